@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(posterity VERSION 0.1.0 LANGUAGES CXX)
+
+option(POSTERITY_TORCH "Build training, which needs the torch Python package" OFF)
+option(POSTERITY_TESTS "Build the tests and benchmarks" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-math-errno)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|train)/[^/]*$")
+add_library(posterity_core STATIC ${core_sources})
+add_library(posterity::core ALIAS posterity_core)
+target_include_directories(posterity_core PUBLIC include PRIVATE src)
+target_link_libraries(posterity_core PRIVATE posterity_internals)
+
+if(POSTERITY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,34 @@
+// The priors over clustered tables that the shipped models learned from.
+#pragma once
+
+#include <vector>
+
+#include "posterity/matrix.h"
+#include "posterity/random.h"
+
+namespace posterity {
+
+/// One table drawn from a prior, with the truth behind it.
+struct MixtureDraw {
+  Matrix points;
+  std::vector<int> labels;   ///< The component of each row, from 0.
+  std::vector<bool> strays;  ///< True for a row that was thrown far from its component.
+  int num_components = 0;    ///< Components that drew no row count too.
+};
+
+/// The finite Gaussian mixture of the Cluster-PFN paper, for d columns:
+/// k ~ U(1, max_clusters), weights ~ Dirichlet(alpha), Sigma ~ inverse Wishart(d, I) and
+/// mu ~ N(0, Sigma / beta). The paper's Easy prior has beta = 0.01, and its Hard prior 0.1.
+struct GaussianPrior {
+  int max_clusters = 10;
+  double alpha = 1;
+  double beta = 0.01;
+};
+
+[[nodiscard]] MixtureDraw sample(const GaussianPrior& prior, Index rows, Index columns,
+                                 Random& random);
+
+/// Sets each cell to NaN with probability `share`, but leaves every row at least one value.
+void blank_cells(Matrix& points, double share, Random& random);
+
+}  // namespace posterity

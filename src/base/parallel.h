@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "posterity/matrix.h"
+
+namespace posterity {
+
+/// `requested`, or else the number of cores this process may use. Throws InputError below 1.
+[[nodiscard]] int thread_count(std::optional<int> requested);
+
+/// Runs task(0) .. task(count - 1) on up to `threads` threads, the caller's among them. A thread
+/// costs some 50 microseconds to start, so pass 1 for less work than that. `poll` runs on the
+/// calling thread before each of its tasks. The first exception stops the rest and is rethrown.
+void parallel_for(Index count, int threads, const std::function<void(Index)>& task,
+                  const std::function<void()>& poll = {});
+
+}  // namespace posterity
