@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "posterity/engines.h"
 #include "posterity/errors.h"
 #include "posterity/matrix.h"
 
@@ -55,8 +56,10 @@ struct ClusterOptions {
   std::uint64_t seed = 0;
   /// Leave empty to use every core. The answer does not depend on it.
   std::optional<int> threads = std::nullopt;
-  /// Called now and then on the calling thread. What it throws ends the work and reaches the caller.
+  /// Called now and then on the calling thread. What it throws ends the work and reaches the
+  /// caller.
   std::function<void()> poll = {};
+  EngineOptions reference = {};  ///< For every engine but `pfn`.
 };
 
 /// The cluster of each row, in input order.
@@ -94,7 +97,8 @@ struct Clustering : Assignment {
   /// also says how plausible that count is. The `gaussian` model counts empty components too.
   std::vector<double> count_posterior;
   ClusterFit fit;
-  std::vector<std::string> warnings;  ///< For example, data unlike the prior.
+  std::vector<std::string> warnings;             ///< For example, data unlike the prior.
+  std::optional<EngineDiagnostics> diagnostics;  ///< From every engine but `pfn`.
 };
 
 /// Groups the rows of `points`, where NaN marks a missing value.

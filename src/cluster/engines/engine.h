@@ -20,6 +20,7 @@ struct EngineAnswer {
   std::vector<GaussianCluster> clusters;  ///< In that order. They label new rows and flag outliers.
   std::vector<double> count_posterior;
   std::vector<std::string> warnings;
+  EngineDiagnostics diagnostics;
 };
 
 }  // namespace posterity
