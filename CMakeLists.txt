@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(posterity VERSION 0.1.0 LANGUAGES CXX)
 
+option(POSTERITY_PYTHON "Build the Python package" OFF)
 option(POSTERITY_TORCH "Build training, which needs the torch Python package" OFF)
 option(POSTERITY_TESTS "Build the tests and benchmarks" OFF)
 

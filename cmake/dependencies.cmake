@@ -1,14 +1,94 @@
+# Each library comes from find_package or, failing that, from a pinned release. To build offline
+# from a source folder, set FETCHCONTENT_SOURCE_DIR_<NAME>.
+include(FetchContent)
+
+# Finds the package or fetches its source, whose own CMakeLists.txt is not run: most are wanted
+# only for their headers. In that case <name>_source is the folder.
+macro(posterity_find_or_fetch name url sha256)
+  FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256}
+    SOURCE_SUBDIR not-to-be-added FIND_PACKAGE_ARGS CONFIG)
+  FetchContent_MakeAvailable(${name})
+  FetchContent_GetProperties(${name} SOURCE_DIR ${name}_source)
+endmacro()
+
+function(posterity_header_library target folder)
+  if(NOT TARGET ${target})
+    add_library(${target} INTERFACE IMPORTED)
+    target_include_directories(${target} INTERFACE ${folder})
+    target_compile_definitions(${target} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
 find_package(Threads REQUIRED)
-find_package(Eigen3 REQUIRED)
-find_package(hwy REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(CLI11 REQUIRED)
+
+posterity_find_or_fetch(Eigen3
+  https://gitlab.com/libeigen/eigen/-/archive/5.0.1/eigen-5.0.1.tar.gz
+  e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec)
+posterity_header_library(Eigen3::Eigen "${Eigen3_source}")
+
+posterity_find_or_fetch(nlohmann_json
+  https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
+  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+posterity_header_library(nlohmann_json::nlohmann_json "${nlohmann_json_source}/include")
+
+posterity_find_or_fetch(tomlplusplus
+  https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.3.0.tar.gz
+  fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2)
+posterity_header_library(tomlplusplus::tomlplusplus "${tomlplusplus_source}/include")
+
+posterity_find_or_fetch(CLI11
+  https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+  46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+posterity_header_library(CLI11::CLI11 "${CLI11_source}/include")
+
+posterity_find_or_fetch(fmt
+  https://github.com/fmtlib/fmt/archive/12.1.0.tar.gz
+  ea7de4299689e12b6dddd392f9896f08fb0777ac7168897a244a6d6085043fea)
+posterity_header_library(fmt::fmt-header-only "${fmt_source}/include" FMT_HEADER_ONLY=1)
+
+posterity_find_or_fetch(hwy
+  https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
+  e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c)
+if(NOT TARGET hwy::hwy)
+  foreach(part CONTRIB EXAMPLES INSTALL TESTS)
+    set(HWY_ENABLE_${part} OFF CACHE BOOL "")
+  endforeach()
+  set(HWY_FORCE_STATIC_LIBS ON CACHE BOOL "")
+  add_subdirectory(${hwy_source} hwy EXCLUDE_FROM_ALL SYSTEM)
+endif()
+
+if(POSTERITY_TESTS)
+  posterity_find_or_fetch(GTest
+    https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
+    6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5)
+  if(NOT TARGET GTest::gmock_main)
+    add_subdirectory(${GTest_source} googletest EXCLUDE_FROM_ALL SYSTEM)
+  endif()
+
+  posterity_find_or_fetch(benchmark
+    https://github.com/google/benchmark/archive/v1.9.5.tar.gz
+    9631341c82bac4a288bef951f8b26b41f69021794184ece969f8473977eaa340)
+  if(NOT TARGET benchmark::benchmark)
+    set(BENCHMARK_ENABLE_TESTING OFF CACHE BOOL "")
+    add_subdirectory(${benchmark_source} benchmark EXCLUDE_FROM_ALL SYSTEM)
+  endif()
+endif()
 
 # What code inside the project compiles against, and users of the public headers do not.
 add_library(posterity_internals INTERFACE)
 target_include_directories(posterity_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(posterity_internals INTERFACE
-  Threads::Threads Eigen3::Eigen hwy::hwy fmt::fmt nlohmann_json::nlohmann_json
-  tomlplusplus::tomlplusplus)
+  Threads::Threads Eigen3::Eigen nlohmann_json::nlohmann_json
+  $<IF:$<TARGET_EXISTS:hwy>,hwy,hwy::hwy>)
+
+# Only the headers of toml++: Debian's target would add a shared library.
+target_include_directories(posterity_internals SYSTEM INTERFACE
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+
+# fmt's compiled library shortens the build, but is packaged only as a shared one, which a wheel
+# must not need.
+if(TARGET fmt::fmt AND NOT SKBUILD)
+  target_link_libraries(posterity_internals INTERFACE fmt::fmt)
+else()
+  target_link_libraries(posterity_internals INTERFACE fmt::fmt-header-only)
+endif()

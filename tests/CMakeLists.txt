@@ -1,4 +1,3 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Each folder of tests is one executable, so that a part can be built and run alone.
