@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cluster/engines/engine.h"
+#include "cluster/engines/interrupt.h"
+#include "cluster/engines/standard_table.h"
+
+namespace posterity::engines {
+
+/// What `run_engine` hands to an engine once the options are checked.
+struct Problem {
+  const StandardTable& table;
+  const ClusterOptions& options;
+  std::vector<int> start;  ///< Labels 0 .. start_count - 1, each in use; or empty.
+  int start_count = 0;
+  int max_clusters = 0;
+  int threads = 1;
+  Interrupt& interrupt;
+};
+
+/// `vi`, `em` and `kmeans`: fits each count from several starts, and chooses one.
+[[nodiscard]] EngineAnswer search_counts(const Problem& problem);
+
+/// `gibbs`.
+[[nodiscard]] EngineAnswer sample_partitions(const Problem& problem);
+
+/// The position of each row's largest entry.
+[[nodiscard]] std::vector<int> likeliest(MatrixView responsibilities);
+
+}  // namespace posterity::engines
