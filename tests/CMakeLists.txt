@@ -13,3 +13,6 @@ function(posterity_test_folder name)
 endfunction()
 
 posterity_test_folder(base)
+posterity_test_folder(kernels)
+posterity_test_folder(metrics)
+posterity_test_folder(engines)
