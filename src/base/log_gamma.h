@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cmath>
+
+namespace posterity {
+
+/// ln Gamma(x) for x > 0, to 1e-10, by Stirling's series. Unlike std::lgamma it sets no global.
+inline double log_gamma(double x) {
+  double product = 1;
+  while (x < 8) product *= x++;
+  const double w = 1 / (x * x);
+  const double series = (1.0 / 12 - w * (1.0 / 360 - w * (1.0 / 1260 - w / 1680))) / x;
+  const double value = (x - 0.5) * std::log(x) - x + 0.91893853320467274 + series;
+  return product == 1 ? value : value - std::log(product);
+}
+
+/// The sum of ln Gamma((dof - j) / 2) over j < dims, for dof > dims - 1. Terms are paired by the
+/// duplication formula, and the pairs differ from the last one by rising products.
+inline double log_multi_gamma(double dof, int dims) {
+  double sum = dims % 2 == 1 ? log_gamma((dof - dims + 1) / 2) : 0;
+  const int pairs = dims / 2;
+  if (pairs == 0) return sum;
+  const double least = dof - 2 * pairs + 1;
+  double rising = 1;
+  double product = 1;
+  for (int pair = 0; pair < pairs; ++pair) {
+    const double x = least + 2 * pair;
+    sum += (1 - x) * 0.69314718055994531 + 0.57236494292470009;
+    product *= rising;
+    rising *= x * (x + 1);
+  }
+  return sum + pairs * log_gamma(least) + (pairs > 1 ? std::log(product) : 0);
+}
+
+}  // namespace posterity

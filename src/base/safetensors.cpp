@@ -1,0 +1,111 @@
+#include "base/safetensors.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "posterity/errors.h"
+#include "posterity/random.h"
+
+namespace posterity {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+std::string checksum(const TensorFile& file) {
+  std::uint64_t sum = 0;
+  std::uint64_t position = 0;
+  const auto add = [&](std::uint32_t word) { sum += scramble(++position << 32U | word); };
+  const auto add_text = [&](const std::string& text) {
+    for (const unsigned char letter : text) add(letter);
+  };
+  for (const auto& [key, value] : file.metadata) add_text(key), add_text(value);
+  for (const auto& [name, tensor] : file.tensors) {
+    add_text(name);
+    for (const float value : tensor.values) add(std::bit_cast<std::uint32_t>(value));
+  }
+  return fmt::format("{:016x}", sum);
+}
+
+/// `unclaimed` is how many bytes of `data` no tensor has taken yet, so overlaps cannot multiply
+/// memory.
+Tensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data,
+                     std::uint64_t& unclaimed) {
+  if (entry.at("dtype") != "F32") {
+    throw InputError(fmt::format("tensor \"{}\" is not of type F32", name));
+  }
+  const auto begin = entry.at("data_offsets").at(0).get<std::uint64_t>();
+  const auto end = entry.at("data_offsets").at(1).get<std::uint64_t>();
+  if (begin > end || end > data.size() || end - begin > unclaimed) {
+    throw InputError(
+        fmt::format("tensor \"{}\" lies at bytes {} to {} of {}; the file is cut short", name,
+                    begin, end, data.size()));
+  }
+  unclaimed -= end - begin;
+  Tensor tensor{.shape = entry.at("shape").get<std::vector<std::int64_t>>()};
+  double needed = sizeof(float);
+  for (const std::int64_t extent : tensor.shape) needed *= static_cast<double>(extent);
+  if (needed != static_cast<double>(end - begin)) {
+    throw InputError(fmt::format("tensor \"{}\" has {} bytes, but its shape needs {}", name,
+                                 end - begin, needed));
+  }
+  tensor.values.resize((end - begin) / sizeof(float));
+  if (end > begin) std::memcpy(tensor.values.data(), data.data() + begin, end - begin);
+  return tensor;
+}
+
+}  // namespace
+
+std::string encode_safetensors(const TensorFile& file) {
+  nlohmann::json header{{"__metadata__", file.metadata}};
+  header["__metadata__"]["checksum"] = checksum(file);
+  std::string data;
+  for (const auto& [name, tensor] : file.tensors) {
+    const std::size_t begin = data.size();
+    data.append(reinterpret_cast<const char*>(tensor.values.data()),
+                tensor.values.size() * sizeof(float));
+    header[name] = {
+        {"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {begin, data.size()}}};
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const std::uint64_t length = text.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text + data;
+}
+
+TensorFile decode_safetensors(std::string_view bytes) {
+  std::uint64_t length = 0;
+  if (bytes.size() <= sizeof length || bytes[sizeof length] != '{') {
+    throw InputError("it is not a safetensors file");
+  }
+  std::memcpy(&length, bytes.data(), sizeof length);
+  bytes.remove_prefix(sizeof length);
+  if (length > bytes.size()) {
+    throw InputError(fmt::format("its header needs {} bytes, and {} follow; the file is cut short",
+                                 length, bytes.size()));
+  }
+  TensorFile file;
+  std::uint64_t unclaimed = bytes.size() - length;
+  try {
+    const auto header = nlohmann::json::parse(bytes.substr(0, length));
+    for (const auto& [name, entry] : header.items()) {
+      if (name == "__metadata__") {
+        entry.get_to(file.metadata);
+      } else {
+        file.tensors[name] = decode_tensor(name, entry, bytes.substr(length), unclaimed);
+      }
+    }
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(fmt::format("its header is malformed ({})", error.what()));
+  }
+  const auto stored = file.metadata.extract("checksum");
+  if (stored.empty()) throw InputError("it has no checksum, so Posterity did not write it");
+  if (stored.mapped() != checksum(file)) {
+    throw InputError("its checksum does not match; the file was altered or damaged");
+  }
+  return file;
+}
+
+}  // namespace posterity
