@@ -21,6 +21,14 @@ add_library(posterity_core STATIC ${core_sources})
 add_library(posterity::core ALIAS posterity_core)
 target_include_directories(posterity_core PUBLIC include PRIVATE src)
 target_link_libraries(posterity_core PRIVATE posterity_internals)
+set_source_files_properties(src/cluster/slots/shipped.cpp PROPERTIES
+  COMPILE_DEFINITIONS POSTERITY_MODELS_DIR="${PROJECT_SOURCE_DIR}/models"
+  OBJECT_DEPENDS
+    "${PROJECT_SOURCE_DIR}/models/general.safetensors;${PROJECT_SOURCE_DIR}/models/gaussian.safetensors")
+
+if(POSTERITY_TORCH)
+  include(cmake/torch.cmake)
+endif()
 
 if(POSTERITY_TESTS)
   enable_testing()

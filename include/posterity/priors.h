@@ -28,6 +28,17 @@ struct GaussianPrior {
 [[nodiscard]] MixtureDraw sample(const GaussianPrior& prior, Index rows, Index columns,
                                  Random& random);
 
+/// Groups as measured data shows them: related covariances, skew, heavy tails, bends, flat and
+/// curved shapes, weak subgroups, common factors, warped, censored, rounded, derived and irrelevant
+/// columns, and outliers. Few clusters are likelier than many, and each has at least three rows.
+struct GeneralPrior {
+  int max_clusters = 20;
+};
+
+/// Both need at least one column; this one needs at least three rows.
+[[nodiscard]] MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns,
+                                 Random& random);
+
 /// Sets each cell to NaN with probability `share`, but leaves every row at least one value.
 void blank_cells(Matrix& points, double share, Random& random);
 

@@ -1,0 +1,23 @@
+# The torch half: the library posterity::torch and the executable that `posterity train` starts.
+# Paths come from the installed Python package, since find_package(Torch) on a CUDA wheel demands a
+# CUDA toolkit. Conda keeps the headers in its prefix, and a wheel keeps them in the package.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+  OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${torch_package}/include REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
+find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
+
+file(GLOB torch_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/train/*.cpp)
+list(FILTER torch_sources EXCLUDE REGEX "/main.cpp$")
+add_library(posterity_torch STATIC ${torch_sources})
+add_library(posterity::torch ALIAS posterity_torch)
+target_include_directories(posterity_torch SYSTEM PUBLIC $<BUILD_INTERFACE:${TORCH_INCLUDE_DIR}>)
+target_link_libraries(posterity_torch
+  PUBLIC posterity::core ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY}
+  PRIVATE $<BUILD_INTERFACE:posterity_internals>)
+
+add_executable(posterity-torch ${PROJECT_SOURCE_DIR}/src/train/main.cpp)
+target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_internals CLI11::CLI11)

@@ -1,0 +1,176 @@
+#include "posterity/cluster.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/packed.h"
+#include "base/parallel.h"
+#include "cluster/engines/engine.h"
+#include "cluster/labels.h"
+#include "cluster/slots/infer.h"
+
+namespace posterity {
+namespace {
+
+void check_input(MatrixView points, const ClusterOptions& options) {
+  if (points.cols() == 0) throw InputError("The table has no column to cluster by.");
+  if (points.rows() < 2) {
+    throw InputError(fmt::format("Clustering needs at least 2 rows, found {}.", points.rows()));
+  }
+  constexpr Index most_rows = 100'000'000;
+  if (points.rows() > most_rows) {
+    throw InputError(
+        fmt::format("The table has {} rows, and the limit is {}. Cluster a sample, and "
+                    "assign the rest.",
+                    points.rows(), most_rows));
+  }
+  if (options.num_clusters.value_or(1) < 1) {
+    throw InputError(
+        fmt::format("The number of clusters must be at least 1, found {}.", *options.num_clusters));
+  }
+  check_finite(points);
+  const std::span<const double> cells(points.data(), points.rows() * points.cols());
+  if (std::ranges::all_of(cells, [](double x) { return std::isnan(x); })) {
+    throw InputError("Every cell of the table is missing.");
+  }
+}
+
+void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions& options) {
+  if (points.cols() > card.max_columns) {
+    throw InputError(
+        fmt::format("The table has {} columns, and the {} model takes up to {}. Choose "
+                    "fewer columns{}.",
+                    points.cols(), card.name, card.max_columns,
+                    card.name == "gaussian" ? ", or the general model" : ""));
+  }
+  if (options.num_clusters.value_or(1) > card.max_clusters) {
+    throw InputError(fmt::format("The {} model finds up to {} clusters, and {} were asked for.",
+                                 card.name, card.max_clusters, *options.num_clusters));
+  }
+}
+
+std::vector<std::string> warnings_for(const ModelCard& card, MatrixView points,
+                                      const Survey& survey,
+                                      const std::vector<double>& count_posterior) {
+  std::vector<std::string> warnings;
+  if (survey.columns.empty()) return {"No column varies, so all rows form one cluster."};
+  if (points.rows() < card.min_rows) {
+    warnings.push_back(
+        fmt::format("The table has {} rows, and the {} model was trained on {} or more.",
+                    points.rows(), card.name, card.min_rows));
+  }
+  if (survey.missing_share > card.max_missing) {
+    warnings.push_back(
+        fmt::format("{:.0f}% of the cells are missing, and the {} model was trained on "
+                    "up to {:.0f}%.",
+                    100 * survey.missing_share, card.name, 100 * card.max_missing));
+  }
+  if (card.max_clusters > 1 && count_posterior.back() > 0.25) {
+    warnings.push_back(
+        fmt::format("The posterior piles up at the {} model's limit of {} clusters, so "
+                    "the table may hold more.",
+                    card.name, card.max_clusters));
+  }
+  return warnings;
+}
+
+/// For a table whose values are all the same: a point, from which any other value is an outlier.
+SlotAnswer single_point(MatrixView points, int max_clusters) {
+  Index at = 0;
+  while (std::isnan(points.data()[at])) ++at;
+  const double value = points.data()[at];
+  const ColumnMap column{static_cast<int>(at % points.cols()), value,
+                         1e-9 * std::abs(value) + 1e-300};
+  SlotAnswer answer{{.columns = static_cast<int>(points.cols()),
+                     .space = {.columns = {column}},
+                     .components = {{.weight = 1, .dof = 15, .mean = {0}, .scale = {1}}},
+                     .membership = Matrix(1, 1, 1)},
+                    std::vector<double>(max_clusters)};
+  answer.count_posterior[0] = 1;
+  return answer;
+}
+
+Clustering finish(MatrixView points, const ClusterOptions& options, std::span<const Index> order,
+                  Assignment assignment, FittedMixture mixture) {
+  if (options.num_clusters) {
+    fill_empty_clusters(points, *options.num_clusters, order, assignment, mixture);
+  }
+  order_clusters(assignment, mixture);
+  const auto count = static_cast<int>(mixture.membership.cols());
+  Clustering result{std::move(assignment), count};
+  result.fit = ClusterFit(std::make_shared<const FittedMixture>(std::move(mixture)));
+  return result;
+}
+
+Clustering cluster_by_network(const SlotModel& model, MatrixView points,
+                              const ClusterOptions& options) {
+  check_limits(model.card, points, options);
+  const int threads = thread_count(options.threads);
+  const Survey overview = survey(points, threads, options.poll);
+  SlotAnswer answer = overview.columns.empty() ? single_point(points, model.card.max_clusters)
+                                               : infer_slots(model, points, overview, options);
+  Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
+  Clustering result =
+      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture));
+  result.warnings = warnings_for(model.card, points, overview, answer.count_posterior);
+  result.count_posterior = std::move(answer.count_posterior);
+  return result;
+}
+
+/// The engine's Gaussians as a mixture, in units of a thousandth of the columns' spread.
+FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
+  const auto dims = static_cast<int>(clusters[0].mean.size());
+  FittedMixture mixture{.columns = dims,
+                        .membership = Matrix(std::ssize(clusters), std::ssize(clusters))};
+  std::vector<ColumnMap>& maps = mixture.space.columns;
+  for (int j = 0; j < dims; ++j) {
+    double centre = 0;
+    double variance = 0;
+    for (const GaussianCluster& c : clusters)
+      centre += c.mean[j] / static_cast<double>(clusters.size());
+    for (const GaussianCluster& c : clusters) {
+      variance += c.covariance(j, j) + (c.mean[j] - centre) * (c.mean[j] - centre);
+    }
+    maps.push_back({j, centre, std::sqrt(variance / static_cast<double>(clusters.size())) / 1024});
+  }
+  for (const GaussianCluster& c : clusters) {
+    mixture.membership(std::ssize(mixture.components), std::ssize(mixture.components)) = 1;
+    Component component{.weight = std::max(c.weight, 1e-300), .dof = 1e6};
+    for (int i = 0; i < dims; ++i) {
+      component.mean.push_back((c.mean[i] - maps[i].centre) / maps[i].scale);
+      for (int j = 0; j <= i; ++j)
+        component.scale.push_back(c.covariance(i, j) / maps[i].scale / maps[j].scale);
+    }
+    mixture.components.push_back(std::move(component));
+  }
+  return mixture;
+}
+
+[[maybe_unused]] Clustering finish_engine(MatrixView points, const ClusterOptions& options,
+                                          EngineAnswer answer) {
+  FittedMixture mixture = mixture_of(answer.clusters);
+  Assignment assignment = assign_rows(mixture, points, thread_count(options.threads), options.poll);
+  assignment.responsibilities = std::move(answer.responsibilities);
+  for (Index i = 0; i < points.rows(); ++i) {
+    const std::span<double> row = assignment.responsibilities.row(i);
+    assignment.labels[i] = static_cast<int>(std::ranges::max_element(row) - row.begin());
+  }
+  Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture));
+  result.count_posterior = std::move(answer.count_posterior);
+  result.warnings = std::move(answer.warnings);
+  result.diagnostics = std::move(answer.diagnostics);
+  return result;
+}
+
+}  // namespace
+
+Clustering cluster(const ClusterModel& model, MatrixView points, const ClusterOptions& options) {
+  check_input(points, options);
+  if (options.num_clusters) require_distinct_rows(points, *options.num_clusters);
+  if (options.engine != Engine::pfn) throw InputError("This build has no reference engines.");
+  return cluster_by_network(model.body(), points, options);
+}
+
+}  // namespace posterity

@@ -1,0 +1,112 @@
+#include "cluster/labels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace posterity {
+namespace {
+
+bool same_record(MatrixView points, Index a, Index b) {
+  return std::ranges::equal(points.row(a), points.row(b), [](double x, double y) {
+    return x == y || (std::isnan(x) && std::isnan(y));
+  });
+}
+
+/// The listed columns, with zeros for those that the matrix lacks.
+Matrix pick_columns(const Matrix& shares, const std::vector<int>& columns) {
+  Matrix picked(shares.rows(), std::ssize(columns));
+  for (Index i = 0; i < shares.rows(); ++i) {
+    for (Index c = 0; c < picked.cols(); ++c) {
+      picked(i, c) = columns[c] < shares.cols() ? shares(i, columns[c]) : 0;
+    }
+  }
+  return picked;
+}
+
+}  // namespace
+
+void require_distinct_rows(MatrixView points, int count) {
+  std::vector<Index> distinct;
+  for (Index i = 0; i < points.rows() && std::ssize(distinct) < count; ++i) {
+    if (std::ranges::none_of(distinct, [&](Index seen) { return same_record(points, seen, i); })) {
+      distinct.push_back(i);
+    }
+  }
+  if (std::ssize(distinct) < count) {
+    throw InputError(
+        fmt::format("{} clusters need as many distinct rows, and the table has {}. Ask "
+                    "for fewer clusters.",
+                    count, distinct.size()));
+  }
+}
+
+void fill_empty_clusters(MatrixView points, int count, std::span<const Index> order,
+                         Assignment& assignment, FittedMixture& mixture) {
+  Matrix& shares = assignment.responsibilities;
+  std::vector<int>& labels = assignment.labels;
+  if (shares.cols() < count) {
+    std::vector<int> columns(count);
+    std::iota(columns.begin(), columns.end(), 0);
+    shares = pick_columns(shares, columns);
+    mixture.membership = pick_columns(mixture.membership, columns);
+  }
+  for (int empty = 0; empty < count; ++empty) {
+    if (std::ranges::find(labels, empty) != labels.end()) continue;
+    std::vector<Index> first(shares.cols(), -1);
+    std::vector<bool> can_give(shares.cols());
+    for (Index i = 0; i < points.rows(); ++i) {
+      if (first[labels[i]] < 0) first[labels[i]] = i;
+      if (!same_record(points, first[labels[i]], i)) can_give[labels[i]] = true;
+    }
+    Index chosen = -1;
+    const auto consider = [&](Index i) {
+      if (can_give[labels[i]] &&
+          (chosen < 0 || shares(i, empty) > shares(chosen, empty) * (1 + 1e-6))) {
+        chosen = i;
+      }
+    };
+    for (const Index i : order) consider(i);
+    for (Index i = 0; i < points.rows(); ++i) consider(i);
+    for (Index i = 0; i < points.rows(); ++i) {
+      if (!same_record(points, chosen, i)) continue;
+      std::swap(shares(i, labels[i]), shares(i, empty));
+      labels[i] = empty;
+    }
+  }
+}
+
+void order_clusters(Assignment& assignment, FittedMixture& mixture) {
+  Matrix& shares = assignment.responsibilities;
+  std::vector<Index> sizes(shares.cols());
+  for (const int label : assignment.labels) ++sizes[label];
+  std::vector<int> order(shares.cols());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int c) { return sizes[c]; });
+  std::erase_if(order, [&](int c) { return sizes[c] == 0; });
+
+  std::vector<int> renamed(shares.cols());
+  for (int c = 0; c < std::ssize(order); ++c) renamed[order[c]] = c;
+  for (int& label : assignment.labels) label = renamed[label];
+  shares = pick_columns(shares, order);
+  for (Index i = 0; order.size() < sizes.size() && i < shares.rows(); ++i) {
+    const double sum = std::reduce(shares.row(i).begin(), shares.row(i).end());
+    for (double& share : shares.row(i)) share /= sum;
+  }
+
+  // A component that belongs only to dropped clusters goes with them.
+  const Matrix membership = pick_columns(mixture.membership, order);
+  std::vector<Component> components;
+  std::vector<double> cells;
+  for (Index s = 0; s < membership.rows(); ++s) {
+    if (std::ranges::max(membership.row(s)) == 0) continue;
+    components.push_back(std::move(mixture.components[s]));
+    cells.insert(cells.end(), membership.row(s).begin(), membership.row(s).end());
+  }
+  mixture.membership = Matrix(MatrixView(cells.data(), std::ssize(components), membership.cols()));
+  mixture.components = std::move(components);
+}
+
+}  // namespace posterity

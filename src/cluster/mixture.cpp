@@ -1,0 +1,131 @@
+#include "cluster/mixture.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/packed.h"
+#include "base/parallel.h"
+
+namespace posterity {
+namespace {
+
+/// dims times the 99.9% point of F(dims, 15), by Paulson's approximation: with a = 2 / (9 dims) and
+/// b = 2 / (9 * 15), ((1 - b) u - (1 - a)) / sqrt(b u^2 + a) is normal for u the cube root of F.
+double outlier_distance(int dims) {
+  constexpr double z2 = 3.0902 * 3.0902;
+  constexpr double b = 2.0 / (9 * 15);
+  const double a = 2.0 / (9 * std::max(dims, 1));
+  const double square = (1 - b) * (1 - b) - z2 * b;
+  const double half = (1 - a) * (1 - b);
+  const double u = (half + std::sqrt(half * half - square * ((1 - a) * (1 - a) - z2 * a))) / square;
+  return std::max(dims, 1) * u * u * u;
+}
+
+}  // namespace
+
+void check_finite(MatrixView points) {
+  const std::span<const double> cells(points.data(), points.rows() * points.cols());
+  const Index at =
+      std::ranges::find_if(cells, [](double x) { return std::isinf(x); }) - cells.begin();
+  if (at == std::ssize(cells)) return;
+  throw InputError(
+      fmt::format("Row {}, column {} (counted from 0) is infinite. Correct it, or mark "
+                  "it as missing with NaN.",
+                  at / points.cols(), at % points.cols()));
+}
+
+void score_table(const FittedMixture& mixture, MatrixView points, int threads,
+                 const std::function<void()>& poll,
+                 const std::function<void(const ScoredBlock&)>& take) {
+  const int dims = mixture.space.dims();
+  const auto count = std::ssize(mixture.components);
+  Matrix roots(count, packed_size(dims));
+  std::vector<StudentView> students;
+  for (Index s = 0; s < count; ++s) {
+    const Component& c = mixture.components[s];
+    double* root = roots.row(s).data();
+    students.push_back({c.mean.data(), c.scale.data(), root, cholesky(c.scale.data(), dims, root),
+                        c.dof, c.weight});
+  }
+  std::vector<double> limits(dims + 1);
+  for (int seen = 0; seen <= dims; ++seen) limits[seen] = outlier_distance(seen);
+
+  constexpr Index block_rows = 512;
+  const std::vector<double> ones(block_rows, 1);
+  const auto score_block = [&](Index index) {
+    ScoredBlock block{
+        .rows = std::vector<Index>(std::min(block_rows, points.rows() - index * block_rows))};
+    std::iota(block.rows.begin(), block.rows.end(), index * block_rows);
+    complete_rows_first(mixture.space, points, block.rows);
+    Matrix values = standardise(mixture.space, points, block.rows);
+    shape_columns(mixture.space, values);
+    const Rows rows = embed(mixture.space, values);
+
+    block.shares = Matrix(count, rows.stride());
+    block.remoteness.assign(rows.count, HUGE_VAL);
+    std::vector<double> distances(rows.stride());
+    std::vector<double*> scores(count);
+    for (Index s = 0; s < count; ++s) {
+      scores[s] = block.shares.row(s).data();
+      score_rows(rows, students[s], nullptr, distances.data(), scores[s]);
+      for (Index i = 0; i < rows.count; ++i) {
+        block.remoteness[i] = std::min(block.remoteness[i], distances[i]);
+      }
+    }
+    share_rows(scores, mixture.sharpness, ones.data(), rows.stride());
+    for (Index i = 0; i < rows.count; ++i) {
+      block.remoteness[i] /=
+          limits[i < rows.exact ? dims : static_cast<int>(rows.seen[i - rows.exact])];
+    }
+    take(block);
+  };
+  parallel_for((points.rows() + block_rows - 1) / block_rows, points.rows() > 4000 ? threads : 1,
+               score_block, poll);
+}
+
+Assignment assign_rows(const FittedMixture& mixture, MatrixView points, int threads,
+                       const std::function<void()>& poll) {
+  const Index clusters = mixture.membership.cols();
+  Assignment result{std::vector<int>(points.rows()), Matrix(points.rows(), clusters),
+                    std::vector<std::uint8_t>(points.rows())};
+  score_table(mixture, points, threads, poll, [&](const ScoredBlock& block) {
+    Matrix totals(clusters, block.shares.cols());
+    for (Index c = 0; c < clusters; ++c) {
+      for (Index s = 0; s < block.shares.rows(); ++s) {
+        const double membership = mixture.membership(s, c);
+        for (Index i = 0; i < totals.cols(); ++i) totals(c, i) += membership * block.shares(s, i);
+      }
+    }
+    for (Index i = 0; i < std::ssize(block.rows); ++i) {
+      const std::span<double> row = result.responsibilities.row(block.rows[i]);
+      double sum = 0;
+      for (Index c = 0; c < clusters; ++c) sum += totals(c, i);
+      for (Index c = 0; c < clusters; ++c) row[c] = totals(c, i) / sum;
+      result.labels[block.rows[i]] = static_cast<int>(std::ranges::max_element(row) - row.begin());
+      result.outliers[block.rows[i]] = block.remoteness[i] > 1 ? 1 : 0;
+    }
+  });
+  return result;
+}
+
+int ClusterFit::num_clusters() const {
+  return body_ ? static_cast<int>(body_->membership.cols()) : 0;
+}
+
+int ClusterFit::num_columns() const { return body_ ? body_->columns : 0; }
+
+Assignment ClusterFit::assign(MatrixView points, std::optional<int> threads,
+                              const std::function<void()>& poll) const {
+  if (!body_) throw InputError("This fit is empty. Take one from the result of cluster().");
+  if (points.cols() != body_->columns) {
+    throw InputError(fmt::format("The fit has {} columns, and the new rows have {}.",
+                                 body_->columns, points.cols()));
+  }
+  check_finite(points);
+  return assign_rows(*body_, points, thread_count(threads), poll);
+}
+
+}  // namespace posterity

@@ -1,0 +1,51 @@
+// The fitted result of any engine: a mixture that labels rows without the network.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "cluster/space.h"
+#include "posterity/cluster.h"
+
+namespace posterity {
+
+/// A weighted Student-t density in the mixture's space.
+struct Component {
+  double weight = 0;
+  double dof = 0;
+  std::vector<double> mean;
+  std::vector<double> scale;  ///< Packed.
+};
+
+/// P(cluster c | row) is proportional to the sum over components s of
+/// (weight_s density_s(row))^sharpness membership(s, c).
+struct FittedMixture {
+  int columns = 0;  ///< Of the table; the space may use fewer.
+  Space space;
+  std::vector<Component> components;
+  double sharpness = 1;
+  Matrix membership;
+};
+
+/// Some rows of a table, scored by every component.
+struct ScoredBlock {
+  std::vector<Index> rows;
+  Matrix shares;  ///< Components by padded rows.
+  /// The squared distance to the nearest component, over the one at which a row is an outlier: the
+  /// 99.9% point of a Student-t with 15 degrees of freedom in the dimensions that the row informs.
+  std::vector<double> remoteness;
+};
+
+/// Scores every row and hands the blocks to `take`, on several threads at once.
+void score_table(const FittedMixture& mixture, MatrixView points, int threads,
+                 const std::function<void()>& poll,
+                 const std::function<void(const ScoredBlock&)>& take);
+
+[[nodiscard]] Assignment assign_rows(const FittedMixture& mixture, MatrixView points, int threads,
+                                     const std::function<void()>& poll);
+
+/// Throws InputError, naming the cell, if a value is infinite.
+void check_finite(MatrixView points);
+
+}  // namespace posterity

@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/packed.h"
+#include "cluster/mixture.h"
+
+namespace posterity {
+namespace {
+
+using nlohmann::json;
+
+constexpr int format_version = 1;
+
+void require(bool holds, std::string_view what) {
+  if (!holds) throw InputError(fmt::format("Not a usable fit: {}.", what));
+}
+
+json rows_of(MatrixView matrix) {
+  json rows = json::array();
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    rows.push_back(std::vector<double>(matrix.row(i).begin(), matrix.row(i).end()));
+  }
+  return rows;
+}
+
+std::vector<double> read_vector(const json& values, Index size, std::string_view name) {
+  require(values.is_array() && std::ssize(values) == size,
+          fmt::format("\"{}\" needs {} numbers", name, size));
+  auto numbers = values.get<std::vector<double>>();
+  require(std::ranges::all_of(numbers, [](double x) { return std::abs(x) < 1e29; }),
+          fmt::format("\"{}\" holds a number out of range", name));
+  return numbers;
+}
+
+Matrix read_matrix(const json& rows, Index columns, std::string_view name) {
+  require(rows.is_array() && !rows.empty() && columns > 0, fmt::format("\"{}\" is empty", name));
+  std::vector<double> cells;
+  for (const json& row : rows) {
+    const std::vector<double> values = read_vector(row, columns, name);
+    cells.insert(cells.end(), values.begin(), values.end());
+  }
+  return Matrix(MatrixView(cells.data(), std::ssize(rows), columns));
+}
+
+double read_positive(const json& parent, const char* key) {
+  const auto value = parent.at(key).get<double>();
+  require(value > 0 && value < 1e29, fmt::format("\"{}\" must be positive", key));
+  return value;
+}
+
+Space read_space(const json& stored, int columns) {
+  Space space{.softness = stored.at("softness").get<double>()};
+  for (const json& column : stored.at("columns")) {
+    const ColumnMap map{column.at("source").get<int>(), column.at("centre").get<double>(),
+                        column.at("scale").get<double>(), read_positive(column, "weight")};
+    require(map.source >= 0 && map.source < columns && map.scale != 0, "a column is out of range");
+    space.columns.push_back(map);
+  }
+  const auto used = std::ssize(space.columns);
+  require(used > 0 && used <= columns, "it has the wrong number of columns");
+  if (stored.contains("projection")) {
+    const json& projection = stored["projection"];
+    space.projection = {read_vector(projection.at("mean"), used, "mean"),
+                        read_matrix(projection.at("basis"), used, "basis"),
+                        read_positive(projection, "residual_variance")};
+  }
+  return space;
+}
+
+FittedMixture read_mixture(const json& stored) {
+  const int version = stored.at("format_version").get<int>();
+  require(
+      version >= 1 && version <= format_version,
+      fmt::format("its format version is {}, and this Posterity reads up to {}; upgrade Posterity",
+                  version, format_version));
+  FittedMixture mixture{.columns = stored.at("columns").get<int>()};
+  mixture.space = read_space(stored.at("space"), mixture.columns);
+  mixture.sharpness = read_positive(stored, "sharpness");
+  const int dims = mixture.space.dims();
+  require(dims < 30'000, "it has too many dimensions");
+  for (const json& entry : stored.at("components")) {
+    mixture.components.push_back({read_positive(entry, "weight"), read_positive(entry, "dof"),
+                                  read_vector(entry.at("mean"), dims, "mean"),
+                                  read_vector(entry.at("scale"), packed_size(dims), "scale")});
+    for (int j = 0; j < dims; ++j) {
+      require(mixture.components.back().scale[packed(j, j)] > 0, "a variance is not positive");
+    }
+  }
+  const json& membership = stored.at("membership");
+  mixture.membership = read_matrix(membership, std::ssize(membership.at(0)), "membership");
+  require(mixture.membership.rows() == std::ssize(mixture.components),
+          "\"membership\" needs a row for each component");
+  for (Index s = 0; s < mixture.membership.rows(); ++s) {
+    const auto [least, most] = std::ranges::minmax(mixture.membership.row(s));
+    require(least >= 0 && most > 0, "\"membership\" must hold probabilities");
+  }
+  return mixture;
+}
+
+}  // namespace
+
+std::string ClusterFit::to_json() const {
+  require(body_ != nullptr, "it is empty");
+  const Space& space = body_->space;
+  json stored{{"format_version", format_version},
+              {"columns", body_->columns},
+              {"space", {{"softness", space.softness}}},
+              {"sharpness", body_->sharpness},
+              {"membership", rows_of(body_->membership)}};
+  for (const ColumnMap& map : space.columns) {
+    stored["space"]["columns"].push_back({{"source", map.source},
+                                          {"centre", map.centre},
+                                          {"scale", map.scale},
+                                          {"weight", map.weight}});
+  }
+  if (space.projection) {
+    stored["space"]["projection"] = {{"mean", space.projection->mean},
+                                     {"basis", rows_of(space.projection->basis)},
+                                     {"residual_variance", space.projection->residual_variance}};
+  }
+  for (const Component& c : body_->components) {
+    stored["components"].push_back(
+        {{"weight", c.weight}, {"dof", c.dof}, {"mean", c.mean}, {"scale", c.scale}});
+  }
+  return stored.dump();
+}
+
+ClusterFit ClusterFit::from_json(std::string_view text) {
+  try {
+    return ClusterFit(std::make_shared<const FittedMixture>(read_mixture(json::parse(text))));
+  } catch (const json::exception& error) {
+    throw InputError(fmt::format("Not a usable fit: {}.", error.what()));
+  }
+}
+
+}  // namespace posterity

@@ -1,0 +1,52 @@
+#include "cluster/priors/training_tables.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace posterity {
+namespace {
+
+Index log_uniform_between(double least, double most, Random& random) {
+  return static_cast<Index>(random.log_uniform(std::min(least, most), most + 1));
+}
+
+/// Mostly the paper's settings: 100 to 500 rows, 2 or 5 columns, and beta 0.01 or 0.1.
+MixtureDraw gaussian_table(const ModelCard& card, Random& random) {
+  const Index rows = random.chance(0.88)
+                         ? std::min<Index>(100 + random.below(401), card.max_rows)
+                         : log_uniform_between(card.min_rows, card.max_rows, random);
+  std::vector<double> odds{1, 3.5, 1, 1, 3};
+  odds.resize(card.max_columns, 1);
+  const Index columns = 1 + random.categorical(odds);
+  const double beta = random.chance(0.1)   ? random.log_uniform(0.003, 0.2)
+                      : random.chance(0.5) ? 0.01
+                                           : 0.1;
+  return sample(GaussianPrior{.max_clusters = card.max_clusters, .beta = beta}, rows, columns,
+                random);
+}
+
+MixtureDraw general_table(const ModelCard& card, Random& random) {
+  const Index rows = log_uniform_between(random.chance(0.85) ? 80 : std::max(card.min_rows, 3),
+                                         card.max_rows, random);
+  const double kind = random.uniform();
+  const Index columns = kind < 0.04   ? 1
+                        : kind < 0.88 ? log_uniform_between(2, 13, random)
+                        : kind < 0.97 ? log_uniform_between(14, 50, random)
+                                      : log_uniform_between(50, card.max_columns, random);
+  return sample(GeneralPrior{.max_clusters = card.max_clusters}, rows,
+                std::min<Index>(columns, card.max_columns), random);
+}
+
+}  // namespace
+
+MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random) {
+  MixtureDraw draw =
+      family == Family::gaussian ? gaussian_table(card, random) : general_table(card, random);
+  if (random.chance(0.25)) {
+    const double share = random.uniform(0, card.max_missing) * (random.chance(0.2) ? 0.1 : 1);
+    blank_cells(draw.points, share, random);
+  }
+  return draw;
+}
+
+}  // namespace posterity

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cluster/slots/settings.h"
+#include "posterity/cluster.h"
+#include "posterity/priors.h"
+
+namespace posterity {
+
+/// A table as a model meets it in training: from its family's prior, with a drawn number of rows
+/// and columns within the card's range, and sometimes with missing cells.
+[[nodiscard]] MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random);
+
+}  // namespace posterity

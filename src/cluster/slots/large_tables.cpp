@@ -1,0 +1,142 @@
+#include "cluster/slots/large_tables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "base/parallel.h"
+#include "cluster/slots/search.h"
+
+namespace posterity {
+namespace {
+
+/// A slot with fewer sampled rows than this is too shaky to count as explaining its rows.
+constexpr double trusted_size = 12;
+/// How many rows of a rare group the network is shown.
+constexpr int rare_rows = 24;
+constexpr Index refit_rows = 16'000;
+
+/// The first `count` rows of the survey, or all, with `extra` added where they are not among them.
+std::vector<Index> fair_rows_and(const Survey& survey, Index count,
+                                 const std::vector<Index>& extra) {
+  std::vector<Index> rows = extra;
+  const std::unordered_set<Index> taken(extra.begin(), extra.end());
+  for (auto row = survey.rows.begin(); row != survey.rows.end() && std::ssize(rows) < count;
+       ++row) {
+    if (!taken.contains(*row)) rows.push_back(*row);
+  }
+  return rows;
+}
+
+SlotState quick_fit(const SlotModel& model, const Sample& sample, Random random) {
+  Search search(sample, model.settings, model.network, random);
+  search.settle(most_probable(search.count_posterior()), false);
+  return search.state();
+}
+
+/// Up to `count` outliers, drawn so that the more remote ones are likelier.
+std::vector<Index> remote_rows(const Survey& survey, const std::vector<float>& remoteness,
+                               Index count, Random random) {
+  std::vector<std::pair<double, Index>> ranked;
+  for (Index position = 0; position < std::ssize(survey.rows); ++position) {
+    const double far = std::min(remoteness[survey.rows[position]], 4.0F);
+    if (far > 1) ranked.emplace_back(random.split(position).uniform() / (far * far), position);
+  }
+  const auto end = ranked.begin() + std::min(count, std::ssize(ranked));
+  std::ranges::partial_sort(ranked, end);
+  std::vector<Index> rows;
+  for (auto row = ranked.begin(); row != end; ++row) rows.push_back(survey.rows[row->second]);
+  return rows;
+}
+
+/// Whether the slots are several of their standard deviations apart, as a group is and a tail is
+/// not.
+bool stands_apart(const Student& candidate, const Student& main, int dims) {
+  Symmetric sum;
+  Symmetric root;
+  Point gap;
+  for (int e = 0; e < packed_size(dims); ++e) sum[e] = candidate.scale[e] + main.scale[e];
+  for (int j = 0; j < dims; ++j) gap[j] = candidate.mean[j] - main.mean[j];
+  cholesky(sum.data(), dims, root.data());
+  return whiten(root.data(), dims, gap.data()) > 18;
+}
+
+}  // namespace
+
+FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns) {
+  FittedMixture mixture{.columns = static_cast<int>(columns), .space = space};
+  const int dims = state.prior.dims;
+  for (const Slot& slot : state.slots) {
+    const Student& s = slot.student;
+    mixture.components.push_back({s.weight,
+                                  s.dof,
+                                  {s.mean.begin(), s.mean.begin() + dims},
+                                  {s.scale.begin(), s.scale.begin() + packed_size(dims)}});
+  }
+  return mixture;
+}
+
+RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
+                      const Space& space, const ClusterOptions& options, Random random) {
+  const Index limit = model.settings.max_rows;
+  RowChoice choice{.rows = fair_rows_and(survey, limit, {})};
+  Sample fair = take_sample(points, space, choice.rows, random.split(0));
+  find_neighbours(fair);
+  SlotState main = quick_fit(model, fair, random.split(1));
+  std::erase_if(main.slots, [](const Slot& slot) { return slot.moments.size < trusted_size; });
+  if (main.slots.empty()) return choice;
+
+  std::vector<float> remoteness(points.rows());
+  score_table(mixture_of(main, space, points.cols()), points, thread_count(options.threads),
+              options.poll, [&](const ScoredBlock& block) {
+                for (std::size_t i = 0; i < block.rows.size(); ++i) {
+                  remoteness[block.rows[i]] = static_cast<float>(block.remoteness[i]);
+                }
+              });
+  const std::vector<Index> candidates = remote_rows(survey, remoteness, limit, random.split(2));
+  if (std::ssize(candidates) < 8) return choice;
+  Sample remote = take_sample(points, space, candidates, random.split(3));
+  find_neighbours(remote);
+  SlotState found = quick_fit(model, remote, random.split(4));
+
+  std::ranges::stable_sort(found.slots, std::greater(),
+                           [](const Slot& s) { return s.moments.size; });
+  for (const Slot& slot : found.slots) {
+    const bool is_group =
+        slot.moments.size >= 8 && std::ranges::all_of(main.slots, [&](const Slot& other) {
+          return stands_apart(slot.student, other.student, space.dims());
+        });
+    if (!is_group || std::ssize(choice.rare) + rare_rows > limit / 4) continue;
+    for (Index i = 0, taken = 0; i < remote.rows.count && taken < rare_rows; ++i) {
+      if (slot.weights[i] > 0.5) choice.rare.push_back(remote.source[i]), ++taken;
+    }
+  }
+  choice.rows = fair_rows_and(survey, limit, choice.rare);
+  return choice;
+}
+
+SlotState refit_on_more_rows(SlotState state, MatrixView points, const Survey& survey,
+                             const Space& space, const std::vector<Index>& rare, Random random) {
+  const Sample sample = take_sample(points, space, fair_rows_and(survey, refit_rows, rare), random);
+  const Rows& rows = sample.rows;
+  // Outliers have no slots by now, so they get no weight, lest they stretch the others.
+  std::vector<double> distances(rows.stride());
+  state.totals.assign(rows.stride(), 0);
+  for (Slot& slot : state.slots) {
+    slot.weights.resize(rows.stride());
+    score_rows(rows, slot.student.view(), nullptr, distances.data(), slot.weights.data());
+    std::ranges::fill(slot.weights, 0);
+    for (Index i = 0; i < rows.count; ++i) {
+      if (distances[i] < 30 + 4 * rows.dims) state.totals[i] = 1;
+    }
+  }
+  for (int step = 0; step < 3; ++step) {
+    SlotState next = state;
+    sweep(rows, next);
+    if (next.slots.size() < state.slots.size()) break;
+    state = std::move(next);
+  }
+  return state;
+}
+
+}  // namespace posterity

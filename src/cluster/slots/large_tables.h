@@ -1,0 +1,30 @@
+// Tables with more rows than the network takes. It sees a sample, and every row is then assigned.
+#pragma once
+
+#include <vector>
+
+#include "cluster/mixture.h"
+#include "cluster/slots/model.h"
+
+namespace posterity {
+
+struct RowChoice {
+  std::vector<Index> rows;  ///< For the network.
+  std::vector<Index> rare;  ///< Those among them that were added for a group that chance misses.
+};
+
+/// A fair sample, plus rows of any compact group among those that a fit to the sample leaves
+/// remote.
+[[nodiscard]] RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
+                                    const Space& space, const ClusterOptions& options,
+                                    Random random);
+
+/// The same slots, fitted to a larger fair sample and the `rare` rows.
+[[nodiscard]] SlotState refit_on_more_rows(SlotState state, MatrixView points, const Survey& survey,
+                                           const Space& space, const std::vector<Index>& rare,
+                                           Random random);
+
+/// The slots' predictives as components. The membership is left empty.
+[[nodiscard]] FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns);
+
+}  // namespace posterity

@@ -1,0 +1,118 @@
+#include "cluster/space.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/packed.h"
+
+namespace posterity {
+namespace {
+
+bool has_gap(std::span<const double> row) {
+  return std::ranges::any_of(row, [](double x) { return std::isnan(x); });
+}
+
+void embed_directly(std::span<const double> row, Index at, Rows& rows) {
+  for (int j = 0; j < rows.dims; ++j) {
+    if (std::isnan(row[j])) {
+      rows.noise[j * rows.noisy() + at - rows.exact] = missing_variance;
+      --rows.seen[at - rows.exact];
+    } else {
+      rows.values[j * rows.stride() + at] = row[j];
+    }
+  }
+}
+
+/// With U the basis's observed columns and A = U U', the least-squares position A^-1 U z is the
+/// true one plus noise of covariance residual_variance (A^-1 - I), which is zero for a complete
+/// row.
+void embed_projected(const Projection& projection, std::span<const double> row, Index at,
+                     Rows& rows, std::vector<double>& scratch) {
+  const int dims = rows.dims;
+  const int size = packed_size(dims);
+  scratch.assign(2 * dims + 2 * size, 0);
+  double* position = scratch.data();
+  double* loading = position + dims;
+  double* gram = loading + dims;
+  double* root = gram + size;
+  const bool gaps = has_gap(row);
+  int observed = 0;
+  for (Index j = 0; j < std::ssize(row); ++j) {
+    if (std::isnan(row[j])) continue;
+    ++observed;
+    for (int k = 0; k < dims; ++k) {
+      loading[k] = projection.basis(k, j);
+      position[k] += loading[k] * (row[j] - projection.mean[j]);
+    }
+    if (gaps) add_outer(gram, dims, loading, 1);
+  }
+  if (gaps) {
+    for (int k = 0; k < dims; ++k) gram[packed(k, k)] += 1e-7;
+    cholesky(gram, dims, root);
+    solve(root, dims, position);
+    invert(root, dims, gram);
+    for (int k = 0; k < dims; ++k) gram[packed(k, k)] -= 1 - 2e-7;
+    for (int entry = 0; entry < size; ++entry) {
+      rows.noise[entry * rows.noisy() + at - rows.exact] =
+          projection.residual_variance * gram[entry];
+    }
+    rows.seen[at - rows.exact] = std::min(observed, dims);
+  }
+  for (int k = 0; k < dims; ++k) rows.values[k * rows.stride() + at] = position[k];
+}
+
+}  // namespace
+
+Matrix standardise(const Space& space, MatrixView points, std::span<const Index> rows) {
+  Matrix standard(std::ssize(rows), std::ssize(space.columns));
+  for (Index i = 0; i < standard.rows(); ++i) {
+    for (Index j = 0; j < standard.cols(); ++j) {
+      const ColumnMap& map = space.columns[j];
+      const double value = (points(rows[i], map.source) - map.centre) / map.scale;
+      constexpr double shift = 0x1.8p26;  // Sums near this are multiples of 2^-26.
+      standard(i, j) = (std::clamp(value, -1e7, 1e7) + shift) - shift;
+    }
+  }
+  return standard;
+}
+
+void shape_columns(const Space& space, Matrix& standard) {
+  for (Index i = 0; i < standard.rows(); ++i) {
+    for (Index j = 0; j < standard.cols(); ++j) {
+      double& value = standard(i, j);
+      if (space.softness > 0) {
+        const double size = std::abs(value) / space.softness;
+        value = std::copysign(space.softness * std::log(size + std::sqrt(size * size + 1)), value);
+      }
+      value *= space.columns[j].weight;
+    }
+  }
+}
+
+void complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows) {
+  std::ranges::stable_partition(rows, [&](Index row) {
+    return std::ranges::none_of(
+        space.columns, [&](const ColumnMap& map) { return std::isnan(points(row, map.source)); });
+  });
+}
+
+Rows embed(const Space& space, MatrixView shaped) {
+  Rows rows{.dims = space.dims(), .count = shaped.rows(), .diagonal_noise = !space.projection};
+  Index complete = 0;
+  while (complete < rows.count && !has_gap(shaped.row(complete))) ++complete;
+  rows.exact = complete == rows.count ? rows.stride() : complete / row_block * row_block;
+  rows.values.resize(rows.dims * rows.stride());
+  rows.noise.resize((rows.diagonal_noise ? rows.dims : packed_size(rows.dims)) * rows.noisy());
+  rows.seen.assign(rows.noisy(), rows.dims);
+  std::vector<double> scratch;
+  for (Index i = 0; i < rows.count; ++i) {
+    if (space.projection) {
+      embed_projected(*space.projection, shaped.row(i), i, rows, scratch);
+    } else {
+      embed_directly(shaped.row(i), i, rows);
+    }
+  }
+  return rows;
+}
+
+}  // namespace posterity

@@ -1,0 +1,89 @@
+#include "train/recipe.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "posterity/errors.h"
+
+namespace posterity {
+namespace {
+
+[[noreturn]] void refuse(const toml::source_region& where, std::string_view cause) {
+  throw InputError(fmt::format("{}, line {}: {}.", *where.path, where.begin.line, cause));
+}
+
+const toml::node& entry(const toml::table& table, std::string_view key) {
+  const toml::node* node = table.get(key);
+  if (node == nullptr) refuse(table.source(), fmt::format("this table needs \"{}\"", key));
+  return *node;
+}
+
+const toml::table& as_table(const toml::node& node) {
+  if (!node.is_table()) refuse(node.source(), "expected a table");
+  return *node.as_table();
+}
+
+void allow_only(const toml::table& table, const std::vector<std::string_view>& keys) {
+  for (const auto& [key, node] : table) {
+    if (std::ranges::find(keys, key.str()) == keys.end()) {
+      refuse(node.source(),
+             fmt::format("\"{}\" is unknown; expected {}", key.str(), fmt::join(keys, ", ")));
+    }
+  }
+}
+
+template <class T>
+T number(const toml::table& table, std::string_view key, T least, T most) {
+  const toml::node& node = entry(table, key);
+  const std::optional<T> value = node.is_number() ? node.value<T>() : std::nullopt;
+  if (!value || !(*value >= least && *value <= most)) {
+    refuse(node.source(), fmt::format("\"{}\" must be a {}number from {} to {}", key,
+                                      std::is_integral_v<T> ? "whole " : "", least, most));
+  }
+  return *value;
+}
+
+Stage read_stage(const toml::table& table) {
+  allow_only(table, {"steps", "warmup_steps", "batch", "learning_rate"});
+  const auto steps = number<std::int64_t>(table, "steps", 1, 1'000'000'000);
+  return {steps, number<std::int64_t>(table, "warmup_steps", 0, steps - 1),
+          number(table, "batch", 1, 4096), number(table, "learning_rate", 0.0, 1.0)};
+}
+
+}  // namespace
+
+Recipe read_recipe(const std::filesystem::path& path) {
+  const std::string text = read_file(path);
+  toml::table root;
+  try {
+    root = toml::parse(text, path.string());
+  } catch (const toml::parse_error& error) {
+    refuse(error.source(), error.description());
+  }
+  allow_only(root, {"model", "training", "stage"});
+  const toml::table& training = as_table(entry(root, "training"));
+  allow_only(training, {"seed", "weight_decay", "checkpoint_every", "validation_sets"});
+  Recipe recipe{
+      .metadata = {{"recipe", text}},
+      .seed = static_cast<std::uint64_t>(number<std::int64_t>(training, "seed", 0, INT64_MAX)),
+      .weight_decay = number(training, "weight_decay", 0.0, 1.0),
+      .checkpoint_every = number<std::int64_t>(training, "checkpoint_every", 1, 1'000'000'000),
+      .validation_sets = number(training, "validation_sets", 1, 1'000'000)};
+  for (const auto& [key, node] : as_table(entry(root, "model"))) {
+    if (!node.is_string() && !node.is_integer())
+      refuse(node.source(), "expected text or a whole number");
+    recipe.metadata.emplace(key.str(), node.is_string() ? node.as_string()->get()
+                                                        : std::to_string(node.as_integer()->get()));
+  }
+  const toml::node& stages = entry(root, "stage");
+  if (!stages.is_array_of_tables()) refuse(stages.source(), "write each stage under [[stage]]");
+  for (const toml::node& stage : *stages.as_array())
+    recipe.stages.push_back(read_stage(as_table(stage)));
+  return recipe;
+}
+
+}  // namespace posterity
