@@ -92,3 +92,10 @@ if(TARGET fmt::fmt AND NOT SKBUILD)
 else()
   target_link_libraries(posterity_internals INTERFACE fmt::fmt-header-only)
 endif()
+
+# glibc has iconv built in. Where it is a library, as in conda and on macOS, that library's header
+# comes first on the include path, which FindIconv does not notice.
+find_library(POSTERITY_ICONV iconv)
+if(POSTERITY_ICONV)
+  target_link_libraries(posterity_internals INTERFACE ${POSTERITY_ICONV})
+endif()

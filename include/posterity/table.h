@@ -1,0 +1,116 @@
+// Tables as people save them: reading one, choosing its measurements, and writing it with results.
+// docs/tables.md lists every rule.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "posterity/errors.h"
+#include "posterity/matrix.h"
+
+namespace posterity {
+
+struct TableBody;
+
+/// Whatever is left empty is worked out from the file.
+struct ReadOptions {
+  std::string encoding = "UTF-8";                ///< Any name that iconv knows.
+  std::optional<char> separator = std::nullopt;  ///< A space stands for any run of spaces.
+  std::optional<char> decimal = std::nullopt;    ///< '.' or ','.
+  std::optional<bool> header = std::nullopt;     ///< Whether the table starts with column names.
+  std::optional<Index> skip = std::nullopt;      ///< The number of lines above the table.
+  std::vector<std::string> missing = {};         ///< Spellings of missing beyond the usual ones.
+  bool keep_codes = false;                       ///< Take -999 and its like as measurements.
+  std::optional<int> threads = std::nullopt;
+};
+
+/// Delimited text in which every row has one cell per column. Copies are cheap.
+class Table {
+ public:
+  static constexpr Index max_rows = 100'000'000;
+  static constexpr Index max_columns = 10'000;
+
+  /// Reads a file, or standard input for "-". Throws InputError if it is malformed or has no rows.
+  [[nodiscard]] static Table read(const std::filesystem::path& path,
+                                  const ReadOptions& options = {});
+  /// The same for bytes in memory, which messages call `source`.
+  [[nodiscard]] static Table parse(std::string bytes, std::string source,
+                                   const ReadOptions& options = {});
+
+  [[nodiscard]] const std::string& source() const;
+  [[nodiscard]] Index rows() const;
+  /// All different: a nameless third column is "column3", and a second "x" is "x_2".
+  [[nodiscard]] const std::vector<std::string>& names() const;
+  [[nodiscard]] std::string cell(Index row, Index column) const;
+
+  [[nodiscard]] const TableBody& body() const { return *body_; }
+
+ private:
+  explicit Table(std::shared_ptr<const TableBody> body) : body_(std::move(body)) {}
+  std::shared_ptr<const TableBody> body_;
+};
+
+/// A column of numbers, with what it takes to read the same column from another file.
+struct NumberColumn {
+  std::string name;
+  std::string unit = {};                   ///< Such as "mm" or "$", if every cell is typed with it.
+  std::vector<double> missing_codes = {};  ///< Such as -999.
+};
+
+/// A column of text with repeated values.
+struct Category {
+  std::string name;
+  std::vector<std::string> levels;  ///< In order of first appearance.
+  std::vector<int> codes;           ///< Each row's position in `levels`, or -1 for an empty cell.
+};
+
+/// What a method can use of a table.
+struct Measurements {
+  Matrix values;  ///< Rows by `columns`, with NaN for a missing cell.
+  std::vector<NumberColumn> columns;
+  std::vector<Category> categories;
+  std::vector<std::string> warnings;  ///< Every guess that was made, and every column left out.
+  char decimal = '.';                 ///< The decimal mark that the file uses.
+
+  [[nodiscard]] std::vector<std::string> names() const;
+};
+
+/// Names match exactly, or else regardless of case, spaces and punctuation.
+struct ColumnChoice {
+  std::vector<std::string> columns = {};  ///< Leave empty for every column that is a measurement.
+  std::vector<std::string> ignore = {};
+};
+
+/// Reads the measurements and categories, leaving out identifiers, dates, free text, and constant
+/// and empty columns. Throws InputError for a stray word among numbers, an infinite value, numbers
+/// that can be read in two ways, or a table with no measurement.
+[[nodiscard]] Measurements choose_columns(const Table& table, const ColumnChoice& choice = {});
+
+/// Reads the columns that were chosen from an earlier table, by name and in that order.
+[[nodiscard]] Measurements match_columns(const Table& table, std::span<const NumberColumn> columns);
+
+/// Any column as a category, however many levels it has.
+[[nodiscard]] Category read_category(const Table& table, std::string_view name);
+
+struct AddedColumn {
+  std::string name;  ///< It gains "_2" if the table has that name already.
+  std::function<double(Index)>
+      value;                    ///< Of a row; NaN leaves the cell empty. Must be thread-safe.
+  bool is_probability = false;  ///< Rounds to six decimals; other values are written in full.
+};
+
+/// Receives a text piece by piece, in order.
+using TextSink = std::function<void(std::string_view)>;
+
+/// Writes every row and column of `table` and then `added`, in UTF-8 with the table's separator.
+/// Text that a spreadsheet would run as a formula gains a leading apostrophe.
+void write_csv(const Table& table, std::span<const AddedColumn> added, char decimal,
+               const TextSink& sink);
+
+}  // namespace posterity

@@ -1,0 +1,21 @@
+// Column names: keeping them apart, finding them, and reading what they say.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/body.h"
+
+namespace posterity {
+
+/// Gives each later copy of a name the first free suffix among "_2", "_3" and so on.
+[[nodiscard]] std::vector<std::string> make_distinct(std::vector<std::string> names);
+
+/// The lower-case words of a name: "customerID" and "Customer id" give "customer", "id".
+[[nodiscard]] std::vector<std::string> words_of(std::string_view name);
+
+/// The column called `name`, or else the only one with its letters and digits. Throws InputError.
+[[nodiscard]] Index find_column(const TableBody& table, std::string_view name);
+
+}  // namespace posterity

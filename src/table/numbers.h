@@ -1,0 +1,52 @@
+// Reads whole columns as numbers, in parallel, and settles each one's decimal mark.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "table/body.h"
+#include "table/cells.h"
+
+namespace posterity {
+
+/// What a pass over one column met.
+struct Tally {
+  std::array<Index, num_cell_kinds> counts{};
+  std::array<Index, num_cell_kinds> first_rows{};
+  double low = INFINITY;
+  double high = -INFINITY;
+  bool whole = true;
+
+  void add(const Cell& cell, Index row);
+  void add(const Tally& later);
+  [[nodiscard]] Index count(CellKind kind) const { return counts[static_cast<int>(kind)]; }
+  [[nodiscard]] Index first_row(CellKind kind) const { return first_rows[static_cast<int>(kind)]; }
+  [[nodiscard]] Index numbers() const;
+  /// Whether the words, if any, are few enough to be slips in a column of numbers.
+  [[nodiscard]] bool is_numeric() const { return numbers() >= 4 * count(CellKind::word); }
+};
+
+struct ScannedColumn : NumberColumn {
+  Index position = 0;  ///< In the table.
+  char decimal = '.';
+  Tally tally = {};
+};
+
+/// Rows by `columns`, with NaN for whatever is no number. Fills in each column's tally.
+[[nodiscard]] Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns);
+
+/// Throws InputError at the column's first word or infinite value.
+void require_numbers(const TableBody& table, const ScannedColumn& column);
+
+/// Sets each column's decimal mark from its tally, or else from the other columns' tallies, and
+/// returns whether that changes any value. Throws InputError where the mark cannot be known.
+[[nodiscard]] bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> columns,
+                                        std::vector<std::string>& warnings);
+
+/// The codes such as -999 that evidently mean missing in column `j` of `values`.
+[[nodiscard]] std::vector<double> find_missing_codes(MatrixView values, Index j,
+                                                     const Tally& tally);
+
+}  // namespace posterity

@@ -1,0 +1,107 @@
+// Writes a table again, with columns of results.
+#include <algorithm>
+
+#include "base/text.h"
+#include "posterity/table.h"
+#include "table/blocks.h"
+#include "table/body.h"
+#include "table/cells.h"
+#include "table/names.h"
+
+namespace posterity {
+namespace {
+
+// Nearly every cell of a large table is like this, and is copied without further thought.
+bool is_simple_number(std::string_view text, char separator) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return std::ranges::all_of(
+      text, [&](char c) { return is_digit(c) || c == '.' || (c == ',' && separator != ','); });
+}
+
+// A spreadsheet runs what starts with one of these signs, unless it is a number.
+bool is_formula(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return false;
+  if (text[first] == '=' || text[first] == '@') return true;
+  if (text[first] != '+' && text[first] != '-') return false;
+  return glance_at(trim(text), {}).kind == CellKind::word;
+}
+
+// Quotes cover every separator that a spreadsheet might split on, since a split could bare a
+// formula.
+void append_field(const Field& field, char separator, std::string& text) {
+  if (!field.quoted && is_simple_number(field.text, separator)) {
+    text += field.text;
+    return;
+  }
+  const bool needs_quotes = field.quoted || field.text.find_first_of(",;\t\"\r\n") != text.npos ||
+                            field.text.find(separator) != text.npos;
+  if (needs_quotes) text += '"';
+  if (is_formula(field.text)) text += '\'';
+  for (const char c : field.text) {
+    if (c == '"' && !field.quoted) text += '"';
+    text += c;
+  }
+  if (needs_quotes) text += '"';
+}
+
+void append_probability(double probability, char decimal, std::string& text) {
+  constexpr int million = 1'000'000;
+  int rest = static_cast<int>(std::clamp(probability, 0.0, 1.0) * (2 * million) + 1) / 2;
+  text += rest == million ? '1' : '0';
+  rest %= million;
+  if (rest > 0) text += decimal;
+  for (; rest > 0; rest = rest * 10 % million) text += static_cast<char>('0' + rest * 10 / million);
+}
+
+std::string header_line(const TableBody& table, std::span<const AddedColumn> added,
+                        char separator) {
+  std::vector<std::string> names = table.names;
+  for (const AddedColumn& column : added) names.push_back(column.name);
+  names = make_distinct(std::move(names));
+  std::ranges::copy(table.header, names.begin());
+
+  std::string line(table.text.starts_with(byte_order_mark) ? byte_order_mark : "");
+  for (const std::string& name : names) {
+    append_field({name}, separator, line);
+    line += separator;
+  }
+  line.back() = '\n';
+  return line;
+}
+
+}  // namespace
+
+void write_csv(const Table& table, std::span<const AddedColumn> added, char decimal,
+               const TextSink& sink) {
+  const TableBody& body = table.body();
+  // One column shows no separator, and spaces cannot mark an empty cell.
+  const bool keeps_separator = body.columns() > 1 && body.separator != ' ';
+  const char separator = keeps_separator ? body.separator : decimal == ',' ? ';' : ',';
+  const bool quotes_numbers = separator == decimal;
+  sink(header_line(body, added, separator));
+
+  const auto append_row = [&](Index i, std::string& text) {
+    for (FieldReader reader = body.row(i); !reader.done(); text += separator) {
+      append_field(reader.next(), separator, text);
+    }
+    for (const AddedColumn& column : added) {
+      if (const double value = column.value(i); !std::isnan(value)) {
+        const bool quoted = quotes_numbers && value != std::trunc(value);
+        if (quoted) text += '"';
+        if (column.is_probability) {
+          append_probability(value, decimal, text);
+        } else {
+          append_number(value, text, decimal);
+        }
+        if (quoted) text += '"';
+      }
+      text += separator;
+    }
+    text.back() = '\n';
+  };
+  write_rows(body.rows(), body.columns() + std::ssize(added), thread_count(body.options.threads),
+             sink, append_row);
+}
+
+}  // namespace posterity
