@@ -1,0 +1,151 @@
+#include "analysis/gaussian_draws.h"
+
+#include <cmath>
+
+namespace posterity {
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+constexpr int warm_up_sweeps = 30;
+constexpr double least_strength = 1e-3;
+constexpr double most_strength = 1e4;
+
+// The conjugate posterior given complete rows, for one strength of the prior.
+struct Posterior {
+  double strength = 0;
+  double freedom = 0;
+  Eigen::LLT<MatrixXd> scale;
+  double log_evidence = 0;  ///< Up to a constant that does not depend on the strength.
+};
+
+// Stirling's series after eight steps up. std::lgamma writes a global, so threads cannot share it.
+double log_gamma(double x) {
+  double product = 1;
+  for (int step = 0; step < 8; ++step) product *= x++;
+  return (x - 0.5) * std::log(x) - x + 0.9189385332046727 + 1 / (12 * x) - std::log(product);
+}
+
+Posterior posterior_for(double strength, const MatrixXd& scatter, double rows) {
+  const auto d = static_cast<double>(scatter.rows());
+  const double prior_freedom = d + 1 + strength;
+  MatrixXd scale = scatter;
+  scale.diagonal().array() += strength;
+  Posterior posterior{strength, prior_freedom + rows, Eigen::LLT<MatrixXd>(scale)};
+  posterior.log_evidence = prior_freedom * d / 2 * std::log(strength);
+  for (Index j = 0; j < scatter.rows(); ++j) {
+    const auto lost = static_cast<double>(j);
+    posterior.log_evidence += log_gamma((posterior.freedom - lost) / 2) -
+                              log_gamma((prior_freedom - lost) / 2) -
+                              posterior.freedom * std::log(posterior.scale.matrixLLT()(j, j));
+  }
+  return posterior;
+}
+
+// Bartlett's decomposition: if the scale is L L' and A A' is Wishart(I), the precision is R R'
+// with R = L'^-1 A. The mean's covariance, Sigma / weight, then has the root L A'^-1 /
+// sqrt(weight).
+GaussianDraw draw_from(const Posterior& posterior, const VectorXd& centre, double weight,
+                       Random& random) {
+  const Index d = centre.size();
+  MatrixXd root = MatrixXd::Zero(d, d);
+  VectorXd noise(d);
+  for (Index j = 0; j < d; ++j) {
+    root(j, j) = std::sqrt(2 * random.gamma((posterior.freedom - static_cast<double>(j)) / 2));
+    for (Index i = j + 1; i < d; ++i) root(i, j) = random.normal();
+    noise[j] = random.normal() / std::sqrt(weight);
+  }
+  root.transpose().triangularView<Eigen::Upper>().solveInPlace(noise);
+  posterior.scale.matrixU().solveInPlace(root);
+  return {centre + posterior.scale.matrixL() * noise, root * root.transpose()};
+}
+
+}  // namespace
+
+void Conditional::compute(const GaussianDraw& gaussian, const VectorXd& row,
+                          const std::vector<Index>& gaps) {
+  const Index m = std::ssize(gaps);
+  offsets_ = row - gaussian.mean;
+  for (const Index j : gaps) offsets_[j] = 0;
+  square_.resize(m, m);
+  mean_.resize(m);
+  for (Index a = 0; a < m; ++a) {
+    mean_[a] = gaussian.precision.col(gaps[a]).dot(offsets_);
+    for (Index b = 0; b < m; ++b) square_(b, a) = gaussian.precision(gaps[b], gaps[a]);
+  }
+  factor_.compute(square_).solveInPlace(mean_);
+  for (Index a = 0; a < m; ++a) mean_[a] = gaussian.mean[gaps[a]] - mean_[a];
+}
+
+// Entry a of the inverse's diagonal is |L^-1 e_a|^2, and that vector starts with a zeros.
+const VectorXd& Conditional::variances() {
+  const MatrixXd& lower = factor_.matrixLLT();
+  const Index m = mean_.size();
+  result_.setZero(m);
+  square_.setIdentity();
+  for (Index a = 0; a < m; ++a) {
+    for (Index b = a; b < m; ++b) {
+      const double entry = square_(b, a) / lower(b, b);
+      result_[a] += entry * entry;
+      square_.col(a).tail(m - b) -= entry * lower.col(b).tail(m - b);
+    }
+  }
+  return result_;
+}
+
+const VectorXd& Conditional::draw(Random& random) {
+  result_.resize(mean_.size());
+  for (double& value : result_) value = random.normal();
+  factor_.matrixU().solveInPlace(result_);
+  return result_ += mean_;
+}
+
+std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
+                                         const std::function<void()>& poll) {
+  std::vector<std::vector<Index>> gaps(rows.rows());
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index j = 0; j < rows.cols(); ++j) {
+      if (!std::isnan(rows(i, j))) continue;
+      gaps[i].push_back(j);
+      rows(i, j) = random.normal();
+    }
+  }
+
+  const auto n = static_cast<double>(rows.rows());
+  double strength = static_cast<double>(rows.cols());
+  std::vector<GaussianDraw> draws;
+  Conditional conditional;
+  VectorXd row;
+  for (int sweep = 0; sweep < warm_up_sweeps + count; ++sweep) {
+    if (poll) poll();
+    const VectorXd centre = rows.colwise().sum().transpose() / (n + 1);
+    MatrixXd scatter = rows.transpose() * rows;
+    scatter.noalias() -= (n + 1) * centre * centre.transpose();
+
+    // Metropolis steps on the log of the strength, whose prior is flat.
+    Posterior posterior = posterior_for(strength, scatter, n);
+    for (int step = 0; step < 3; ++step) {
+      const double proposal = posterior.strength * std::exp(0.7 * random.normal());
+      if (proposal < least_strength || proposal > most_strength) continue;
+      Posterior other = posterior_for(proposal, scatter, n);
+      if (std::log(random.uniform()) < other.log_evidence - posterior.log_evidence) {
+        posterior = std::move(other);
+      }
+    }
+    strength = posterior.strength;
+    GaussianDraw gaussian = draw_from(posterior, centre, n + 1, random);
+
+    for (Index i = 0; i < rows.rows(); ++i) {
+      if (gaps[i].empty()) continue;
+      row = rows.row(i);
+      conditional.compute(gaussian, row, gaps[i]);
+      const VectorXd& filled = conditional.draw(random);
+      for (Index a = 0; a < filled.size(); ++a) rows(i, gaps[i][a]) = filled[a];
+    }
+    if (sweep >= warm_up_sweeps) draws.push_back(std::move(gaussian));
+  }
+  return draws;
+}
+
+}  // namespace posterity

@@ -1,0 +1,236 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <thread>
+
+#include "analysis/gaussian_draws.h"
+#include "base/parallel.h"
+#include "posterity/analysis.h"
+
+namespace posterity {
+namespace {
+
+using Eigen::VectorXd;
+
+constexpr Index max_columns = 200;
+constexpr Index max_fitted_rows = 3000;  // For each cluster; more would hardly narrow an interval.
+constexpr double negligible = 1e-3;      // A responsibility that moves no interval.
+
+// One cluster, in units in which its columns have about mean 0 and variance 1.
+struct ClusterDraws {
+  VectorXd centre;
+  VectorXd scale;
+  std::vector<GaussianDraw> draws;
+};
+
+// One cluster's prediction of one cell.
+struct Component {
+  double weight = 0;
+  double mean = 0;
+  double sd = 0;
+};
+
+// A column's spread in the cluster counts its spread within all clusters as one more row, which
+// keeps it above zero. Where the cluster has no value at all, the whole column stands in.
+ClusterDraws standardisation(const Profiles& profiles, Index c) {
+  const Index d = profiles.means.cols();
+  ClusterDraws cluster{VectorXd(d), VectorXd(d)};
+  for (Index j = 0; j < d; ++j) {
+    const double mean = profiles.means(c, j);
+    const double overall_mean =
+        std::isnan(profiles.overall_means[j]) ? 0 : profiles.overall_means[j];
+    const double overall_sd = profiles.overall_sds[j] > 0
+                                  ? profiles.overall_sds[j]
+                                  : std::max(1e-9 * std::abs(overall_mean), 1e-150);
+    const double within = std::max(1 - profiles.separation[j], 1e-8);
+    const double own = profiles.sds(c, j) / overall_sd;
+    const auto n = static_cast<double>(profiles.sizes[c]);
+    cluster.centre[j] = std::isnan(mean) ? overall_mean : mean;
+    cluster.scale[j] =
+        overall_sd * std::sqrt(std::isnan(mean)  ? 1
+                               : std::isnan(own) ? within
+                                                 : ((n - 1) * own * own + within) / n);
+  }
+  return cluster;
+}
+
+void standardise(std::span<const double> values, const ClusterDraws& cluster, VectorXd& row) {
+  row.resize(std::ssize(values));
+  for (Index j = 0; j < row.size(); ++j)
+    row[j] = (values[j] - cluster.centre[j]) / cluster.scale[j];
+}
+
+std::vector<ClusterDraws> fit_clusters(MatrixView points, const Assignment& assignment,
+                                       const Profiles& profiles, const ImputeOptions& options) {
+  // Drawing each row's cluster keeps the tails that hard labels would cut where clusters overlap.
+  Random random(options.seed);
+  std::vector<std::vector<Index>> members(profiles.sizes.size());
+  for (Index i = 0; i < points.rows(); ++i) {
+    if (assignment.outliers[i] != 0) continue;
+    members[random.categorical(assignment.responsibilities.row(i))].push_back(i);
+  }
+
+  std::vector<ClusterDraws> clusters(members.size());
+  const std::thread::id caller = std::this_thread::get_id();
+  parallel_for(std::ssize(clusters), thread_count(options.threads), [&](Index c) {
+    Random stream = random.split(c);
+    stream.shuffle(std::span(members[c]));
+    ClusterDraws& cluster = clusters[c] = standardisation(profiles, c);
+    RowMatrix rows(std::min(std::ssize(members[c]), max_fitted_rows), points.cols());
+    VectorXd row;
+    for (Index i = 0; i < rows.rows(); ++i) {
+      standardise(points.row(members[c][i]), cluster, row);
+      rows.row(i) = row;
+    }
+    // Draws cost time for every row of the table, and differ little when the rows are many.
+    const int count = rows.rows() == max_fitted_rows ? 6 : 30;
+    const bool may_poll = std::this_thread::get_id() == caller;
+    cluster.draws =
+        draw_gaussians(std::move(rows), count, stream, may_poll ? options.poll : nullptr);
+  });
+  return clusters;
+}
+
+// Newton's method on the mixture's distribution function, with bisection when it leaves the
+// bracket.
+double quantile(const std::vector<Component>& mixture, double probability) {
+  double low = INFINITY;
+  double high = -INFINITY;
+  double total = 0;
+  for (const Component& part : mixture) {
+    low = std::min(low, part.mean - 9 * part.sd);
+    high = std::max(high, part.mean + 9 * part.sd);
+    total += part.weight;
+  }
+  double x = std::midpoint(low, high);
+  for (int step = 0; step < 100; ++step) {
+    double excess = -probability * total;
+    double density = 0;
+    for (const Component& part : mixture) {
+      const double z = (x - part.mean) / (part.sd * std::numbers::sqrt2);
+      excess += part.weight * std::erfc(-z) / 2;
+      density += part.weight * std::exp(-z * z) / (part.sd * std::sqrt(2 * std::numbers::pi));
+    }
+    if (std::abs(excess) < 1e-7) break;
+    (excess < 0 ? low : high) = x;
+    x -= excess / density;
+    if (!(x > low && x < high)) x = std::midpoint(low, high);
+  }
+  return x;
+}
+
+// Predicts the missing cells of one row after another, reusing its buffers.
+class RowPredictor {
+ public:
+  explicit RowPredictor(const std::vector<ClusterDraws>& clusters) : clusters_(clusters) {}
+
+  /// For each of `gaps`, one component per cluster: the mean and variance over its draws.
+  const std::vector<std::vector<Component>>& predict(std::span<const double> values,
+                                                     const std::vector<Index>& gaps,
+                                                     std::span<const double> responsibilities) {
+    const Index m = std::ssize(gaps);
+    mixtures_.resize(m);
+    for (std::vector<Component>& mixture : mixtures_) mixture.clear();
+    const double least = negligible * std::ranges::max(responsibilities);
+    for (Index c = 0; c < std::ssize(clusters_); ++c) {
+      if (responsibilities[c] < least) continue;
+      const ClusterDraws& cluster = clusters_[c];
+      standardise(values, cluster, row_);
+      sums_.setZero(m);
+      squares_.setZero(m);
+      for (const GaussianDraw& draw : cluster.draws) {
+        conditional_.compute(draw, row_, gaps);
+        sums_ += conditional_.mean();
+        squares_ += conditional_.mean().cwiseAbs2() + conditional_.variances();
+      }
+      const auto count = static_cast<double>(cluster.draws.size());
+      for (Index a = 0; a < m; ++a) {
+        const double mean = sums_[a] / count;
+        const double sd = std::sqrt(std::max(squares_[a] / count - mean * mean, 1e-12));
+        const double scale = cluster.scale[gaps[a]];
+        mixtures_[a].push_back(
+            {responsibilities[c], cluster.centre[gaps[a]] + scale * mean, scale * sd});
+      }
+    }
+    return mixtures_;
+  }
+
+ private:
+  const std::vector<ClusterDraws>& clusters_;
+  std::vector<std::vector<Component>> mixtures_;
+  Conditional conditional_;
+  VectorXd row_;
+  VectorXd sums_;
+  VectorXd squares_;
+};
+
+void summarise(const std::vector<Component>& mixture, double level, double floor,
+               ImputedCell& cell) {
+  double total = 0;
+  double sum = 0;
+  for (const Component& part : mixture) {
+    total += part.weight;
+    sum += part.weight * part.mean;
+  }
+  cell.value = std::max(floor, sum / total);
+  // A small chance of a distant cluster can pull the mean outside the central interval.
+  cell.low = std::clamp(quantile(mixture, (1 - level) / 2), floor, cell.value);
+  cell.high = std::max(cell.value, quantile(mixture, (1 + level) / 2));
+}
+
+}  // namespace
+
+std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
+                                const ImputeOptions& options) {
+  if (!(options.level > 0 && options.level < 1)) {
+    throw InputError(fmt::format("level must lie between 0 and 1, found {}.", options.level));
+  }
+  if (points.cols() > max_columns) {
+    throw InputError(
+        fmt::format("imputation takes up to {} columns, found {}.", max_columns, points.cols()));
+  }
+  const Profiles profiles = profile(points, assignment);
+
+  std::vector<ImputedCell> cells;
+  std::vector<Index> row_starts;  // In `cells`, of each row that has any.
+  std::vector<double> floors(points.cols());
+  for (Index i = 0; i < points.rows(); ++i) {
+    for (Index j = 0; j < points.cols(); ++j) {
+      if (points(i, j) < 0) floors[j] = -INFINITY;
+      if (!std::isnan(points(i, j)) || std::isnan(profiles.overall_sds[j])) continue;
+      if (cells.empty() || cells.back().row != i) row_starts.push_back(std::ssize(cells));
+      cells.push_back({i, j});
+    }
+  }
+  if (cells.empty()) return cells;
+
+  const std::vector<ClusterDraws> clusters = fit_clusters(points, assignment, profiles, options);
+  constexpr Index block_rows = 64;
+  const Index rows = std::ssize(row_starts);
+  const auto fill_block = [&](Index block) {
+    RowPredictor predictor(clusters);
+    std::vector<Index> gaps;
+    for (Index r = block * block_rows; r < std::min(rows, (block + 1) * block_rows); ++r) {
+      auto cell = cells.begin() + row_starts[r];
+      const Index i = cell->row;
+      gaps.clear();
+      for (Index j = 0; j < points.cols(); ++j) {
+        if (std::isnan(points(i, j))) gaps.push_back(j);
+      }
+      const auto& mixtures =
+          predictor.predict(points.row(i), gaps, assignment.responsibilities.row(i));
+      for (Index a = 0; a < std::ssize(gaps); ++a) {
+        if (std::isnan(profiles.overall_sds[gaps[a]])) continue;
+        summarise(mixtures[a], options.level, floors[gaps[a]], *cell++);
+      }
+    }
+  };
+  parallel_for((rows + block_rows - 1) / block_rows, thread_count(options.threads), fill_block,
+               options.poll);
+  return cells;
+}
+
+}  // namespace posterity
