@@ -1,0 +1,27 @@
+// A clustering for programs to read: as JSON, and as columns to add to a table.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "posterity/report.h"
+
+namespace posterity {
+
+using Imputed = std::optional<std::vector<ImputedCell>>;
+
+/// One JSON object on one line; docs/command.md lists its keys. Rows are written as they are made.
+void write_json(const Findings& findings, const Imputed& imputed, double seconds, int threads,
+                const TextSink& sink);
+
+/// `cluster`, the probabilities, `outlier`, and three columns for each column with imputed cells.
+/// They borrow from both arguments.
+[[nodiscard]] std::vector<AddedColumn> result_columns(const Findings& findings,
+                                                      const Imputed& imputed);
+
+[[nodiscard]] std::string models_json(std::span<const ModelCard> cards);
+[[nodiscard]] std::string models_text(std::span<const ModelCard> cards);
+
+}  // namespace posterity
