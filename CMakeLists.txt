@@ -30,6 +30,13 @@ if(POSTERITY_TORCH)
   include(cmake/torch.cmake)
 endif()
 
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(posterity ${command_sources})
+target_link_libraries(posterity PRIVATE posterity::core posterity_internals CLI11::CLI11)
+# Optimising CLI11 further only lengthens the build.
+set_source_files_properties(src/cli/main.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
+
 if(POSTERITY_TESTS)
   enable_testing()
   add_subdirectory(tests)

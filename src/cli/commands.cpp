@@ -1,0 +1,167 @@
+// Each subcommand as a sequence of library calls.
+#include "cli/commands.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+#include "base/files.h"
+#include "base/parallel.h"
+#include "cli/outputs.h"
+#include "posterity/analysis.h"
+#include "posterity/report.h"
+#include "report/results.h"
+
+namespace posterity::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// What a subcommand has read and found.
+struct Run {
+  Table table;
+  Measurements data;
+  Clustering clustering = {};
+  double seconds = 0;
+  bool from_saved_fit = false;
+};
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::vector<std::string> paths_of(const Destinations& to) {
+  std::vector<std::string> paths(to.json ? 1 : 0, "-");
+  for (const auto& path : {to.output, to.report, to.save}) {
+    if (path) paths.push_back(*path);
+  }
+  return paths;
+}
+
+void check_destinations(const std::vector<std::string>& inputs, const Destinations& to) {
+  if (to.impute && !to.json && !to.output) {
+    throw InputError("--impute needs --output or --json, which receive the values.");
+  }
+  check_paths(inputs, paths_of(to));
+}
+
+// Splits each "A,B", unless that is itself a column's name.
+std::vector<std::string> split_lists(const std::vector<std::string>& lists, const Table& table) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    const bool is_name = std::ranges::count(table.names(), list) > 0;
+    for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
+      names.push_back(is_name ? list : list.substr(start, list.find(',', start) - start));
+    }
+  }
+  return names;
+}
+
+Writer text_writer(std::string text) {
+  return [text = std::move(text)](const TextSink& sink) { sink(text); };
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    std::fprintf(stderr, "warning: %s\n", warning.c_str());
+  }
+}
+
+void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::uint64_t seed) {
+  const Measurements& data = run.data;
+  Clustering& clustering = run.clustering;
+  print_warnings(clustering.warnings);
+  clustering.warnings.insert(clustering.warnings.begin(), data.warnings.begin(),
+                             data.warnings.end());
+  const std::string title = std::filesystem::path(run.table.source()).filename();
+  const Findings findings{data.values,     clustering, data.names(),
+                          data.categories, title,      run.from_saved_fit};
+  Imputed imputed;
+  if (to.impute) {
+    imputed = impute(data.values, clustering, {.seed = seed, .threads = reading.threads});
+  }
+
+  std::vector<Output> outputs;
+  if (to.output) {
+    outputs.push_back({*to.output, [&](const TextSink& sink) {
+                         write_csv(run.table, result_columns(findings, imputed), data.decimal,
+                                   sink);
+                       }});
+  }
+  if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
+  if (to.save) {
+    const SavedFit saved{clustering.fit, data.columns, reading.missing, reading.keep_codes,
+                         clustering.count_posterior};
+    outputs.push_back({*to.save, text_writer(saved.to_json())});
+  }
+  if (to.json) {
+    outputs.push_back({"-", [&](const TextSink& sink) {
+                         write_json(findings, imputed, run.seconds, thread_count(reading.threads),
+                                    sink);
+                       }});
+  } else if (std::ranges::count(paths_of(to), "-") == 0) {
+    outputs.push_back({"-", text_writer(summary_text(findings))});
+  }
+  write_outputs(outputs);
+}
+
+}  // namespace
+
+void run_cluster(ClusterRequest request) {
+  check_destinations({request.file}, request.to);
+  const ClusterModel model = ClusterModel::load(request.model);
+  const Table table = Table::read(request.file, request.reading);
+  Run run{table, choose_columns(table, {split_lists(request.choice.columns, table),
+                                        split_lists(request.choice.ignore, table)})};
+  print_warnings(run.data.warnings);
+
+  request.options.threads = request.reading.threads;
+  const Clock::time_point start = Clock::now();
+  try {
+    run.clustering = cluster(model, run.data.values, request.options);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", table.source(), error.what()));
+  }
+  run.seconds = seconds_since(start);
+  deliver(run, request.to, request.reading, request.options.seed);
+}
+
+void run_assign(AssignRequest request) {
+  check_destinations({request.fit, request.file}, request.to);
+  const SavedFit saved = SavedFit::from_json(read_file(request.fit), request.fit);
+  ReadOptions& reading = request.reading;
+  reading.missing.insert(reading.missing.end(), saved.missing.begin(), saved.missing.end());
+  reading.keep_codes = reading.keep_codes || saved.keep_codes;
+  const Table table = Table::read(request.file, reading);
+  Run run{.table = table, .data = match_columns(table, saved.columns), .from_saved_fit = true};
+  print_warnings(run.data.warnings);
+
+  const Clock::time_point start = Clock::now();
+  Clustering& clustering = run.clustering;
+  clustering = {saved.fit.assign(run.data.values, reading.threads), 0, saved.count_posterior,
+                saved.fit};
+  run.seconds = seconds_since(start);
+  for (int c = 0; c < saved.fit.num_clusters(); ++c) {
+    if (std::ranges::find(clustering.labels, c) != clustering.labels.end()) {
+      ++clustering.num_clusters;
+    }
+  }
+  if (const Index far = std::ranges::count(clustering.outliers, 1); 2 * far > table.rows()) {
+    clustering.warnings.push_back(fmt::format(
+        "{} of {} rows lie far from every cluster. Check that the units are those of the fit.", far,
+        table.rows()));
+  }
+  deliver(run, request.to, reading, request.seed);
+}
+
+void run_models(bool json) {
+  std::vector<ModelCard> cards;
+  for (const std::string& name : ClusterModel::shipped()) {
+    cards.push_back(ClusterModel::load(name).card());
+  }
+  write_outputs({{"-", text_writer(json ? models_json(cards) : models_text(cards))}});
+}
+
+}  // namespace posterity::cli

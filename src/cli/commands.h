@@ -1,0 +1,45 @@
+// What each subcommand is asked to do, once its arguments are parsed.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "posterity/cluster.h"
+#include "posterity/table.h"
+
+namespace posterity::cli {
+
+/// Where results go. "-" is standard output, which otherwise gets the summary or the JSON.
+struct Destinations {
+  bool json = false;
+  bool impute = false;
+  std::optional<std::string> output;
+  std::optional<std::string> report;
+  std::optional<std::string> save;
+};
+
+struct ClusterRequest {
+  std::string file;
+  ReadOptions reading;
+  ColumnChoice choice;
+  std::string model = ClusterModel::shipped().front();
+  ClusterOptions options;
+  Destinations to;
+};
+
+struct AssignRequest {
+  std::string fit;
+  std::string file;
+  ReadOptions reading;
+  std::uint64_t seed = 0;
+  Destinations to;
+};
+
+void run_cluster(ClusterRequest request);
+void run_assign(AssignRequest request);
+void run_models(bool json);
+
+/// Replaces this process by `posterity-torch` from the same folder, with the same arguments.
+[[noreturn]] void hand_over_to_torch(char** arguments);
+
+}  // namespace posterity::cli

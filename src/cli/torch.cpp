@@ -1,0 +1,42 @@
+// Training lives in a second executable, so that this one never loads libtorch.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
+#include "cli/commands.h"
+
+namespace posterity::cli {
+namespace {
+
+std::filesystem::path this_executable() {
+#ifdef __APPLE__
+  std::uint32_t size = 0;
+  _NSGetExecutablePath(nullptr, &size);
+  std::string path(size, '\0');
+  _NSGetExecutablePath(path.data(), &size);
+  return std::filesystem::canonical(path.c_str());
+#else
+  return std::filesystem::canonical("/proc/self/exe");
+#endif
+}
+
+}  // namespace
+
+void hand_over_to_torch(char** arguments) {
+  const std::filesystem::path sibling = this_executable().replace_filename("posterity-torch");
+  execv(sibling.c_str(), arguments);
+  throw std::runtime_error(
+      fmt::format("`train` needs {}, which cannot be run: {}.\n"
+                  "In a checkout of Posterity, `scripts/run train RECIPE.toml` installs libtorch "
+                  "and builds it.",
+                  sibling.string(), std::generic_category().message(errno)));
+}
+
+}  // namespace posterity::cli
