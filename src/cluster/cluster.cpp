@@ -148,8 +148,7 @@ FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
   return mixture;
 }
 
-[[maybe_unused]] Clustering finish_engine(MatrixView points, const ClusterOptions& options,
-                                          EngineAnswer answer) {
+Clustering finish_engine(MatrixView points, const ClusterOptions& options, EngineAnswer answer) {
   FittedMixture mixture = mixture_of(answer.clusters);
   Assignment assignment = assign_rows(mixture, points, thread_count(options.threads), options.poll);
   assignment.responsibilities = std::move(answer.responsibilities);
@@ -168,9 +167,14 @@ FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
 
 Clustering cluster(const ClusterModel& model, MatrixView points, const ClusterOptions& options) {
   check_input(points, options);
+  check_engine_options(options);
   if (options.num_clusters) require_distinct_rows(points, *options.num_clusters);
-  if (options.engine != Engine::pfn) throw InputError("This build has no reference engines.");
-  return cluster_by_network(model.body(), points, options);
+  if (options.engine == Engine::pfn) return cluster_by_network(model.body(), points, options);
+  std::vector<int> start;
+  if (options.reference.start_from_network) {
+    start = cluster_by_network(model.body(), points, options).labels;
+  }
+  return finish_engine(points, options, run_engine(points, options, start));
 }
 
 }  // namespace posterity

@@ -1,5 +1,7 @@
 #include "kernels/gaussians.h"
 
+#include "kernels/targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gaussians.cpp"
 #include <hwy/foreach_target.h>

@@ -92,9 +92,8 @@ void add_warnings(const Problem& problem, EngineAnswer& answer) {
   const std::vector<int> labels = engines::likeliest(answer.responsibilities);
   const auto found = std::ssize(std::set<int>(labels.begin(), labels.end()));
   if (options.num_clusters && found < *options.num_clusters) {
-    answer.warnings.push_back(
-        fmt::format("Only {} of the {} clusters asked for are the likeliest for some row.", found,
-                    *options.num_clusters));
+    answer.warnings.push_back(fmt::format("The fit uses only {} of the {} clusters asked for.",
+                                          found, *options.num_clusters));
   }
   const bool searched = options.engine == Engine::gibbs
                             ? !options.reference.dirichlet_process

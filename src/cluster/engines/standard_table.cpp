@@ -77,7 +77,7 @@ NormalWishart StandardTable::prior(std::optional<double> beta) const {
   // Scaled to the data, a cluster is expected to have half of each column's spread. With d + 2
   // degrees of freedom, the fewest at which that expectation exists, a few rows overrule it.
   constexpr double cluster_variance = 0.25;
-  constexpr double centre_weight = 0.05;
+  constexpr double centre_weight = 0.01;
   NormalWishart prior{Moments(points.cols()), static_cast<double>(points.cols() + (beta ? 0 : 2))};
   prior.moments.weight = beta.value_or(centre_weight);
   for (Index a = 0; a < points.cols(); ++a) {
