@@ -12,6 +12,7 @@
 #include "cli/outputs.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"
+#include "report/checks.h"
 #include "report/results.h"
 
 namespace posterity::cli {
@@ -26,6 +27,7 @@ struct Run {
   Clustering clustering = {};
   double seconds = 0;
   bool from_saved_fit = false;
+  CheckReport checks = {};
 };
 
 double seconds_since(Clock::time_point start) {
@@ -57,6 +59,19 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists, cons
     }
   }
   return names;
+}
+
+// Reads a column of labels, if one is named, and keeps it out of the fit.
+std::optional<Category> set_aside(const std::optional<std::string>& name, const Table& table,
+                                  ColumnChoice& choice) {
+  if (!name) return std::nullopt;
+  Category labels = read_category(table, *name);
+  if (labels.levels.empty()) {
+    throw InputError(
+        fmt::format("{}: column \"{}\" is empty; expected labels.", table.source(), labels.name));
+  }
+  choice.ignore.push_back(*name);
+  return labels;
 }
 
 Writer text_writer(std::string text) {
@@ -98,11 +113,11 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
   }
   if (to.json) {
     outputs.push_back({"-", [&](const TextSink& sink) {
-                         write_json(findings, imputed, run.seconds, thread_count(reading.threads),
-                                    sink);
+                         write_json(findings, imputed, run.seconds, run.checks.json_members,
+                                    thread_count(reading.threads), sink);
                        }});
   } else if (std::ranges::count(paths_of(to), "-") == 0) {
-    outputs.push_back({"-", text_writer(summary_text(findings))});
+    outputs.push_back({"-", text_writer(summary_text(findings) + run.checks.summary)});
   }
   write_outputs(outputs);
 }
@@ -113,8 +128,13 @@ void run_cluster(ClusterRequest request) {
   check_destinations({request.file}, request.to);
   const ClusterModel model = ClusterModel::load(request.model);
   const Table table = Table::read(request.file, request.reading);
-  Run run{table, choose_columns(table, {split_lists(request.choice.columns, table),
-                                        split_lists(request.choice.ignore, table)})};
+  ColumnChoice choice{split_lists(request.choice.columns, table),
+                      split_lists(request.choice.ignore, table)};
+  const std::optional<Category> truth = set_aside(request.truth, table, choice);
+  if (const std::optional<Category> start = set_aside(request.start, table, choice)) {
+    request.options.reference.start_labels = start->codes;
+  }
+  Run run{table, choose_columns(table, choice)};
   print_warnings(run.data.warnings);
 
   request.options.threads = request.reading.threads;
@@ -125,6 +145,7 @@ void run_cluster(ClusterRequest request) {
     throw InputError(fmt::format("{}: {}", table.source(), error.what()));
   }
   run.seconds = seconds_since(start);
+  run.checks = report_checks(run.clustering, request.options.engine, truth);
   deliver(run, request.to, request.reading, request.options.seed);
 }
 

@@ -24,6 +24,8 @@ struct ClusterRequest {
   ColumnChoice choice;
   std::string model = ClusterModel::shipped().front();
   ClusterOptions options;
+  std::optional<std::string> truth;  ///< The column of known classes.
+  std::optional<std::string> start;  ///< The column of labels that an engine starts from.
   Destinations to;
 };
 

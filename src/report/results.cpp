@@ -57,11 +57,12 @@ json small_keys(const Findings& findings, double seconds) {
 
 }  // namespace
 
-void write_json(const Findings& findings, const Imputed& imputed, double seconds, int threads,
-                const TextSink& sink) {
+void write_json(const Findings& findings, const Imputed& imputed, double seconds,
+                std::string_view more_members, int threads, const TextSink& sink) {
   std::string head = dump(small_keys(findings, seconds));
   head.pop_back();
   sink(head);
+  sink(more_members);
   const auto write_list = [&](std::string_view key, Index count, Index width, const auto& append) {
     sink(fmt::format(",\"{}\":[", key));
     write_rows(count, width, threads, sink, [&](Index i, std::string& text) {

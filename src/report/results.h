@@ -13,8 +13,9 @@ namespace posterity {
 using Imputed = std::optional<std::vector<ImputedCell>>;
 
 /// One JSON object on one line; docs/command.md lists its keys. Rows are written as they are made.
-void write_json(const Findings& findings, const Imputed& imputed, double seconds, int threads,
-                const TextSink& sink);
+/// `more_members` is JSON text, with a comma before each member.
+void write_json(const Findings& findings, const Imputed& imputed, double seconds,
+                std::string_view more_members, int threads, const TextSink& sink);
 
 /// `cluster`, the probabilities, `outlier`, and three columns for each column with imputed cells.
 /// They borrow from both arguments.
