@@ -37,6 +37,12 @@ target_link_libraries(posterity PRIVATE posterity::core posterity_internals CLI1
 set_source_files_properties(src/cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
 
+if(POSTERITY_PYTHON OR POSTERITY_TESTS)
+  # bench/paper.py builds and runs it.
+  add_executable(paper_trials EXCLUDE_FROM_ALL bench/paper_trials.cpp)
+  target_link_libraries(paper_trials PRIVATE posterity_core posterity_internals)
+endif()
+
 if(POSTERITY_TESTS)
   enable_testing()
   add_subdirectory(tests)
