@@ -82,7 +82,8 @@ Rows = Iterator[list[object]]
 
 def show(title: str, note: str, header: list[str], rows: Iterable[list[object]]) -> None:
     print(f"\n### {title}\n\n{note}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    print("|", " | ".join(header), "|\n|" + "---|" * len(header))
+    for row in rows:
         print("|", " | ".join(map(str, row)), "|")
 
 

@@ -1,9 +1,10 @@
 #include "kernels/gaussians.h"
 
+#include "kernels/targets.h"
+// Highway must follow the choice of targets.
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 
