@@ -9,15 +9,22 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr int warm_up_sweeps = 30;
-constexpr double least_strength = 1e-3;
-constexpr double most_strength = 1e4;
 
-// The conjugate posterior given complete rows, for one strength of the prior.
-struct Posterior {
+// Sigma ~ inverse Wishart(d + 1 + strength, ridge I). Both are log-uniform within these bounds.
+struct Prior {
   double strength = 0;
+  double ridge = 0;
+
+  [[nodiscard]] bool is_allowed() const {
+    return strength > 0.1 && strength < 1e4 && ridge > 1e-3 && ridge < 1e4;
+  }
+};
+
+// The conjugate posterior given complete rows, for one prior.
+struct Posterior {
   double freedom = 0;
   Eigen::LLT<MatrixXd> scale;
-  double log_evidence = 0;  ///< Up to a constant that does not depend on the strength.
+  double log_evidence = 0;  ///< Up to a constant that does not depend on the prior.
 };
 
 // Stirling's series after eight steps up. std::lgamma writes a global, so threads cannot share it.
@@ -27,13 +34,13 @@ double log_gamma(double x) {
   return (x - 0.5) * std::log(x) - x + 0.9189385332046727 + 1 / (12 * x) - std::log(product);
 }
 
-Posterior posterior_for(double strength, const MatrixXd& scatter, double rows) {
+Posterior posterior_for(const Prior& prior, const MatrixXd& scatter, double rows) {
   const auto d = static_cast<double>(scatter.rows());
-  const double prior_freedom = d + 1 + strength;
+  const double prior_freedom = d + 1 + prior.strength;
   MatrixXd scale = scatter;
-  scale.diagonal().array() += strength;
-  Posterior posterior{strength, prior_freedom + rows, Eigen::LLT<MatrixXd>(scale)};
-  posterior.log_evidence = prior_freedom * d / 2 * std::log(strength);
+  scale.diagonal().array() += prior.ridge;
+  Posterior posterior{prior_freedom + rows, Eigen::LLT<MatrixXd>(scale)};
+  posterior.log_evidence = prior_freedom * d / 2 * std::log(prior.ridge);
   for (Index j = 0; j < scatter.rows(); ++j) {
     const auto lost = static_cast<double>(j);
     posterior.log_evidence += log_gamma((posterior.freedom - lost) / 2) -
@@ -113,7 +120,8 @@ std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random rando
   }
 
   const auto n = static_cast<double>(rows.rows());
-  double strength = static_cast<double>(rows.cols());
+  const auto d = static_cast<double>(rows.cols());
+  Prior prior{d, d};
   std::vector<GaussianDraw> draws;
   Conditional conditional;
   VectorXd row;
@@ -123,17 +131,24 @@ std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random rando
     MatrixXd scatter = rows.transpose() * rows;
     scatter.noalias() -= (n + 1) * centre * centre.transpose();
 
-    // Metropolis steps on the log of the strength, whose prior is flat.
-    Posterior posterior = posterior_for(strength, scatter, n);
-    for (int step = 0; step < 3; ++step) {
-      const double proposal = posterior.strength * std::exp(0.7 * random.normal());
-      if (proposal < least_strength || proposal > most_strength) continue;
+    // Metropolis steps. The rows fix ridge / (d + strength) much more tightly than either alone,
+    // so every other step keeps that ratio.
+    Posterior posterior = posterior_for(prior, scatter, n);
+    for (int step = 0; step < 4; ++step) {
+      Prior proposal = prior;
+      if (step % 2 == 0) {
+        proposal.strength *= std::exp(random.normal());
+        proposal.ridge *= (d + proposal.strength) / (d + prior.strength);
+      } else {
+        proposal.ridge *= std::exp(random.normal() * (0.1 + 1 / d));
+      }
+      if (!proposal.is_allowed()) continue;
       Posterior other = posterior_for(proposal, scatter, n);
       if (std::log(random.uniform()) < other.log_evidence - posterior.log_evidence) {
         posterior = std::move(other);
+        prior = proposal;
       }
     }
-    strength = posterior.strength;
     GaussianDraw gaussian = draw_from(posterior, centre, n + 1, random);
 
     for (Index i = 0; i < rows.rows(); ++i) {

@@ -37,9 +37,8 @@ class Conditional {
 
 /// `count` draws by data augmentation, which alternates between the missing cells and the
 /// parameters. `rows` is standardised, with NaN for a missing cell. The prior for d columns is
-/// Sigma ~ inverse Wishart(d + 1 + s, s I) and mu ~ N(0, Sigma). Its strength s is sampled too, so
-/// that correlations count only as far as the rows bear them out, even with fewer rows than
-/// columns.
+/// Sigma ~ inverse Wishart(d + 1 + s, r I) and mu ~ N(0, Sigma). s and r are sampled too, so that
+/// correlations count only as far as the rows bear them out, even with fewer rows than columns.
 [[nodiscard]] std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
                                                        const std::function<void()>& poll);
 

@@ -24,6 +24,9 @@ struct ClusterDraws {
   VectorXd centre;
   VectorXd scale;
   std::vector<GaussianDraw> draws;
+  /// The prior is scaled by the very values that it is fitted to, so it is too sure of a column
+  /// with few. 1 + 1 / values is about what Student's t would add to a 90% interval.
+  VectorXd widening;
 };
 
 // One cluster's prediction of one cell.
@@ -85,6 +88,8 @@ std::vector<ClusterDraws> fit_clusters(MatrixView points, const Assignment& assi
       standardise(points.row(members[c][i]), cluster, row);
       rows.row(i) = row;
     }
+    const auto gaps = rows.array().isNaN().cast<double>().colwise().sum().transpose();
+    cluster.widening = 1 + 1 / (static_cast<double>(rows.rows()) - gaps).max(2);
     // Draws cost time for every row of the table, and differ little when the rows are many.
     const int count = rows.rows() == max_fitted_rows ? 6 : 30;
     const bool may_poll = std::this_thread::get_id() == caller;
@@ -151,8 +156,8 @@ class RowPredictor {
         const double mean = sums_[a] / count;
         const double sd = std::sqrt(std::max(squares_[a] / count - mean * mean, 1e-12));
         const double scale = cluster.scale[gaps[a]];
-        mixtures_[a].push_back(
-            {responsibilities[c], cluster.centre[gaps[a]] + scale * mean, scale * sd});
+        mixtures_[a].push_back({responsibilities[c], cluster.centre[gaps[a]] + scale * mean,
+                                scale * sd * cluster.widening[gaps[a]]});
       }
     }
     return mixtures_;

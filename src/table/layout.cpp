@@ -46,7 +46,7 @@ Top split_top(const TableBody& table, std::size_t start, char separator) {
     while (!reader.done() && record.size() <= Table::max_columns) {
       record.fields.push_back(reader.next());
     }
-    if (!reader.done() && separator != ' ') {
+    if (record.size() > Table::max_columns && separator != ' ') {
       throw InputError(fmt::format("{}: found more than {}, which is the most that can be read.",
                                    table.place(start), counted(Table::max_columns, "column")));
     }
@@ -63,11 +63,14 @@ Top split_top(const TableBody& table, std::size_t start, char separator) {
   return top;
 }
 
-// A lone name above lines such as 12,5 or 1 250 heads one column, not two.
+std::string_view text_of(const TableBody& table, const Record& record) {
+  return trim(std::string_view(table.text).substr(record.start, record.end - record.start - 1));
+}
+
+// A lone name above lines such as 12,5 heads one column, not two.
 bool is_one_column(const TableBody& table, const Top& top) {
   const auto is_one_cell = [&](const Record& record) {
-    const std::string_view line(&table.text[record.start], record.end - record.start - 1);
-    return record.size() == 1 || glance_at(trim(line), {}).kind != CellKind::word;
+    return record.size() == 1 || glance_at(text_of(table, record), {}).kind != CellKind::word;
   };
   return top.records.front().size() == 1 && std::ranges::all_of(top.records, is_one_cell);
 }
@@ -85,14 +88,11 @@ Top split_by_best_separator(const TableBody& table, std::size_t start) {
   if (best.width > 1) return best;
 
   Top spaced = split_top(table, start, ' ');
-  const bool is_table =
-      spaced.width > 1 && spaced.agreeing > 0.8 &&
-      spaced.records.front().size() >= std::max<Index>(2, spaced.width - 1) &&
-      unit_of(trim(std::string_view(spaced.records.back().fields.front().text.data(),
-                                    &table.text[spaced.records.back().end - 1])))
-          .empty();
+  const bool is_table = spaced.width > 1 && spaced.agreeing > 0.6 &&
+                        spaced.records.front().size() >= std::max<Index>(2, spaced.width - 1) &&
+                        unit_of(text_of(table, spaced.records.back())).empty();
   if (is_table) return spaced;
-  // One column. A name such as "mass, kg" must not be split, nor may a ragged table pass for one.
+  // One column. Commas split it only where they cannot be decimal marks, to expose ragged rows.
   Top commas = split_top(table, start, ',');
   return commas.width == 1 && (commas.records.front().size() > 1 || !is_one_column(table, commas))
              ? commas
@@ -285,11 +285,11 @@ Layout find_layout(const TableBody& table) {
   }
   const Evidence evidence(top, options.missing);
 
-  // The table starts at its header, or else at the first line that has the width of a row.
+  // The table starts at its header, or else at the first line that could be a row.
   std::optional<Index> header = find_header(top, evidence);
   const auto is_row = [&](const Record& record) {
-    return record.size() == top.width &&
-           (evidence.numbers(record) > 0 || record.filled() > 1 || evidence.words(record) == 0);
+    if (evidence.numbers(record) > 0) return true;
+    return record.size() == top.width && (record.filled() > 1 || evidence.words(record) == 0);
   };
   const auto first_row = std::ranges::find_if(records, is_row);
   Index first = header.value_or(first_row == records.end() ? 0 : first_row - records.begin());

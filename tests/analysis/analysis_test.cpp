@@ -1,0 +1,131 @@
+#include "posterity/analysis.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "posterity/priors.h"
+#include "report/examples.h"
+
+namespace posterity {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(Profile, MatchesFiguresWorkedByHandInAnyUnit) {
+  for (const auto& [unit, offset] :
+       {std::pair(1.0, 0.0), {1.0, 1e12}, {1e-200, 0.0}, {1e200, 0.0}}) {
+    std::vector<double> values{5, 1, 7, 3, 5, 11, 7, 13, 6, NAN, 9e5, 9e5};
+    for (double& value : values) value = value * unit + offset;
+    Clustering clustering = sure_of({0, 0, 1, 1, 1, 0}, 2);
+    clustering.outliers[5] = 1;
+    const Profiles profiles = profile({values.data(), 6, 2}, clustering);
+
+    EXPECT_THAT(profiles.sizes, ElementsAre(3, 3));
+    EXPECT_THAT(profiles.ranking, ElementsAre(1, 0));
+    EXPECT_NEAR((profiles.means(0, 1) - offset) / unit, 2, 1e-12);
+    EXPECT_NEAR(profiles.sds(1, 1) / unit, std::sqrt(2), 1e-12);
+    EXPECT_NEAR(profiles.separation[1], 100.0 / 104, 1e-12);
+  }
+}
+
+TEST(Profile, CountsLevelsAndTheirAssociation) {
+  const std::vector<Category> categories{{"unrelated", {"a", "b"}, {0, 1, 0, 1, -1}},
+                                         {"same", {"a", "b"}, {0, 0, 1, 1, 1}}};
+  const Profiles profiles = profile(Matrix(5, 1), sure_of({0, 0, 1, 1, 1}, 2), categories);
+  EXPECT_EQ(profiles.categories[0].name, "same");
+  EXPECT_THAT(profiles.categories[0].levels, ElementsAre("b", "a"));
+  EXPECT_EQ(profiles.categories[0].counts(1, 0), 3);
+  EXPECT_DOUBLE_EQ(profiles.categories[0].association, 1);
+  EXPECT_DOUBLE_EQ(profiles.categories[1].association, 0);
+}
+
+TEST(Profile, RefusesLabelsOfAnotherTable) {
+  EXPECT_THROW(std::ignore = profile(Matrix(3, 1), sure_of({0, 1}, 2)), InputError);
+}
+
+TEST(RunnerUp, IsTheBestOtherCount) {
+  EXPECT_EQ(runner_up(std::vector{0.1, 0.6, 0.3}, 2), 3);
+  EXPECT_EQ(runner_up(std::vector{0.1, 0.6, 0.3}, 3), 2);
+  EXPECT_EQ(runner_up(std::vector{0.0, 1.0}, 2), std::nullopt);
+}
+
+// Two clusters 10 apart, with unit variances and the same correlation between all columns.
+struct Blanked {
+  Matrix truth;
+  Matrix points;
+  Clustering clustering;
+};
+
+Blanked two_clusters(Index rows, Index columns, double correlation, double share, Random& random) {
+  Matrix truth(rows, columns);
+  std::vector<int> labels;
+  for (Index i = 0; i < rows; ++i) {
+    const double shared =
+        10 * labels.emplace_back(i % 2) + std::sqrt(correlation) * random.normal();
+    for (double& value : truth.row(i))
+      value = shared + std::sqrt(1 - correlation) * random.normal();
+  }
+  Matrix points = truth;
+  blank_cells(points, share, random);
+  return {truth, points, sure_of(labels, 2)};
+}
+
+TEST(Impute, IntervalsCoverNineInTenAndUseTheCorrelations) {
+  struct Case {
+    Index rows;
+    Index columns;
+    double correlation;
+    double share;
+    int tables;
+    double max_error;  // The cluster's mean alone has a root mean square error above 1.
+  };
+  Random random(1);
+  for (const Case& c : {Case{400, 4, 0.8, 0.3, 8, 0.6}, Case{30, 3, 0.0, 0.2, 150, 1.15},
+                        Case{300, 6, 0.5, 0.7, 4, 0.95}, Case{80, 40, 0.0, 0.2, 5, 1.1},
+                        Case{100, 200, 0.8, 0.1, 1, 0.6}}) {
+    double cells = 0;
+    double covered = 0;
+    double squares = 0;
+    for (int t = 0; t < c.tables; ++t) {
+      const Blanked table = two_clusters(c.rows, c.columns, c.correlation, c.share, random);
+      for (const ImputedCell& cell : impute(table.points, table.clustering)) {
+        const double truth = table.truth(cell.row, cell.column);
+        ++cells;
+        covered += cell.low <= truth && truth <= cell.high ? 1 : 0;
+        squares += std::pow(cell.value - truth, 2);
+      }
+    }
+    // Each case has 2,000 cells or more, so coverage has a standard error under 0.007; the rest of
+    // the margin is for the prior, which these tables were not drawn from.
+    EXPECT_NEAR(covered / cells, 0.9, 0.04) << c.rows << " by " << c.columns;
+    EXPECT_LT(std::sqrt(squares / cells), c.max_error) << c.rows << " by " << c.columns;
+  }
+}
+
+TEST(Impute, AnUndecidedRowSpansBothClustersAtAnyThreadCount) {
+  Random random(2);
+  Blanked table = two_clusters(2000, 2, 0, 0.2, random);
+  table.points(0, 0) = table.points(0, 1) = NAN;
+  table.clustering.responsibilities(0, 0) = table.clustering.responsibilities(0, 1) = 0.5;
+  const auto cells = impute(table.points, table.clustering, {.threads = 1});
+  // The 5% point of the mixture is the 10% point of its lower half; 0.2 is four standard errors.
+  EXPECT_NEAR(cells[0].value, 5, 0.2);
+  EXPECT_NEAR(cells[0].low, -1.28, 0.2);
+  EXPECT_NEAR(cells[0].high, 11.28, 0.2);
+  EXPECT_EQ(impute(table.points, table.clustering, {.threads = 3}).back().low, cells.back().low);
+}
+
+TEST(Impute, SurvivesIdenticalRowsAndColumnsWithoutValues) {
+  const std::vector<double> values{0, 0, NAN, 0, 0, NAN, 0, NAN, NAN, 5, NAN, NAN, 6, NAN, NAN};
+  const auto cells = impute({values.data(), 5, 3}, sure_of({0, 0, 0, 1, 1}, 3));
+  ASSERT_EQ(cells.size(), 3);
+  for (const ImputedCell& cell : cells) {
+    EXPECT_EQ(cell.column, 1);
+    EXPECT_GE(cell.low, 0);
+    EXPECT_NEAR(cell.high, 0, 1e-9);
+  }
+}
+
+}  // namespace
+}  // namespace posterity

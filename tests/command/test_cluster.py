@@ -1,0 +1,94 @@
+"""What `posterity cluster` answers and writes."""
+
+import io
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def test_finds_old_faithfuls_two_groups(posterity, faithful):
+    answer = posterity.answer("cluster", faithful)
+    short = pd.read_csv(faithful).eruptions < 3
+    assert answer["clusters"] == 2
+    assert np.mean(answer["labels"] == short) > 0.98
+    assert "2 clusters in 272 rows and 2 columns" in posterity.run("cluster", faithful).stdout
+
+
+def test_json_is_consistent_with_itself_and_with_pandas(posterity, penguins):
+    answer = posterity.answer("cluster", penguins)
+    table, labels = pd.read_csv(penguins), np.array(answer["labels"])
+    responsibilities = np.array(answer["responsibilities"])
+    assert answer["columns"] == list(table.columns[:4])
+    assert sum(answer["count_posterior"]) == pytest.approx(1)
+    assert responsibilities.sum(axis=1) == pytest.approx(1)
+    assert (responsibilities.argmax(axis=1) == labels).all()
+    assert answer["runner_up"] != answer["clusters"]
+
+    profiles, usual = answer["profiles"], ~np.array(answer["outliers"])
+    groups = table[usual].groupby(labels[usual])[answer["columns"]]
+    assert profiles["sizes"] == sorted(np.bincount(labels), reverse=True)
+    np.testing.assert_allclose(profiles["means"], groups.mean())
+    np.testing.assert_allclose(profiles["sds"], groups.std())
+    (species,) = profiles["categories"]
+    assert (pd.crosstab(labels, table.label)[species["levels"]] == species["counts"]).all(axis=None)
+
+
+def test_output_keeps_the_table_and_adds_the_results(posterity, penguins, tmp_path):
+    answer = posterity.answer("cluster", penguins, "--output", "out.csv")
+    table, written = pd.read_csv(penguins), pd.read_csv(tmp_path / "out.csv")
+    probabilities = [f"probability_{c}" for c in range(answer["clusters"])]
+    assert list(written) == [*table, "cluster", *probabilities, "outlier"]
+    pd.testing.assert_frame_equal(written[table.columns], table)
+    assert list(written.cluster) == answer["labels"]
+    np.testing.assert_allclose(written[probabilities], answer["responsibilities"], atol=1e-6)
+
+
+def test_imputation_beats_the_column_mean_and_its_intervals_hold(posterity, penguins, tmp_path):
+    truth = pd.read_csv(penguins).dropna().reset_index(drop=True)
+    blank = truth.index % 3 == 0
+    table = truth.assign(body_mass_g=truth.body_mass_g.mask(blank)).to_csv(index=False)
+    answer = posterity.answer("cluster", "-", "--impute", "-o", "out.csv", input=table)
+    written, mass = pd.read_csv(tmp_path / "out.csv"), truth.body_mass_g
+    assert (written.body_mass_g_imputed == mass)[~blank].all()
+    assert (written.body_mass_g_imputed - mass)[blank].std() < 0.5 * mass.std()
+    # Over 114 cells, coverage has a standard error of 0.03.
+    assert (
+        0.8 < mass.between(written.body_mass_g_low, written.body_mass_g_high)[blank].mean() < 0.99
+    )
+    cells = pd.DataFrame(answer["imputed"])
+    np.testing.assert_allclose(cells.value, written.body_mass_g_imputed[cells.row])
+
+
+def test_a_european_export_gives_the_same_answer_and_keeps_its_dialect(posterity, penguins):
+    table = pd.read_csv(penguins).to_csv(sep=";", decimal=",", index=False)
+    written = posterity.run("cluster", "-", "--output", "-", input="Pinguine\n\n" + table).stdout
+    labels = pd.read_csv(io.StringIO(written), sep=";", decimal=",").cluster
+    assert list(labels) == posterity.answer("cluster", penguins)["labels"]
+
+
+def test_flags_choose_the_count_and_the_columns(posterity, penguins):
+    answer = posterity.answer("cluster", penguins, "-k", "5", "--ignore", "label,body_mass_g")
+    assert (answer["clusters"], len(answer["columns"])) == (5, 3)
+    answer = posterity.answer("cluster", penguins, "--columns", "bill_length_mm,Bill depth mm")
+    assert answer["columns"] == ["bill_length_mm", "bill_depth_mm"]
+
+
+def test_the_report_is_self_contained_and_its_plots_are_well_formed(posterity, penguins, tmp_path):
+    table = penguins.read_text().replace("Adelie", "<b>&").replace("body_mass_g", "<img src=x>")
+    posterity.answer("cluster", "-", "--report", "out.html", input=table)
+    page = (tmp_path / "out.html").read_text()
+    assert not re.search("<(script|img|link|b)[ >]|url\\(|href", page)
+    plots = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
+    assert len(plots) == 1 + 2 + 4
+    assert any("<img src=x>" in plot.itertext() for plot in plots)
+
+
+def test_models_lists_the_default_first(posterity):
+    assert [model["name"] for model in posterity.answer("models")["models"]][:2] == [
+        "general",
+        "gaussian",
+    ]
+    assert posterity.run("models").stdout.startswith("general (the default)")

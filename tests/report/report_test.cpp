@@ -1,0 +1,88 @@
+#include "posterity/report.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "posterity/random.h"
+#include "report/examples.h"
+
+namespace posterity {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+Index occurrences(const std::string& text, const std::string& part) {
+  Index count = 0;
+  for (auto at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+const std::vector<double> values{1.0, 3000, 1.2, 3400, 1.4, 3200, 5.0, 3100, 5.4, 3500};
+const MatrixView points(values.data(), 5, 2);
+
+TEST(Summary, GivesTheCountItsRivalAndCentresInTheTablesUnits) {
+  Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
+  clustering.count_posterior = {0.05, 0.75, 0.2};
+  const std::string text = summary_text({points, clustering, {"length", "mass"}});
+  EXPECT_THAT(text, HasSubstr("2 clusters is 75%. The runner-up is 3, at 20%."));
+  EXPECT_EQ(occurrences(text, "█"), 2 + 30 + 8);
+  EXPECT_THAT(text, ContainsRegex("rows +3 +2\n"));
+  EXPECT_THAT(text, ContainsRegex("length +1.20 +5.20 +99%\n +mass +3200 +3300 +7%"));
+}
+
+TEST(Report, UsersTextStaysText) {
+  const std::string markup = "<script>'\"&\x1b[2J";
+  Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
+  clustering.warnings = {markup};
+  const std::vector<Category> categories{{markup, {markup}, {0, 0, 0, 0, 0}}};
+  const Findings findings{points, clustering, {markup, markup}, categories, markup};
+  for (const std::string& html :
+       {report_html(findings), summary_html(findings), plot_svg(findings)}) {
+    EXPECT_THAT(html, Not(HasSubstr("<script")));
+    EXPECT_THAT(html, HasSubstr("&#60;script&#62;&#39;&#34;&#38; [2J"));
+  }
+  EXPECT_THAT(summary_text(findings), Not(HasSubstr("\x1b")));
+}
+
+TEST(Plot, MarksUncertainRowsAndOutliers) {
+  Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
+  const std::string plain = plot_svg({points, clustering});
+  clustering.responsibilities(0, 0) = clustering.responsibilities(1, 0) = 0.6;
+  clustering.outliers[4] = 1;
+  const std::string marked = plot_svg({points, clustering});
+  EXPECT_EQ(occurrences(marked, "fill='none'") - occurrences(plain, "fill='none'"), 2);
+  EXPECT_EQ(occurrences(marked, "l8 8m") - occurrences(plain, "l8 8m"), 1);
+}
+
+TEST(Report, StaysSmallForALongTableAndStillShowsItsRareCluster) {
+  Random random(1);
+  Matrix many(200'000, 5);
+  std::vector<int> labels(many.rows());
+  for (Index i = 0; i < many.rows(); ++i) {
+    labels[i] = i < 20 ? 1 : 0;
+    for (double& value : many.row(i)) value = 9 * labels[i] + random.normal();
+  }
+  const Clustering clustering = sure_of(labels, 2);
+  EXPECT_LT(report_html({many, clustering}).size(), 600'000);
+  EXPECT_EQ(occurrences(plot_svg({many, clustering}), "fill='#e8850c'"), 20);
+}
+
+TEST(Report, DrawsDegenerateTablesWithFiniteNumbers) {
+  for (const std::vector<double>& row :
+       std::vector<std::vector<double>>{{7}, {NAN, NAN, NAN}, {1e300, -1e-300, 0, NAN, 2}}) {
+    const Clustering clustering = sure_of({0}, 2);
+    const Findings findings{{row.data(), 1, std::ssize(row)}, clustering};
+    EXPECT_THAT(report_html(findings) + summary_text(findings),
+                Not(ContainsRegex("[^a-z](nan|inf)[^a-z]")));
+  }
+}
+
+TEST(Report, RefusesNamesOfAnotherTable) {
+  EXPECT_THROW(std::ignore = plot_svg({points, sure_of({0, 0, 0, 1, 1}, 2), {"x"}}), InputError);
+}
+
+}  // namespace
+}  // namespace posterity
