@@ -28,7 +28,8 @@ constexpr std::string_view element_style = R"(
 .posterity figure svg,.posterity .tiles svg{width:100%}
 .posterity .tiles{display:grid;grid-template-columns:repeat(auto-fill,minmax(240px,1fr));gap:16px}
 .posterity .wide{overflow-x:auto;margin-top:8px}
-.posterity table{border-collapse:collapse;font-variant-numeric:tabular-nums;white-space:nowrap}
+.posterity table{width:100%;border-collapse:collapse;
+font-variant-numeric:tabular-nums;white-space:nowrap}
 .posterity th,.posterity td{padding:5px 16px;text-align:right;border-bottom:1px solid #8882}
 .posterity th{font-weight:600}
 .posterity tr>:first-child{text-align:left;padding-left:0}

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/text.h"
@@ -101,7 +100,21 @@ void warn_of_mixture(const TableBody& table, Index position, const Sample& sampl
   }
 }
 
-void finish(Scan scan, Measurements& result) {
+void warn_of_empty_rows(const TableBody& table, MatrixView values,
+                        std::vector<std::string>& warnings) {
+  Index count = 0;
+  Index first = 0;
+  for (Index i = 0; i < values.rows(); ++i) {
+    const auto is_missing = [](double value) { return std::isnan(value); };
+    if (std::ranges::all_of(values.row(i), is_missing) && count++ == 0) first = i;
+  }
+  if (count == 0) return;
+  warnings.push_back(fmt::format("Kept {} with no measurement, starting at line {}.",
+                                 counted(count, "row"), table.line_at(table.row_starts[first])));
+}
+
+void finish(const TableBody& table, Scan scan, Measurements& result) {
+  warn_of_empty_rows(table, scan.values, result.warnings);
   for (const ScannedColumn& column : scan.columns) {
     result.columns.push_back(column);
     if (column.decimal == ',') result.decimal = ',';
@@ -203,7 +216,7 @@ Measurements choose_columns(const Table& table, const ColumnChoice& choice) {
     for (const std::string& warning : result.warnings) message += '\n' + warning;
     throw InputError(message);
   }
-  finish(std::move(scan), result);
+  finish(body, std::move(scan), result);
   return result;
 }
 
@@ -249,7 +262,7 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
   }
   LeftOut unused;
   sort_out_words(body, wordy, samples, result, unused);
-  finish(std::move(scan), result);
+  finish(body, std::move(scan), result);
   return result;
 }
 

@@ -97,8 +97,10 @@ TEST(Impute, IntervalsCoverNineInTenAndUseTheCorrelations) {
       }
     }
     // Each case has 2,000 cells or more, so coverage has a standard error under 0.007; the rest of
-    // the margin is for the prior, which these tables were not drawn from.
-    EXPECT_NEAR(covered / cells, 0.9, 0.04) << c.rows << " by " << c.columns;
+    // the margin is for the prior, which these tables were not drawn from. It costs most, 0.04,
+    // with four times as many columns as a cluster has rows.
+    EXPECT_NEAR(covered / cells, 0.9, c.columns > c.rows ? 0.06 : 0.04)
+        << c.rows << " by " << c.columns;
     EXPECT_LT(std::sqrt(squares / cells), c.max_error) << c.rows << " by " << c.columns;
   }
 }

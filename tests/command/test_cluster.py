@@ -33,7 +33,7 @@ def test_json_is_consistent_with_itself_and_with_pandas(posterity, penguins):
     np.testing.assert_allclose(profiles["means"], groups.mean())
     np.testing.assert_allclose(profiles["sds"], groups.std())
     (species,) = profiles["categories"]
-    assert (pd.crosstab(labels, table.label)[species["levels"]] == species["counts"]).all(axis=None)
+    assert pd.crosstab(labels, table.label)[species["levels"]].values.tolist() == species["counts"]
 
 
 def test_output_keeps_the_table_and_adds_the_results(posterity, penguins, tmp_path):

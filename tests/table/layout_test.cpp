@@ -79,6 +79,7 @@ TEST(Layout, SkipSettlesWhereTheTableStarts) {
 }
 
 TEST(Layout, RowsOfBareSeparatorsAreKept) {
+  EXPECT_THAT(refusal("a,b\n1,2\n3,5\n,\n,\n"), says("Kept 2 rows", "line 4"));
   EXPECT_THAT(values_of(measure("a,b\n,\n1,2\n3,5\n,\n")), holds({NAN, NAN, 1, 2, 3, 5, NAN, NAN}));
 }
 
