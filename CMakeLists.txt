@@ -19,7 +19,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|train)/[^/]*$")
 add_library(posterity_core STATIC ${core_sources})
 add_library(posterity::core ALIAS posterity_core)
-target_include_directories(posterity_core PUBLIC include PRIVATE src)
+target_compile_features(posterity_core PUBLIC cxx_std_20)
+target_include_directories(posterity_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(posterity_core PRIVATE posterity_internals)
 set_source_files_properties(src/cluster/slots/shipped.cpp PROPERTIES
   COMPILE_DEFINITIONS POSTERITY_MODELS_DIR="${PROJECT_SOURCE_DIR}/models"
@@ -42,6 +43,16 @@ if(POSTERITY_PYTHON OR POSTERITY_TESTS)
   add_executable(paper_trials bench/paper_trials.cpp)
   set_target_properties(paper_trials PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${POSTERITY_TESTS}>>)
   target_link_libraries(paper_trials PRIVATE posterity_core posterity_internals)
+endif()
+
+if(POSTERITY_PYTHON)
+  add_subdirectory(python)
+endif()
+
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/install.cmake)
 endif()
 
 if(POSTERITY_TESTS)

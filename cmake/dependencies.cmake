@@ -49,7 +49,9 @@ posterity_header_library(fmt::fmt-header-only "${fmt_source}/include" FMT_HEADER
 posterity_find_or_fetch(hwy
   https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
   e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c)
-if(NOT TARGET hwy::hwy)
+set(hwy_target hwy::hwy)
+if(hwy_source)
+  set(hwy_target hwy)
   foreach(part CONTRIB EXAMPLES INSTALL TESTS)
     set(HWY_ENABLE_${part} OFF CACHE BOOL "")
   endforeach()
@@ -61,37 +63,36 @@ if(POSTERITY_TESTS)
   posterity_find_or_fetch(GTest
     https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
     6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5)
-  if(NOT TARGET GTest::gmock_main)
+  if(GTest_source)
     add_subdirectory(${GTest_source} googletest EXCLUDE_FROM_ALL SYSTEM)
   endif()
 
   posterity_find_or_fetch(benchmark
     https://github.com/google/benchmark/archive/v1.9.5.tar.gz
     9631341c82bac4a288bef951f8b26b41f69021794184ece969f8473977eaa340)
-  if(NOT TARGET benchmark::benchmark)
+  if(benchmark_source)
     set(BENCHMARK_ENABLE_TESTING OFF CACHE BOOL "")
     add_subdirectory(${benchmark_source} benchmark EXCLUDE_FROM_ALL SYSTEM)
   endif()
 endif()
 
-# What code inside the project compiles against, and users of the public headers do not.
-add_library(posterity_internals INTERFACE)
-target_include_directories(posterity_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(posterity_internals INTERFACE
-  Threads::Threads Eigen3::Eigen nlohmann_json::nlohmann_json
-  $<IF:$<TARGET_EXISTS:hwy>,hwy,hwy::hwy>)
-
-# Only the headers of toml++: Debian's target would add a shared library.
-target_include_directories(posterity_internals SYSTEM INTERFACE
-  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
-
 # fmt's compiled library shortens the build, but is packaged only as a shared one, which a wheel
 # must not need.
-if(TARGET fmt::fmt AND NOT SKBUILD)
-  target_link_libraries(posterity_internals INTERFACE fmt::fmt)
+if(fmt_source OR SKBUILD)
+  set(fmt_target fmt::fmt-header-only)
 else()
-  target_link_libraries(posterity_internals INTERFACE fmt::fmt-header-only)
+  set(fmt_target fmt::fmt)
 endif()
+
+# What code inside the project compiles against, and users of the public headers do not.
+add_library(posterity_internals INTERFACE)
+target_include_directories(posterity_internals INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+target_link_libraries(posterity_internals INTERFACE Threads::Threads
+  "$<BUILD_INTERFACE:Eigen3::Eigen;${hwy_target};${fmt_target};nlohmann_json::nlohmann_json>")
+# Only the headers of toml++: Debian's target would add a shared library.
+target_include_directories(posterity_internals SYSTEM INTERFACE
+  $<BUILD_INTERFACE:$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>>)
 
 # glibc has iconv built in. Where it is a library, as in conda and on macOS, that library's header
 # comes first on the include path, which FindIconv does not notice.

@@ -21,7 +21,7 @@ fi
 installed=$prefix/share/posterity-setup
 
 system_path=$PATH
-export PATH=$prefix/bin:$PATH PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
+export PATH=$build/bin:$prefix/bin:$PATH PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH}
 # With paths relative to the checkout, checkouts in different folders share their cached objects.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 

@@ -1,0 +1,216 @@
+// posterity._core: core's functions on NumPy arrays, typed in _core.pyi. Results are plain Python
+// values, so that they pickle as they are. All that takes time runs without the GIL.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <tuple>
+
+#include "arrays.h"
+#include "base/files.h"
+#include "frame.h"
+#include "options.h"
+#include "posterity/report.h"
+
+namespace posterity::python {
+namespace {
+
+using namespace py::literals;
+
+using ColumnTuple = std::tuple<std::string, std::string, std::vector<double>>;
+using CategoryTuple = std::tuple<std::string, std::vector<std::string>, Array<int>>;
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
+py::dict to_dict(Assignment assignment) {
+  return py::dict("labels"_a = to_array(assignment.labels),
+                  "responsibilities"_a = to_array(std::move(assignment.responsibilities)),
+                  "outliers"_a = to_array(assignment.outliers).view("bool"));
+}
+
+py::dict to_dict(EngineDiagnostics run) {
+  py::dict result("converged"_a = run.converged, "iterations"_a = run.iterations,
+                  "objective"_a = run.objective, "count_scores"_a = to_array(run.count_scores));
+  if (std::optional<ChainDiagnostics>& sampler = run.sampler) {
+    result["chains"] = sampler->chains;
+    result["r_hat"] = sampler->r_hat;
+    result["effective_draws"] = sampler->effective_draws;
+    result["split_merge_acceptance"] = sampler->split_merge_acceptance;
+    result["count_standard_error"] = to_array(sampler->count_standard_error);
+    result["co_clustering_rows"] = to_array(sampler->co_clustering_rows);
+    result["co_clustering"] = to_array(std::move(sampler->co_clustering));
+  }
+  return result;
+}
+
+py::dict to_dict(Measurements data) {
+  std::vector<ColumnTuple> columns;
+  for (const NumberColumn& column : data.columns) {
+    columns.emplace_back(column.name, column.unit, column.missing_codes);
+  }
+  std::vector<CategoryTuple> categories;
+  for (const Category& category : data.categories) {
+    categories.emplace_back(category.name, category.levels, to_array(category.codes));
+  }
+  return py::dict("values"_a = to_array(std::move(data.values)), "columns"_a = columns,
+                  "categories"_a = categories, "warnings"_a = data.warnings);
+}
+
+py::dict to_dict(Profiles profiles) {
+  py::dict categories;
+  for (CategoryProfile& category : profiles.categories) {
+    categories[py::str(category.name)] =
+        py::dict("levels"_a = category.levels, "counts"_a = to_array(std::move(category.counts)),
+                 "association"_a = category.association);
+  }
+  return py::dict(
+      "sizes"_a = to_array(profiles.sizes), "uncertain"_a = to_array(profiles.uncertain),
+      "outliers"_a = to_array(profiles.outliers), "means"_a = to_array(std::move(profiles.means)),
+      "sds"_a = to_array(std::move(profiles.sds)),
+      "overall_means"_a = to_array(profiles.overall_means),
+      "overall_sds"_a = to_array(profiles.overall_sds),
+      "separation"_a = to_array(profiles.separation), "ranking"_a = to_array(profiles.ranking),
+      "categories"_a = categories);
+}
+
+/// Chooses a frame's measurements or, given the columns of a fit, finds those in it.
+py::dict read_frame(const std::vector<std::pair<std::string, py::object>>& frame,
+                    const std::optional<std::vector<ColumnTuple>>& fitted, const py::dict& given,
+                    std::optional<int> threads) {
+  std::vector<Array<double>> borrowed;
+  std::vector<FrameColumn> columns;
+  for (const auto& [name, cells] : frame) {
+    if (py::isinstance<py::array>(cells)) {
+      const Array<double>& numbers = borrowed.emplace_back(cells);
+      columns.push_back({name, std::span<const double>(numbers.data(), numbers.size())});
+    } else {
+      columns.push_back({name, cells.cast<std::vector<std::string>>()});
+    }
+  }
+  std::vector<NumberColumn> wanted;
+  for (const auto& [name, unit, codes] : fitted.value_or(std::vector<ColumnTuple>())) {
+    wanted.push_back({name, unit, codes});
+  }
+  const auto rows = static_cast<Index>(py::len(frame.at(0).second));
+  const ReadOptions options = read_options(Parameters(given), threads);
+  const ColumnChoice choice = column_choice(Parameters(given));
+  return to_dict(without_gil([&] {
+    const Table table = to_table(columns, rows, options);
+    return fitted ? match_columns(table, wanted) : choose_columns(table, choice);
+  }));
+}
+
+py::dict cluster_array(const ClusterModel& model, const Array<double>& points,
+                       const py::dict& given, std::uint64_t seed, std::optional<int> threads) {
+  const ClusterOptions options = cluster_options(Parameters(given), seed, threads);
+  Clustering found = without_gil([&] { return cluster(model, view_of(points), options); });
+  py::dict result = to_dict(std::move(static_cast<Assignment&>(found)));
+  result["count_posterior"] = to_array(found.count_posterior);
+  result["fit"] = found.fit;
+  result["warnings"] = found.warnings;
+  result["diagnostics"] =
+      found.diagnostics ? py::object(to_dict(std::move(*found.diagnostics))) : py::none();
+  return result;
+}
+
+/// A fitted estimator's table and answer, as the analyses and reports take them.
+class OwnedFindings {
+ public:
+  OwnedFindings(Array<double> points, std::vector<std::string> columns,
+                const std::vector<CategoryTuple>& categories, const Array<int>& labels,
+                const Array<double>& responsibilities, const Array<std::uint8_t>& outliers,
+                const Array<double>& count_posterior, std::vector<std::string> warnings)
+      : points_(std::move(points)), columns_(std::move(columns)) {
+    for (const auto& [name, levels, codes] : categories) {
+      categories_.push_back({name, levels, to_vector(codes)});
+    }
+    clustering_.labels = to_vector(labels);
+    clustering_.responsibilities = Matrix(view_of(responsibilities));
+    clustering_.outliers = to_vector(outliers);
+    clustering_.num_clusters = static_cast<int>(clustering_.responsibilities.cols());
+    clustering_.count_posterior = to_vector(count_posterior);
+    clustering_.warnings = std::move(warnings);
+  }
+
+  template <std::string (*Render)(const Findings&)>
+  [[nodiscard]] std::string render(const std::string& title) const {
+    return without_gil(
+        [&] { return Render({view_of(points_), clustering_, columns_, categories_, title}); });
+  }
+
+  [[nodiscard]] py::dict profiles() const {
+    return to_dict(
+        without_gil([&] { return profile(view_of(points_), clustering_, categories_); }));
+  }
+
+  [[nodiscard]] py::dict imputed(double level, std::uint64_t seed,
+                                 std::optional<int> threads) const {
+    const MatrixView points = view_of(points_);
+    Matrix values(points);
+    Matrix low(points);
+    Matrix high(points);
+    without_gil([&] {
+      for (const auto& cell : impute(points, clustering_, {level, seed, threads, signal_poll()})) {
+        values(cell.row, cell.column) = cell.value;
+        low(cell.row, cell.column) = cell.low;
+        high(cell.row, cell.column) = cell.high;
+      }
+    });
+    return py::dict("values"_a = to_array(std::move(values)), "low"_a = to_array(std::move(low)),
+                    "high"_a = to_array(std::move(high)));
+  }
+
+ private:
+  Array<double> points_;
+  std::vector<std::string> columns_;
+  std::vector<Category> categories_;
+  Clustering clustering_;
+};
+
+void define(py::module_& module) {
+  module.attr("__version__") = POSTERITY_VERSION;
+  py::register_exception<InputError>(module, "InputError", PyExc_ValueError).doc() =
+      "The data, a file or a parameter cannot be used.";
+
+  py::class_<ClusterModel>(module, "ClusterModel")
+      .def(py::init(&ClusterModel::load), "name_or_path"_a)
+      .def_static("shipped", &ClusterModel::shipped);
+
+  py::class_<ClusterFit>(module, "ClusterFit")
+      .def(py::init(&ClusterFit::from_json), "text"_a)
+      .def("to_json", &ClusterFit::to_json)
+      .def(
+          "assign",
+          [](const ClusterFit& fit, const Array<double>& points, std::optional<int> threads) {
+            return to_dict(
+                without_gil([&] { return fit.assign(view_of(points), threads, signal_poll()); }));
+          },
+          "points"_a, "threads"_a);
+
+  py::class_<OwnedFindings>(module, "Findings")
+      .def(py::init<Array<double>, std::vector<std::string>, const std::vector<CategoryTuple>&,
+                    const Array<int>&, const Array<double>&, const Array<std::uint8_t>&,
+                    const Array<double>&, std::vector<std::string>>(),
+           "points"_a, "columns"_a, "categories"_a, "labels"_a, "responsibilities"_a, "outliers"_a,
+           "count_posterior"_a, "warnings"_a)
+      .def("summary_text", &OwnedFindings::render<summary_text>, "title"_a = "")
+      .def("summary_html", &OwnedFindings::render<summary_html>, "title"_a = "")
+      .def("plot_svg", &OwnedFindings::render<plot_svg>, "title"_a = "")
+      .def("report_html", &OwnedFindings::render<report_html>, "title"_a = "")
+      .def("profiles", &OwnedFindings::profiles)
+      .def("impute", &OwnedFindings::imputed, "level"_a, "seed"_a, "threads"_a);
+
+  module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
+  module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
+             "threads"_a);
+  module.def("write_file", write_file, "path"_a, "text"_a);
+}
+
+}  // namespace
+}  // namespace posterity::python
+
+PYBIND11_MODULE(_core, module) { posterity::python::define(module); }

@@ -1,0 +1,314 @@
+"""The clustering estimator."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from posterity import _core
+from posterity._core import InputError
+from posterity._frames import named_columns
+from posterity._messages import reword, reworded_errors, warn
+from posterity._results import Imputation, Plot, Profiles
+
+_PICKLE_FORMAT = 1
+
+_shipped_model = functools.cache(_core.ClusterModel)
+
+
+def _load_model(model: str | os.PathLike[str] | None) -> _core.ClusterModel:
+    shipped = _core.ClusterModel.shipped()
+    name = shipped[0] if model is None else os.fspath(model)
+    # A file is read anew for each fit, since training may have rewritten it.
+    return _shipped_model(name) if name in shipped else _core.ClusterModel(name)
+
+
+class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Bayesian clustering: how many groups there are, and which row is in which.
+
+    NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
+    as the `posterity` command reads a file: identifiers, dates and text are left out with a
+    warning, categories are profiled, and new rows are matched by column name.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of clusters. By default it is inferred.
+    model : str or path, optional
+        The name of a shipped model, or a file from `posterity train`. By default, the first that
+        `posterity models` lists.
+    engine : {"pfn", "gibbs", "vi", "em", "kmeans"}, default="pfn"
+        The network, or a slower and well-understood method to check it by.
+    random_state : int, RandomState or None, default=0
+        An integer gives the same answer as the command's `--seed`.
+    n_jobs : int, optional
+        The most threads to use: by default, every core. The answer does not depend on it.
+    columns, ignore : list of str, optional
+        For a frame: the only columns to use, and columns to leave out.
+    missing : list of str, optional
+        For a frame: spellings of missing beyond the usual ones, such as "n.a." or "-1".
+    keep_codes : bool, default=False
+        For a frame: take -999 and its like as measurements, even where they look like codes.
+    max_clusters : int, optional
+        Every engine but "pfn": consider the counts from 1 to this, 10 by default.
+    fill : {"mean", "median"}, optional
+        Every engine but "pfn": fill missing cells in first. "vi" and "kmeans" need it for NaN.
+    start_labels : array-like of int, optional
+        Every engine but "pfn": a label from 0 for each row, to start from.
+    start_from_network : bool, default=False
+        Every engine but "pfn": start from the network's answer.
+    beta : float, optional
+        "gibbs" and "vi": use the Cluster-PFN paper's prior in the table's own units.
+    restarts, max_iterations : int, optional
+        "vi", "em" and "kmeans": the starts for each count, and the most iterations of each.
+    tolerance : float, optional
+        "vi" and "em": stop when an iteration gains less than this.
+    criterion : {"bic", "aic", "silhouette"}, optional
+        "em": what chooses the count, BIC by default.
+    chains, sweeps : int, optional
+        "gibbs": the number of chains, and the passes over the rows that each records.
+    dirichlet_process : float, optional
+        "gibbs": use a Dirichlet process with this concentration, so that the count has no bound.
+    co_clustering : bool, default=False
+        "gibbs": put in `diagnostics_` how often each pair of rows shares a cluster.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        From 0, with the largest cluster first.
+    n_clusters_ : int
+        The number of distinct labels.
+    count_posterior_ : ndarray
+        Entry k - 1 is the probability of k clusters.
+    responsibilities_ : ndarray of shape (n_samples, n_clusters_)
+        The probability of each cluster for each row.
+    outliers_ : ndarray of shape (n_samples,)
+        True where a row lies far from every cluster.
+    columns_ : list of str
+        The columns that were used. An array's are "x0", "x1" and so on.
+    warnings_ : list of str
+        The warnings that the fit issued.
+    diagnostics_ : dict or None
+        How the run of an engine other than "pfn" went.
+    n_features_in_ : int
+        The number of columns given, used or not.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, for a frame.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        engine: Literal["pfn", "gibbs", "vi", "em", "kmeans"] = "pfn",
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        columns: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
+        missing: Sequence[str] | None = None,
+        keep_codes: bool = False,
+        max_clusters: int | None = None,
+        fill: Literal["mean", "median"] | None = None,
+        start_labels: ArrayLike | None = None,
+        start_from_network: bool = False,
+        beta: float | None = None,
+        restarts: int | None = None,
+        max_iterations: int | None = None,
+        tolerance: float | None = None,
+        criterion: Literal["bic", "aic", "silhouette"] | None = None,
+        chains: int | None = None,
+        sweeps: int | None = None,
+        dirichlet_process: float | None = None,
+        co_clustering: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.model = model
+        self.engine = engine
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.columns = columns
+        self.ignore = ignore
+        self.missing = missing
+        self.keep_codes = keep_codes
+        self.max_clusters = max_clusters
+        self.fill = fill
+        self.start_labels = start_labels
+        self.start_from_network = start_from_network
+        self.beta = beta
+        self.restarts = restarts
+        self.max_iterations = max_iterations
+        self.tolerance = tolerance
+        self.criterion = criterion
+        self.chains = chains
+        self.sweeps = sweeps
+        self.dirichlet_process = dirichlet_process
+        self.co_clustering = co_clustering
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of `X`, an array or a frame. `y` is ignored."""
+        # If this fit fails, the last one must not answer for the new columns.
+        self.__dict__.pop("_fit", None)
+        model = _load_model(self.model)
+        with reworded_errors():
+            data = self._measure(X)
+            found = _core.cluster(
+                model, data["values"], self.__dict__, self._seed(), self._threads()
+            )
+
+        self.labels_: NDArray[np.int32] = found["labels"]
+        self.responsibilities_: NDArray[np.float64] = found["responsibilities"]
+        self.n_clusters_: int = self.responsibilities_.shape[1]
+        self.count_posterior_: NDArray[np.float64] = found["count_posterior"]
+        self.outliers_: NDArray[np.bool_] = found["outliers"]
+        self.columns_: list[str] = [name for name, _, _ in data["columns"]]
+        self.warnings_: list[str] = [reword(text) for text in data["warnings"] + found["warnings"]]
+        self.diagnostics_: dict[str, Any] | None = found["diagnostics"]
+        self._data = data
+        self._fit = found["fit"]
+        warn(self.warnings_, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int32]:
+        """Cluster the rows of `X`, and return `labels_`."""
+        return self.fit(X).labels_
+
+    def predict(self, X: Any) -> NDArray[np.int32]:
+        """The most probable of the fitted clusters for each row of `X`."""
+        return self._assign(X)["labels"]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each fitted cluster for each row of `X`."""
+        return self._assign(X)["responsibilities"]
+
+    def predict_outliers(self, X: Any) -> NDArray[np.bool_]:
+        """True for each row of `X` that lies far from every fitted cluster."""
+        return self._assign(X)["outliers"]
+
+    def profiles(self) -> Profiles:
+        """Each cluster's size, centre and spread, and the columns that tell them apart."""
+        described = self._findings().profiles()
+        return Profiles(columns=self.columns_, **described)
+
+    def impute(self, level: float = 0.9) -> Imputation:
+        """The fitted table's `columns_`, with a value for each missing cell, and an interval that
+        holds the true one with probability `level`."""
+        return Imputation(**self._findings().impute(level, self._seed(), self._threads()))
+
+    def summary(self) -> str:
+        """The text that the command prints: P(k), then each cluster's size and centre."""
+        return self._findings().summary_text()
+
+    def plot(self) -> Plot:
+        """The fitted rows, coloured by cluster, with uncertain rows and outliers marked."""
+        return Plot(self._findings().plot_svg())
+
+    def report(self, path: str | os.PathLike[str], title: str = "") -> None:
+        """Write one self-contained HTML page with P(k), the plots and the profiles."""
+        _core.write_file(path, self._findings().report_html(title))
+
+    def _measure(self, X: Any) -> _core._Measurements:
+        frame = named_columns(X)
+        if frame is not None:
+            validate_data(self, X, skip_check_array=True)
+            return _core.read_frame(frame, None, self.__dict__, self._threads())
+        for name in ("columns", "ignore", "missing"):
+            if getattr(self, name) is not None:
+                raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+        # The plots and profiles need the rows later, by when the caller may have changed X.
+        values = self._check_array(X, reset=True, ensure_min_samples=2, copy=True)
+        names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
+        columns: list[_core._Column] = [(name, "", []) for name in names]
+        return {"values": values, "columns": columns, "categories": [], "warnings": []}
+
+    def _assign(self, X: Any) -> _core._Assignment:
+        check_is_fitted(self)
+        with reworded_errors():
+            if not hasattr(self, "feature_names_in_"):
+                return self._fit.assign(self._check_array(X, reset=False), self._threads())
+            frame = named_columns(X)
+            if frame is None:
+                columns = self._check_array(X, reset=False).T
+                frame = list(zip(self.feature_names_in_, columns, strict=True))
+            data = _core.read_frame(frame, self._data["columns"], self.__dict__, self._threads())
+            warn([reword(text) for text in data["warnings"]], stacklevel=3)
+            return self._fit.assign(data["values"], self._threads())
+
+    def _check_array(self, X: Any, **checks: Any) -> NDArray[np.float64]:
+        finite = "allow-nan" if self._takes_nan() else True
+        return np.asarray(
+            validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=finite, **checks)
+        )
+
+    def _findings(self) -> _core.Findings:
+        check_is_fitted(self)
+        return _core.Findings(
+            points=self._data["values"],
+            columns=self.columns_,
+            categories=self._data["categories"],
+            labels=self.labels_,
+            responsibilities=self.responsibilities_,
+            outliers=self.outliers_,
+            count_posterior=self.count_posterior_,
+            warnings=self.warnings_,
+        )
+
+    def _takes_nan(self) -> bool:
+        return self.engine not in ("vi", "kmeans") or self.fill is not None
+
+    def _seed(self) -> int:
+        if not isinstance(self.random_state, Integral):
+            return int(check_random_state(self.random_state).randint(2**31))
+        if not 0 <= int(self.random_state) < 2**64:
+            raise InputError(f"random_state must be in [0, 2**64), found {self.random_state}.")
+        return int(self.random_state)
+
+    def _threads(self) -> int | None:
+        return None if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_nan()
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = {**super().__getstate__(), "_format": _PICKLE_FORMAT}
+        if "_fit" in state:
+            state["_fit"] = self._fit.to_json()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (found := state.pop("_format")) > _PICKLE_FORMAT:
+            raise InputError(
+                f"This pickle has format {found}, and posterity {_core.__version__} reads up to "
+                f"{_PICKLE_FORMAT}. Upgrade posterity."
+            )
+        if "_fit" in state:
+            state["_fit"] = _core.ClusterFit(state["_fit"])
+        super().__setstate__(state)
+
+    # In a notebook, the findings take the place of scikit-learn's diagram once there are any.
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if self.__sklearn_is_fitted__():
+            return lambda: self._findings().summary_html()
+        return super()._repr_html_  # type: ignore[no-any-return]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if self.__sklearn_is_fitted__():
+            return {"text/plain": repr(self), "text/html": self._repr_html_()}
+        return dict(super()._repr_mimebundle_(**options))

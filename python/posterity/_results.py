@@ -1,0 +1,58 @@
+"""What a fitted estimator returns on request."""
+
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from posterity import _core
+
+
+@dataclass(frozen=True)
+class Plot:
+    """An SVG image, which a notebook shows by itself."""
+
+    svg: str = field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the image as an SVG file."""
+        _core.write_file(path, self.svg)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """What the clusters are like, in the table's own units."""
+
+    columns: list[str]
+    sizes: NDArray[np.intp]
+    """The rows in each cluster."""
+    uncertain: NDArray[np.intp]
+    """The rows in each cluster whose probability is under 0.9."""
+    outliers: NDArray[np.intp]
+    """The rows in each cluster that are outliers, and so left out of `means` and `sds`."""
+    means: NDArray[np.float64]
+    """Clusters by columns."""
+    sds: NDArray[np.float64]
+    """Clusters by columns."""
+    overall_means: NDArray[np.float64]
+    overall_sds: NDArray[np.float64]
+    separation: NDArray[np.float64]
+    """For each column, the share of its variance that lies between clusters."""
+    ranking: NDArray[np.intp]
+    """The columns' positions, from the most separating to the least."""
+    categories: dict[str, dict[str, Any]]
+    """For each category: its `levels`, `counts` (clusters by levels) and Cramér's V as
+    `association`."""
+
+
+class Imputation(NamedTuple):
+    """Three copies of the table, which differ only in the cells that were missing."""
+
+    values: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]

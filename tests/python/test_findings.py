@@ -1,0 +1,65 @@
+"""Profiles, imputation, plots and reports of a fitted estimator."""
+
+import html
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+from posterity import ClusterPFN, InputError
+
+
+def test_profiles_describe_the_rows_as_they_were_at_the_fit(blobs):
+    X, truth = blobs
+    fit = ClusterPFN().fit(X)
+    means = [X[(truth == k) & ~fit.outliers_].mean(axis=0) for k in range(3)]
+    X[:] = 0
+
+    profiles = fit.profiles()
+    assert profiles.columns == ["x0", "x1", "x2"]
+    assert_array_equal(profiles.sizes, [90, 60, 30])
+    assert_allclose(profiles.means, means)
+
+
+def test_a_missing_cell_is_imputed_from_its_cluster(blobs):
+    X, _ = blobs
+    X[100, 1] = np.nan  # from N(10, 1), whose central 90% is 3.29 wide
+    fit = ClusterPFN(engine="em").fit(X)
+    values, low, high = fit.impute()
+
+    known = ~np.isnan(X)
+    for table in (values, low, high):
+        assert_array_equal(table[known], X[known])
+    # The cluster's 59 other rows give its mean to 0.13 and its spread to 9%: four standard errors.
+    assert values[100, 1] == pytest.approx(10, abs=0.52)
+    assert high[100, 1] - low[100, 1] == pytest.approx(3.29, rel=0.36)
+    assert low[100, 1] < fit.impute(level=0.5).low[100, 1] < values[100, 1]
+
+
+def test_every_view_shows_column_names_as_text(blobs, tmp_path):
+    fit = ClusterPFN().fit(pd.DataFrame(blobs[0][:, :2], columns=["<b>höhe", "width"]))
+    fit.plot().save(tmp_path / "plot.svg")
+    fit.report(tmp_path / "report.html", title="Survey of 2026")
+
+    assert "<b>höhe" in fit.summary()
+    assert "<b>höhe" in "".join(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Survey of 2026" in page
+    for markup in (page, fit._repr_html_(), fit._repr_mimebundle_()["text/html"]):
+        assert "<b>höhe" in html.unescape(markup)
+        assert "<b>höhe" not in markup
+
+
+def test_a_report_that_cannot_be_written_names_its_path(blobs, tmp_path):
+    with pytest.raises(InputError, match="absent"):
+        ClusterPFN().fit(blobs[0]).report(tmp_path / "absent" / "report.html")
+
+
+def test_before_a_fit_there_is_only_scikit_learns_diagram():
+    assert "ClusterPFN" in ClusterPFN()._repr_html_()
+    assert "ClusterPFN" in ClusterPFN()._repr_mimebundle_()["text/html"]
+    with pytest.raises(NotFittedError):
+        ClusterPFN().plot()
