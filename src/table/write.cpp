@@ -11,7 +11,18 @@
 namespace posterity {
 namespace {
 
-// Nearly every cell of a large table is like this, and is copied without further thought.
+// Nearly every line of a large table is only numbers, and can be copied without being split. The
+// loop has no branch, so that it vectorises.
+bool is_simple_line(std::string_view line, char separator) {
+  unsigned char odd = 0;
+  for (std::size_t i = 1; i < line.size(); ++i) {
+    const char c = line[i];
+    const bool is_sign = (c == '-') & (line[i - 1] == separator);
+    odd |= static_cast<unsigned char>(!(is_digit(c) | (c == '.') | (c == separator) | is_sign));
+  }
+  return odd == 0 && !line.empty() && (is_digit(line[0]) || line[0] == '-');
+}
+
 bool is_simple_number(std::string_view text, char separator) {
   if (text.starts_with('-')) text.remove_prefix(1);
   return std::ranges::all_of(
@@ -82,8 +93,15 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
   sink(header_line(body, added, separator));
 
   const auto append_row = [&](Index i, std::string& text) {
-    for (FieldReader reader = body.row(i); !reader.done(); text += separator) {
-      append_field(reader.next(), separator, text);
+    std::string_view line = std::string_view(body.text).substr(body.row_starts[i]);
+    line = line.substr(0, line.find('\n'));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (keeps_separator && is_simple_line(line, separator)) {
+      text.append(line) += separator;
+    } else {
+      for (FieldReader reader = body.row(i); !reader.done(); text += separator) {
+        append_field(reader.next(), separator, text);
+      }
     }
     for (const AddedColumn& column : added) {
       if (const double value = column.value(i); !std::isnan(value)) {

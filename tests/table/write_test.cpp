@@ -20,6 +20,7 @@ TEST(Write, KeepsEveryCellAsItWasTyped) {
 }
 
 TEST(Write, TextCannotBecomeAFormulaButNumbersStayNumbers) {
+  EXPECT_EQ(written("x,y\r\n-1,-2.5\r\n3,-1-2\r\n"), "x,y\n-1,-2.5\n3,'-1-2\n");
   EXPECT_EQ(
       written("x,=h\n1,=1+1\n2,@a\n3,-1+2\n4,\" +b\"\n5,c;=d\n6,-1.5e-3\n7,+2\n8,-5%\n9,-\n"),
       "x,'=h\n1,'=1+1\n2,'@a\n3,'-1+2\n4,\"' +b\"\n5,\"c;=d\"\n6,-1.5e-3\n7,+2\n8,-5%\n9,-\n");
