@@ -52,7 +52,7 @@ posterity_find_or_fetch(hwy
 set(hwy_target hwy::hwy)
 if(hwy_source)
   set(hwy_target hwy)
-  foreach(part CONTRIB EXAMPLES INSTALL TESTS)
+  foreach(part CONTRIB EXAMPLES TESTS)
     set(HWY_ENABLE_${part} OFF CACHE BOOL "")
   endforeach()
   set(HWY_FORCE_STATIC_LIBS ON CACHE BOOL "")

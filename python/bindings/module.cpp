@@ -48,13 +48,13 @@ py::dict to_dict(EngineDiagnostics run) {
 }
 
 py::dict to_dict(Measurements data) {
-  std::vector<ColumnTuple> columns;
+  py::list columns;
   for (const NumberColumn& column : data.columns) {
-    columns.emplace_back(column.name, column.unit, column.missing_codes);
+    columns.append(ColumnTuple(column.name, column.unit, column.missing_codes));
   }
-  std::vector<CategoryTuple> categories;
+  py::list categories;
   for (const Category& category : data.categories) {
-    categories.emplace_back(category.name, category.levels, to_array(category.codes));
+    categories.append(CategoryTuple(category.name, category.levels, to_array(category.codes)));
   }
   return py::dict("values"_a = to_array(std::move(data.values)), "columns"_a = columns,
                   "categories"_a = categories, "warnings"_a = data.warnings);
