@@ -98,6 +98,7 @@ class Sampler {
   void count_pairs(std::span<const int> labels) {
     if (paired_rows_.empty()) return;
     std::vector<double> paired;
+    paired.reserve(paired_rows_.size());
     for (const Index row : paired_rows_) paired.push_back(labels[row]);
     const std::scoped_lock lock(mutex_);
     for (Index a = 0; a < together_.rows(); ++a) {
