@@ -77,7 +77,8 @@ configure() {
     mkdir -p "$configured"
     cp "$installed/identity" "$configured"
   fi
-  [[ $configured/$1 -nt $root/CMakePresets.json ]] && return
+  # A new group can bring a library that changes what CMake finds.
+  [[ $configured/$1 -nt $root/CMakePresets.json && $configured/$1 -nt $installed ]] && return
   cmake -S "$root" --preset "$1" --log-level=WARNING \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(type -P ccache >/dev/null && echo ccache)"
   touch "$configured/$1"

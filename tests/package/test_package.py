@@ -5,6 +5,7 @@ program. Of the `sh` blocks, the lines run that call `posterity` or `scripts/run
 All start in an empty folder that has the checkout's examples/ and models/.
 """
 
+import json
 import re
 import shutil
 import subprocess
@@ -54,8 +55,30 @@ def test_the_consumer_finds_old_faithfuls_two_groups(folder, prefix):
 
 
 def test_the_installed_command_answers_as_the_built_one(prefix):
-    arguments = ["cluster", ROOT / "examples/faithful.csv", "--output", "/dev/stdout"]
-    assert run(prefix / "bin/posterity", *arguments).count("\n") > 272
+    installed, built = (
+        json.loads(
+            run(place / "bin/posterity", "cluster", ROOT / "examples/faithful.csv", "--json")
+        )
+        for place in (prefix, ROOT / "build")
+    )
+    assert installed["responsibilities"] == built["responsibilities"]
+
+
+def test_a_consumer_can_link_the_torch_half(folder, prefix):
+    project = folder / "examples/consumer/CMakeLists.txt"
+    project.write_text(project.read_text().replace("posterity::core", "posterity::torch"))
+    project.with_name("main.cpp").write_text("""
+        #include <posterity/train.h>
+        #include <cstdio>
+        int main() {
+          try {
+            posterity::train("absent.toml");
+          } catch (const posterity::InputError& error) {
+            std::puts(error.what());
+          }
+        }
+    """)
+    assert "absent.toml" in run(build_consumer(folder, prefix), cwd=folder)
 
 
 @pytest.mark.parametrize("page", PAGES)
