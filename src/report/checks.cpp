@@ -18,9 +18,9 @@ std::string number(double value) {
 }
 
 std::string list(std::span<const double> values) {
-  std::string text;
-  for (const double value : values) text += (text.empty() ? "" : ",") + number(value);
-  return '[' + text + ']';
+  std::vector<std::string> numbers(values.size());
+  std::ranges::transform(values, numbers.begin(), number);
+  return fmt::format("[{}]", fmt::join(numbers, ","));
 }
 
 std::string sampler_json(const ChainDiagnostics& chains) {
