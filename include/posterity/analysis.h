@@ -73,6 +73,36 @@ struct ImputedCell {
 [[nodiscard]] std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
                                               const ImputeOptions& options = {});
 
+/// What is known of one cluster's Gaussian, in the units (value - centre) / scale.
+struct ClusterSummary {
+  std::vector<double> centre;
+  std::vector<double> scale;
+  std::vector<double> widening;  ///< Of each column's intervals, for having few values.
+  std::vector<double> mean;
+  std::vector<double> root;  ///< The covariance's lower Cholesky factor, row after row.
+  double mean_weight = 0;    ///< How many rows the mean is worth.
+  double covariance_weight = 0;
+};
+
+/// What it takes to impute rows that a fit has not seen.
+struct ImputationModel {
+  enum class Range : std::uint8_t { unknown, non_negative, any };
+  std::vector<Range> ranges;             ///< By column. One with fewer than two values is unknown.
+  std::vector<ClusterSummary> clusters;  ///< Empty if the table cannot be imputed.
+};
+
+[[nodiscard]] ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
+                                             const ImputeOptions& options = {});
+
+/// As above for new rows, which do not affect one another. Throws InputError if `model` does not
+/// have their columns and clusters.
+[[nodiscard]] std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
+                                              const Assignment& assignment,
+                                              const ImputeOptions& options = {});
+
+/// Each column's mean or median: what an engine's `fill` puts in its missing cells.
+[[nodiscard]] std::vector<double> fill_values(MatrixView points, Fill fill);
+
 /// A fit together with the way its table was read: the file of `--save`.
 struct SavedFit {
   ClusterFit fit;
@@ -80,6 +110,12 @@ struct SavedFit {
   std::vector<std::string> missing;  ///< The extra spellings in `ReadOptions`.
   bool keep_codes = false;
   std::vector<double> count_posterior;
+  ImputationModel imputation = {};
+  std::vector<double> fill = {};  ///< From `fill_values`, if missing cells were filled in.
+
+  /// Labels new rows, treating their missing cells as the fit treated its own.
+  [[nodiscard]] Assignment assign(MatrixView points,
+                                  std::optional<int> threads = std::nullopt) const;
 
   [[nodiscard]] std::string to_json() const;
   /// Throws InputError, naming `source`, unless `text` is a whole fit of this or an earlier

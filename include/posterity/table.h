@@ -2,6 +2,7 @@
 // docs/tables.md lists every rule.
 #pragma once
 
+#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -20,13 +21,16 @@ struct TableBody;
 
 /// Whatever is left empty is worked out from the file.
 struct ReadOptions {
-  std::string encoding = "UTF-8";                ///< Any name that iconv knows.
-  std::optional<char> separator = std::nullopt;  ///< A space stands for any run of spaces.
-  std::optional<char> decimal = std::nullopt;    ///< '.' or ','.
-  std::optional<bool> header = std::nullopt;     ///< Whether the table starts with column names.
-  std::optional<Index> skip = std::nullopt;      ///< The number of lines above the table.
-  std::vector<std::string> missing = {};         ///< Spellings of missing beyond the usual ones.
-  bool keep_codes = false;                       ///< Take -999 and its like as measurements.
+  std::string encoding = "UTF-8";                   ///< Any name that iconv knows.
+  std::optional<char> separator = std::nullopt;     ///< A space stands for any run of spaces.
+  std::optional<char> decimal = std::nullopt;       ///< '.' or ','.
+  std::optional<bool> header = std::nullopt;        ///< Whether the table starts with column names.
+  std::optional<Index> skip = std::nullopt;         ///< The number of lines above the table.
+  std::optional<Index> skip_footer = std::nullopt;  ///< And below it, up to the last with text.
+  std::vector<std::string> missing = {};            ///< Spellings of missing beyond the usual ones.
+  bool keep_codes = false;                          ///< Take -999 and its like as measurements.
+  /// A line that has all of these is the header, even if they are numbers.
+  std::vector<std::string> expected_names = {};
   std::optional<int> threads = std::nullopt;
 };
 
@@ -61,13 +65,18 @@ struct NumberColumn {
   std::string name;
   std::string unit = {};                   ///< Such as "mm" or "$", if every cell is typed with it.
   std::vector<double> missing_codes = {};  ///< Such as -999.
+  double low = NAN;  ///< The range of its values, by which codes and marks in new rows are judged.
+  double high = NAN;
+  char decimal = '.';
 };
 
-/// A column of text with repeated values.
+/// A column of text with repeated values. Case, padding and the spelling of a number, as in 1 and
+/// 1.0, do not tell levels apart.
 struct Category {
   std::string name;
   std::vector<std::string> levels;  ///< In order of first appearance.
-  std::vector<int> codes;           ///< Each row's position in `levels`, or -1 for an empty cell.
+  std::vector<int> codes;           ///< Each row's position in `levels`, or -1 for a missing one.
+  std::vector<std::string> warnings = {};
 };
 
 /// What a method can use of a table.
@@ -81,7 +90,7 @@ struct Measurements {
   [[nodiscard]] std::vector<std::string> names() const;
 };
 
-/// Names match exactly, or else regardless of case, spaces and punctuation.
+/// Names match exactly, or else regardless of case and of what stands between words.
 struct ColumnChoice {
   std::vector<std::string> columns = {};  ///< Leave empty for every column that is a measurement.
   std::vector<std::string> ignore = {};

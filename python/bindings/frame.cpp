@@ -44,6 +44,7 @@ Table to_table(std::span<const FrameColumn> columns, Index rows, ReadOptions opt
   options.decimal = '.';
   options.header = true;
   options.skip = 0;
+  options.skip_footer = 0;
   return Table::parse(std::move(text), "X", options);
 }
 

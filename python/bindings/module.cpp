@@ -17,7 +17,7 @@ namespace {
 
 using namespace py::literals;
 
-using ColumnTuple = std::tuple<std::string, std::string, std::vector<double>>;
+using ColumnTuple = std::tuple<std::string, std::string, std::vector<double>, double, double>;
 using CategoryTuple = std::tuple<std::string, std::vector<std::string>, Array<int>>;
 
 template <class Work>
@@ -50,7 +50,8 @@ py::dict to_dict(EngineDiagnostics run) {
 py::dict to_dict(Measurements data) {
   py::list columns;
   for (const NumberColumn& column : data.columns) {
-    columns.append(ColumnTuple(column.name, column.unit, column.missing_codes));
+    columns.append(
+        ColumnTuple(column.name, column.unit, column.missing_codes, column.low, column.high));
   }
   py::list categories;
   for (const Category& category : data.categories) {
@@ -92,8 +93,8 @@ py::dict read_frame(const std::vector<std::pair<std::string, py::object>>& frame
     }
   }
   std::vector<NumberColumn> wanted;
-  for (const auto& [name, unit, codes] : fitted.value_or(std::vector<ColumnTuple>())) {
-    wanted.push_back({name, unit, codes});
+  for (const auto& [name, unit, codes, low, high] : fitted.value_or(std::vector<ColumnTuple>())) {
+    wanted.push_back({name, unit, codes, low, high});
   }
   const auto rows = static_cast<Index>(py::len(frame.at(0).second));
   const ReadOptions options = read_options(Parameters(given), threads);

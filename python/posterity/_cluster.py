@@ -171,7 +171,7 @@ class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_clusters_: int = self.responsibilities_.shape[1]
         self.count_posterior_: NDArray[np.float64] = found["count_posterior"]
         self.outliers_: NDArray[np.bool_] = found["outliers"]
-        self.columns_: list[str] = [name for name, _, _ in data["columns"]]
+        self.columns_: list[str] = [name for name, *_ in data["columns"]]
         self.warnings_: list[str] = [reword(text) for text in data["warnings"] + found["warnings"]]
         self.diagnostics_: dict[str, Any] | None = found["diagnostics"]
         self._data = data

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 # A column's name, its unit and the numbers that mean missing in it.
-_Column: TypeAlias = tuple[str, str, list[float]]
+_Column: TypeAlias = tuple[str, str, list[float], float, float]
 # A column's name, its levels and each row's position among them.
 _Category: TypeAlias = tuple[str, list[str], NDArray[np.int32]]
 

@@ -13,6 +13,8 @@ class PosterityWarning(UserWarning):
 
 
 _REWORDINGS = [
+    # A frame has no lines above or below it.
+    (r" If the (line names the columns|table ends above this line), pass --skip[^.]*\.", ""),
     (r"--keep-codes", "keep_codes=True"),
     (r'--missing ("[^"]*")', r"missing=[\1]"),
     (r"--fill (mean|median)", r'fill="\1"'),

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "posterity/cluster.h"
+#include "posterity/analysis.h"
 
 namespace posterity {
 
@@ -25,6 +26,25 @@ inline void require_matching(MatrixView points, const Assignment& assignment) {
     throw InputError(fmt::format("expected labels from 0 to {}, found {} to {}.",
                                  assignment.responsibilities.cols() - 1, lowest, highest));
   }
+}
+
+/// Whether `model` has this shape, finite numbers, and covariances that can be inverted.
+inline bool is_usable(const ImputationModel& model, Index columns, Index clusters) {
+  const auto holds = [](const std::vector<double>& values, Index count, double above = -INFINITY) {
+    const auto fits = [&](double value) { return std::isfinite(value) && value > above; };
+    return std::ssize(values) == count && std::ranges::all_of(values, fits);
+  };
+  const auto is_whole = [&](const ClusterSummary& c) {
+    if (!holds(c.root, columns * (columns + 1) / 2)) return false;
+    for (Index j = 0; j < columns; ++j) {
+      if (c.root[j * (j + 3) / 2] <= 0) return false;
+    }
+    return holds(c.centre, columns) && holds(c.scale, columns, 0) &&
+           holds(c.widening, columns, 0) && holds(c.mean, columns) &&
+           holds({c.mean_weight, c.covariance_weight}, 2, 0);
+  };
+  return std::ssize(model.ranges) == columns && std::ssize(model.clusters) == clusters &&
+         std::ranges::all_of(model.clusters, is_whole);
 }
 
 }  // namespace posterity

@@ -68,6 +68,66 @@ GaussianDraw draw_from(const Posterior& posterior, const VectorXd& centre, doubl
   return {centre + posterior.scale.matrixL() * noise, root * root.transpose()};
 }
 
+// Calls `record` with the posterior, its centre and a draw, in `count` sweeps after the warm-up.
+void run_chain(
+    RowMatrix rows, int count, Random& random, const std::function<void()>& poll,
+    const std::function<void(const Posterior&, const VectorXd&, GaussianDraw&)>& record) {
+  const bool has_gaps = rows.hasNaN();
+  std::vector<std::vector<Index>> gaps(rows.rows());
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index j = 0; j < rows.cols(); ++j) {
+      if (!std::isnan(rows(i, j))) continue;
+      gaps[i].push_back(j);
+      rows(i, j) = random.normal();
+    }
+  }
+
+  const auto n = static_cast<double>(rows.rows());
+  const auto d = static_cast<double>(rows.cols());
+  Prior prior{d, d};
+  VectorXd centre;
+  MatrixXd scatter;
+  Conditional conditional;
+  VectorXd row;
+  for (int sweep = 0; sweep < warm_up_sweeps + count; ++sweep) {
+    if (poll) poll();
+    if (sweep == 0 || has_gaps) {
+      centre = rows.colwise().sum().transpose() / (n + 1);
+      scatter = rows.transpose() * rows;
+      scatter.noalias() -= (n + 1) * centre * centre.transpose();
+    }
+
+    // Metropolis steps. The rows fix ridge / (d + strength) much more tightly than either alone,
+    // so every other step keeps that ratio.
+    Posterior posterior = posterior_for(prior, scatter, n);
+    for (int step = 0; step < 4; ++step) {
+      Prior proposal = prior;
+      if (step % 2 == 0) {
+        proposal.strength *= std::exp(random.normal());
+        proposal.ridge *= (d + proposal.strength) / (d + prior.strength);
+      } else {
+        proposal.ridge *= std::exp(random.normal() * (0.1 + 1 / d));
+      }
+      if (!proposal.is_allowed()) continue;
+      Posterior other = posterior_for(proposal, scatter, n);
+      if (std::log(random.uniform()) < other.log_evidence - posterior.log_evidence) {
+        posterior = std::move(other);
+        prior = proposal;
+      }
+    }
+    GaussianDraw gaussian = draw_from(posterior, centre, n + 1, random);
+
+    for (Index i = 0; i < rows.rows(); ++i) {
+      if (gaps[i].empty()) continue;
+      row = rows.row(i);
+      conditional.compute(gaussian, row, gaps[i]);
+      const VectorXd& filled = conditional.draw(random);
+      for (Index a = 0; a < filled.size(); ++a) rows(i, gaps[i][a]) = filled[a];
+    }
+    if (sweep >= warm_up_sweeps) record(posterior, centre, gaussian);
+  }
+}
+
 }  // namespace
 
 void Conditional::compute(const GaussianDraw& gaussian, const VectorXd& row,
@@ -110,56 +170,52 @@ const VectorXd& Conditional::draw(Random& random) {
 
 std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
                                          const std::function<void()>& poll) {
-  std::vector<std::vector<Index>> gaps(rows.rows());
-  for (Index i = 0; i < rows.rows(); ++i) {
-    for (Index j = 0; j < rows.cols(); ++j) {
-      if (!std::isnan(rows(i, j))) continue;
-      gaps[i].push_back(j);
-      rows(i, j) = random.normal();
-    }
-  }
-
-  const auto n = static_cast<double>(rows.rows());
-  const auto d = static_cast<double>(rows.cols());
-  Prior prior{d, d};
   std::vector<GaussianDraw> draws;
-  Conditional conditional;
-  VectorXd row;
-  for (int sweep = 0; sweep < warm_up_sweeps + count; ++sweep) {
-    if (poll) poll();
-    const VectorXd centre = rows.colwise().sum().transpose() / (n + 1);
-    MatrixXd scatter = rows.transpose() * rows;
-    scatter.noalias() -= (n + 1) * centre * centre.transpose();
+  run_chain(std::move(rows), count, random, poll,
+            [&](const Posterior&, const VectorXd&, GaussianDraw& draw) {
+              draws.push_back(std::move(draw));
+            });
+  return draws;
+}
 
-    // Metropolis steps. The rows fix ridge / (d + strength) much more tightly than either alone,
-    // so every other step keeps that ratio.
-    Posterior posterior = posterior_for(prior, scatter, n);
-    for (int step = 0; step < 4; ++step) {
-      Prior proposal = prior;
-      if (step % 2 == 0) {
-        proposal.strength *= std::exp(random.normal());
-        proposal.ridge *= (d + proposal.strength) / (d + prior.strength);
-      } else {
-        proposal.ridge *= std::exp(random.normal() * (0.1 + 1 / d));
-      }
-      if (!proposal.is_allowed()) continue;
-      Posterior other = posterior_for(proposal, scatter, n);
-      if (std::log(random.uniform()) < other.log_evidence - posterior.log_evidence) {
-        posterior = std::move(other);
-        prior = proposal;
-      }
-    }
-    GaussianDraw gaussian = draw_from(posterior, centre, n + 1, random);
-
-    for (Index i = 0; i < rows.rows(); ++i) {
-      if (gaps[i].empty()) continue;
-      row = rows.row(i);
-      conditional.compute(gaussian, row, gaps[i]);
-      const VectorXd& filled = conditional.draw(random);
-      for (Index a = 0; a < filled.size(); ++a) rows(i, gaps[i][a]) = filled[a];
-    }
-    if (sweep >= warm_up_sweeps) draws.push_back(std::move(gaussian));
+// Averages over the sweeps. A row with gaps counts for as much of it as was seen.
+void summarise_gaussian(RowMatrix rows, Random random, const std::function<void()>& poll,
+                        ClusterSummary& summary) {
+  constexpr int count = 10;
+  const Index d = rows.cols();
+  const double unseen = static_cast<double>(rows.array().isNaN().count()) / static_cast<double>(d);
+  summary.mean_weight = static_cast<double>(rows.rows()) - unseen + 1;
+  summary.covariance_weight = -unseen;
+  VectorXd mean = VectorXd::Zero(d);
+  MatrixXd covariance = MatrixXd::Zero(d, d);
+  run_chain(std::move(rows), count, random, poll,
+            [&](const Posterior& posterior, const VectorXd& centre, GaussianDraw&) {
+              const double weight = posterior.freedom - static_cast<double>(d + 1);
+              summary.covariance_weight += weight / count;
+              mean += centre / count;
+              covariance += posterior.scale.reconstructedMatrix() / (weight * count);
+            });
+  summary.mean.assign(mean.begin(), mean.end());
+  const MatrixXd root = covariance.llt().matrixL();
+  for (Index i = 0; i < d; ++i) {
+    // Six decimals halve a saved fit, and a rounded root still gives a valid covariance.
+    for (Index j = 0; j <= i; ++j) summary.root.push_back(std::round(root(i, j) * 1e6) / 1e6);
   }
+}
+
+std::vector<GaussianDraw> draw_gaussians(const ClusterSummary& summary, int count, Random random) {
+  const Index d = std::ssize(summary.mean);
+  MatrixXd root = MatrixXd::Zero(d, d);
+  auto entry = summary.root.begin();
+  for (Index i = 0; i < d; ++i) {
+    for (Index j = 0; j <= i; ++j) root(i, j) = *entry++;
+  }
+  const MatrixXd scale = summary.covariance_weight * root * root.transpose();
+  const Posterior posterior{summary.covariance_weight + static_cast<double>(d + 1),
+                            Eigen::LLT<MatrixXd>(scale)};
+  const VectorXd centre = Eigen::Map<const VectorXd>(summary.mean.data(), d);
+  std::vector<GaussianDraw> draws(count);
+  for (GaussianDraw& draw : draws) draw = draw_from(posterior, centre, summary.mean_weight, random);
   return draws;
 }
 

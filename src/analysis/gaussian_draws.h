@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/eigen.h"
+#include "posterity/analysis.h"
 #include "posterity/random.h"
 
 namespace posterity {
@@ -41,5 +42,13 @@ class Conditional {
 /// correlations count only as far as the rows bear them out, even with fewer rows than columns.
 [[nodiscard]] std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
                                                        const std::function<void()>& poll);
+
+/// Fills in `summary` from `mean` on, with the conjugate posterior that is closest to the above.
+void summarise_gaussian(RowMatrix rows, Random random, const std::function<void()>& poll,
+                        ClusterSummary& summary);
+
+/// `count` draws from that posterior.
+[[nodiscard]] std::vector<GaussianDraw> draw_gaussians(const ClusterSummary& summary, int count,
+                                                       Random random);
 
 }  // namespace posterity

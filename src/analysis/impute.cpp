@@ -6,6 +6,7 @@
 #include <numeric>
 #include <thread>
 
+#include "analysis/checks.h"
 #include "analysis/gaussian_draws.h"
 #include "base/parallel.h"
 #include "posterity/analysis.h"
@@ -14,10 +15,12 @@ namespace posterity {
 namespace {
 
 using Eigen::VectorXd;
+using Range = ImputationModel::Range;
 
 constexpr Index max_columns = 200;
 constexpr Index max_fitted_rows = 3000;  // For each cluster; more would hardly narrow an interval.
-constexpr double negligible = 1e-3;      // A responsibility that moves no interval.
+constexpr Index max_summarised_cells = 150'000;  // For each cluster; it keeps a wide --save quick.
+constexpr double negligible = 1e-3;              // A responsibility that moves no interval.
 
 // One cluster, in units in which its columns have about mean 0 and variance 1.
 struct ClusterDraws {
@@ -66,8 +69,11 @@ void standardise(std::span<const double> values, const ClusterDraws& cluster, Ve
     row[j] = (values[j] - cluster.centre[j]) / cluster.scale[j];
 }
 
-std::vector<ClusterDraws> fit_clusters(MatrixView points, const Assignment& assignment,
-                                       const Profiles& profiles, const ImputeOptions& options) {
+// Calls `fit(c, units, rows, stream, poll)` for each cluster, in parallel, with up to `max_rows` of
+// its rows in those units.
+template <class Fit>
+void fit_clusters(MatrixView points, const Assignment& assignment, const Profiles& profiles,
+                  Index max_rows, const ImputeOptions& options, const Fit& fit) {
   // Drawing each row's cluster keeps the tails that hard labels would cut where clusters overlap.
   Random random(options.seed);
   std::vector<std::vector<Index>> members(profiles.sizes.size());
@@ -76,13 +82,12 @@ std::vector<ClusterDraws> fit_clusters(MatrixView points, const Assignment& assi
     members[random.categorical(assignment.responsibilities.row(i))].push_back(i);
   }
 
-  std::vector<ClusterDraws> clusters(members.size());
   const std::thread::id caller = std::this_thread::get_id();
-  parallel_for(std::ssize(clusters), thread_count(options.threads), [&](Index c) {
+  parallel_for(std::ssize(members), thread_count(options.threads), [&](Index c) {
     Random stream = random.split(c);
     stream.shuffle(std::span(members[c]));
-    ClusterDraws& cluster = clusters[c] = standardisation(profiles, c);
-    RowMatrix rows(std::min(std::ssize(members[c]), max_fitted_rows), points.cols());
+    ClusterDraws cluster = standardisation(profiles, c);
+    RowMatrix rows(std::min(std::ssize(members[c]), max_rows), points.cols());
     VectorXd row;
     for (Index i = 0; i < rows.rows(); ++i) {
       standardise(points.row(members[c][i]), cluster, row);
@@ -90,13 +95,25 @@ std::vector<ClusterDraws> fit_clusters(MatrixView points, const Assignment& assi
     }
     const auto gaps = rows.array().isNaN().cast<double>().colwise().sum().transpose();
     cluster.widening = 1 + 1 / (static_cast<double>(rows.rows()) - gaps).max(2);
-    // Draws cost time for every row of the table, and differ little when the rows are many.
-    const int count = rows.rows() == max_fitted_rows ? 6 : 30;
     const bool may_poll = std::this_thread::get_id() == caller;
-    cluster.draws =
-        draw_gaussians(std::move(rows), count, stream, may_poll ? options.poll : nullptr);
+    fit(c, std::move(cluster), std::move(rows), stream, may_poll ? options.poll : nullptr);
   });
-  return clusters;
+}
+
+// Draws cost time for every row of the table, and differ little when the rows are many.
+int draws_for(double rows) { return rows >= max_fitted_rows ? 6 : 30; }
+
+std::vector<Range> ranges_of(MatrixView points, const Profiles& profiles) {
+  std::vector<Range> ranges(points.cols(), Range::non_negative);
+  for (Index i = 0; i < points.rows(); ++i) {
+    for (Index j = 0; j < points.cols(); ++j) {
+      if (points(i, j) < 0) ranges[j] = Range::any;
+    }
+  }
+  for (Index j = 0; j < points.cols(); ++j) {
+    if (std::isnan(profiles.overall_sds[j])) ranges[j] = Range::unknown;
+  }
+  return ranges;
 }
 
 // Newton's method on the mixture's distribution function, with bisection when it leaves the
@@ -186,33 +203,28 @@ void summarise(const std::vector<Component>& mixture, double level, double floor
   cell.high = std::max(cell.value, quantile(mixture, (1 + level) / 2));
 }
 
-}  // namespace
-
-std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
-                                const ImputeOptions& options) {
-  if (!(options.level > 0 && options.level < 1)) {
-    throw InputError(fmt::format("level must lie between 0 and 1, found {}.", options.level));
+void check_level(double level) {
+  if (!(level > 0 && level < 1)) {
+    throw InputError(fmt::format("level must lie between 0 and 1, found {}.", level));
   }
-  if (points.cols() > max_columns) {
-    throw InputError(
-        fmt::format("imputation takes up to {} columns, found {}.", max_columns, points.cols()));
-  }
-  const Profiles profiles = profile(points, assignment);
+}
 
+// `draw_clusters` is called only if there is a cell to fill.
+std::vector<ImputedCell> predict_cells(
+    MatrixView points, const Assignment& assignment, const std::vector<Range>& ranges,
+    const ImputeOptions& options, const std::function<std::vector<ClusterDraws>()>& draw_clusters) {
   std::vector<ImputedCell> cells;
   std::vector<Index> row_starts;  // In `cells`, of each row that has any.
-  std::vector<double> floors(points.cols());
   for (Index i = 0; i < points.rows(); ++i) {
     for (Index j = 0; j < points.cols(); ++j) {
-      if (points(i, j) < 0) floors[j] = -INFINITY;
-      if (!std::isnan(points(i, j)) || std::isnan(profiles.overall_sds[j])) continue;
+      if (!std::isnan(points(i, j)) || ranges[j] == Range::unknown) continue;
       if (cells.empty() || cells.back().row != i) row_starts.push_back(std::ssize(cells));
       cells.push_back({i, j});
     }
   }
   if (cells.empty()) return cells;
 
-  const std::vector<ClusterDraws> clusters = fit_clusters(points, assignment, profiles, options);
+  const std::vector<ClusterDraws> clusters = draw_clusters();
   constexpr Index block_rows = 64;
   const Index rows = std::ssize(row_starts);
   const auto fill_block = [&](Index block) {
@@ -228,14 +240,84 @@ std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
       const auto& mixtures =
           predictor.predict(points.row(i), gaps, assignment.responsibilities.row(i));
       for (Index a = 0; a < std::ssize(gaps); ++a) {
-        if (std::isnan(profiles.overall_sds[gaps[a]])) continue;
-        summarise(mixtures[a], options.level, floors[gaps[a]], *cell++);
+        const Range range = ranges[gaps[a]];
+        if (range == Range::unknown) continue;
+        summarise(mixtures[a], options.level, range == Range::any ? -INFINITY : 0, *cell++);
       }
     }
   };
   parallel_for((rows + block_rows - 1) / block_rows, thread_count(options.threads), fill_block,
                options.poll);
   return cells;
+}
+
+}  // namespace
+
+std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
+                                const ImputeOptions& options) {
+  check_level(options.level);
+  if (points.cols() > max_columns) {
+    throw InputError(
+        fmt::format("imputation takes up to {} columns, found {}.", max_columns, points.cols()));
+  }
+  const Profiles profiles = profile(points, assignment);
+  return predict_cells(points, assignment, ranges_of(points, profiles), options, [&] {
+    std::vector<ClusterDraws> clusters(profiles.sizes.size());
+    const auto draw = [&](Index c, ClusterDraws units, RowMatrix rows, Random stream,
+                          const std::function<void()>& poll) {
+      const int count = draws_for(static_cast<double>(rows.rows()));
+      clusters[c] = std::move(units);
+      clusters[c].draws = draw_gaussians(std::move(rows), count, stream, poll);
+    };
+    fit_clusters(points, assignment, profiles, max_fitted_rows, options, draw);
+    return clusters;
+  });
+}
+
+ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
+                               const ImputeOptions& options) {
+  const Profiles profiles = profile(points, assignment);
+  if (points.cols() > max_columns) return {};
+  ImputationModel model{ranges_of(points, profiles),
+                        std::vector<ClusterSummary>(profiles.sizes.size())};
+  const auto keep = [&](Index c, const ClusterDraws& units, RowMatrix rows, Random stream,
+                        const std::function<void()>& poll) {
+    const auto copy = [](const VectorXd& v) { return std::vector(v.begin(), v.end()); };
+    model.clusters[c] = {copy(units.centre), copy(units.scale), copy(units.widening)};
+    summarise_gaussian(std::move(rows), stream, poll, model.clusters[c]);
+  };
+  fit_clusters(points, assignment, profiles,
+               std::min(max_fitted_rows, max_summarised_cells / points.cols()), options, keep);
+  // Values near the largest double overflow.
+  return is_usable(model, points.cols(), std::ssize(model.clusters)) ? model : ImputationModel{};
+}
+
+std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
+                                const Assignment& assignment, const ImputeOptions& options) {
+  check_level(options.level);
+  require_matching(points, assignment);
+  if (!is_usable(model, points.cols(), assignment.responsibilities.cols())) {
+    throw InputError(fmt::format(
+        "the fit cannot impute: that needs up to {} columns, with sums that a double can hold.",
+        max_columns));
+  }
+  return predict_cells(points, assignment, model.ranges, options, [&] {
+    const auto copy = [&](const std::vector<double>& v) {
+      return VectorXd(Eigen::Map<const VectorXd>(v.data(), points.cols()));
+    };
+    std::vector<ClusterDraws> clusters(model.clusters.size());
+    parallel_for(
+        std::ssize(clusters), thread_count(options.threads),
+        [&](Index c) {
+          const ClusterSummary& summary = model.clusters[c];
+          clusters[c] = {copy(summary.centre), copy(summary.scale),
+                         draw_gaussians(summary, draws_for(summary.mean_weight),
+                                        Random(options.seed).split(c)),
+                         copy(summary.widening)};
+        },
+        options.poll);
+    return clusters;
+  });
 }
 
 }  // namespace posterity

@@ -2,10 +2,17 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
+#include "analysis/checks.h"
 #include "posterity/analysis.h"
 
 namespace posterity {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClusterSummary, centre, scale, widening, mean, root, mean_weight,
+                                   covariance_weight)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImputationModel, ranges, clusters)
+
 namespace {
 
 using nlohmann::json;
@@ -33,10 +40,15 @@ SavedFit read_fields(const json& file) {
     column.at("name").get_to(read.name);
     column.at("unit").get_to(read.unit);
     column.at("missing_codes").get_to(read.missing_codes);
+    if (!column.at("low").is_null()) column.at("low").get_to(read.low);
+    if (!column.at("high").is_null()) column.at("high").get_to(read.high);
+    read.decimal = column.at("decimal_comma").get<bool>() ? ',' : '.';
   }
   file.at("missing").get_to(saved.missing);
   file.at("keep_codes").get_to(saved.keep_codes);
   file.at("count_posterior").get_to(saved.count_posterior);
+  file.at("imputation").get_to(saved.imputation);
+  file.at("fill").get_to(saved.fill);
   if (std::ssize(saved.columns) != saved.fit.num_columns()) {
     throw InputError(fmt::format("it names {} columns, but its clusters have {}.",
                                  saved.columns.size(), saved.fit.num_columns()));
@@ -44,18 +56,62 @@ SavedFit read_fields(const json& file) {
   if (!std::ranges::all_of(saved.count_posterior, [](double p) { return p >= 0 && p < 1.001; })) {
     throw InputError("its count_posterior does not hold probabilities.");
   }
+  if (!saved.fill.empty() && saved.fill.size() != saved.columns.size()) {
+    throw InputError("its fill does not have one value for each column.");
+  }
+  if (!saved.imputation.clusters.empty() &&
+      !is_usable(saved.imputation, saved.fit.num_columns(), saved.fit.num_clusters())) {
+    throw InputError("its imputation does not match its clusters.");
+  }
   return saved;
 }
 
 }  // namespace
 
+std::vector<double> fill_values(MatrixView points, Fill fill) {
+  std::vector<double> fills(points.cols());
+  for (Index j = 0; j < points.cols(); ++j) {
+    std::vector<double> seen;
+    for (Index i = 0; i < points.rows(); ++i) {
+      if (!std::isnan(points(i, j))) seen.push_back(points(i, j));
+    }
+    if (fill == Fill::mean) {
+      for (const double value : seen) fills[j] += value / static_cast<double>(seen.size());
+    } else if (!seen.empty()) {
+      std::ranges::sort(seen);
+      fills[j] = std::midpoint(seen[(seen.size() - 1) / 2], seen[seen.size() / 2]);
+    }
+  }
+  return fills;
+}
+
+Assignment SavedFit::assign(MatrixView points, std::optional<int> threads) const {
+  Assignment unfilled = fit.assign(points, threads);
+  if (fill.empty()) return unfilled;
+  Matrix filled(points);
+  for (Index i = 0; i < filled.rows(); ++i) {
+    for (Index j = 0; j < filled.cols(); ++j) {
+      if (std::isnan(filled(i, j))) filled(i, j) = fill.at(j);
+    }
+  }
+  Assignment assignment = fit.assign(filled, threads);
+  // As in the fit, a value that was filled in does not make its row an outlier.
+  assignment.outliers = std::move(unfilled.outliers);
+  return assignment;
+}
+
 std::string SavedFit::to_json() const {
   json file{{"format", format_name},    {"version", format_version},
             {"columns", json::array()}, {"missing", missing},
-            {"keep_codes", keep_codes}, {"count_posterior", count_posterior}};
+            {"keep_codes", keep_codes}, {"count_posterior", count_posterior},
+            {"imputation", imputation}, {"fill", fill}};
   for (const NumberColumn& column : columns) {
-    file["columns"].push_back(
-        {{"name", column.name}, {"unit", column.unit}, {"missing_codes", column.missing_codes}});
+    file["columns"].push_back({{"name", column.name},
+                               {"unit", column.unit},
+                               {"missing_codes", column.missing_codes},
+                               {"low", column.low},
+                               {"high", column.high},
+                               {"decimal_comma", column.decimal == ','}});
   }
   file["fit"] = json::parse(fit.to_json());
   return file.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';

@@ -26,7 +26,8 @@ struct Run {
   Measurements data;
   Clustering clustering = {};
   double seconds = 0;
-  bool from_saved_fit = false;
+  const SavedFit* saved = nullptr;  ///< The fit that labelled the rows, in `assign`.
+  std::optional<Fill> fill = std::nullopt;
   CheckReport checks = {};
 };
 
@@ -92,10 +93,13 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
                              data.warnings.end());
   const std::string title = std::filesystem::path(run.table.source()).filename();
   const Findings findings{data.values,     clustering, data.names(),
-                          data.categories, title,      run.from_saved_fit};
+                          data.categories, title,      run.saved != nullptr};
+  const ImputeOptions imputing{.seed = seed, .threads = reading.threads};
   Imputed imputed;
   if (to.impute) {
-    imputed = impute(data.values, clustering, {.seed = seed, .threads = reading.threads});
+    imputed = run.saved != nullptr
+                  ? impute(run.saved->imputation, data.values, clustering, imputing)
+                  : impute(data.values, clustering, imputing);
   }
 
   std::vector<Output> outputs;
@@ -107,8 +111,13 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
   }
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.save) {
-    const SavedFit saved{clustering.fit, data.columns, reading.missing, reading.keep_codes,
-                         clustering.count_posterior};
+    SavedFit saved{clustering.fit,
+                   data.columns,
+                   reading.missing,
+                   reading.keep_codes,
+                   clustering.count_posterior,
+                   fit_imputation(data.values, clustering, imputing)};
+    if (run.fill) saved.fill = fill_values(data.values, *run.fill);
     outputs.push_back({*to.save, text_writer(saved.to_json())});
   }
   if (to.json) {
@@ -131,10 +140,13 @@ void run_cluster(ClusterRequest request) {
   ColumnChoice choice{split_lists(request.choice.columns, table),
                       split_lists(request.choice.ignore, table)};
   const std::optional<Category> truth = set_aside(request.truth, table, choice);
-  if (const std::optional<Category> start = set_aside(request.start, table, choice)) {
-    request.options.reference.start_labels = start->codes;
-  }
-  Run run{table, choose_columns(table, choice)};
+  const std::optional<Category> first = set_aside(request.start, table, choice);
+  if (first) request.options.reference.start_labels = first->codes;
+  Run run{.table = table,
+          .data = choose_columns(table, choice),
+          .fill = request.options.reference.fill};
+  if (truth) std::ranges::copy(truth->warnings, std::back_inserter(run.data.warnings));
+  if (first) std::ranges::copy(first->warnings, std::back_inserter(run.data.warnings));
   print_warnings(run.data.warnings);
 
   request.options.threads = request.reading.threads;
@@ -155,13 +167,14 @@ void run_assign(AssignRequest request) {
   ReadOptions& reading = request.reading;
   reading.missing.insert(reading.missing.end(), saved.missing.begin(), saved.missing.end());
   reading.keep_codes = reading.keep_codes || saved.keep_codes;
+  for (const NumberColumn& column : saved.columns) reading.expected_names.push_back(column.name);
   const Table table = Table::read(request.file, reading);
-  Run run{.table = table, .data = match_columns(table, saved.columns), .from_saved_fit = true};
+  Run run{.table = table, .data = match_columns(table, saved.columns), .saved = &saved};
   print_warnings(run.data.warnings);
 
   const Clock::time_point start = Clock::now();
   Clustering& clustering = run.clustering;
-  clustering = {saved.fit.assign(run.data.values, reading.threads), 0, saved.count_posterior,
+  clustering = {saved.assign(run.data.values, reading.threads), 0, saved.count_posterior,
                 saved.fit};
   run.seconds = seconds_since(start);
   for (int c = 0; c < saved.fit.num_clusters(); ++c) {

@@ -30,6 +30,8 @@ void add_reading_flags(CLI::App& command, ReadOptions& reading) {
                    "--no-header", [&] { reading.header = false; }, "The first line is a row")
                ->excludes("--header"),
            add_whole_number(command, "--skip", reading.skip, Index{0}, "Lines above the table"),
+           add_whole_number(command, "--skip-footer", reading.skip_footer, Index{0},
+                            "Lines below the table"),
            add_repeatable(command, "--missing", reading.missing,
                           "Another spelling of a missing value; may be repeated")
                ->type_name("TEXT"),

@@ -18,6 +18,7 @@ struct TableBody {
   std::vector<std::string> header;  ///< One cell per column as written; empty without a header.
   std::vector<std::string> names;
   std::vector<std::size_t> row_starts;
+  Index footer_lines = 0;  ///< Those that were found and cut from `text`.
   std::vector<std::string> warnings;
 
   [[nodiscard]] Index rows() const { return std::ssize(row_starts); }

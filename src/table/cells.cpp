@@ -15,18 +15,29 @@ namespace {
 using Text = std::string_view;
 
 constexpr auto missing_spellings = std::to_array<Text>(
-    {"na",  "n/a",     "n.a.", "#n/a", "#na", "<na>", "nan", "null", "(null)", "none",
-     "nil", "missing", "\\n",  "?",    ".",   "..",   "-",   "--",   "–",      "—"});
+    {"na",  "n/a",  "n.a.",   "n.a",  "n.d.", "n.d",     "n/d",           "<na>", "nan",
+     "nat", "null", "(null)", "none", "nil",  "missing", "not available", "\\n",  "?",
+     ".",   "..",   "...",    "…",    "-",    "--",      "---",           "–",    "—"});
+constexpr auto spreadsheet_errors = std::to_array<Text>(
+    {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "#name?"});
 constexpr auto spaces = std::to_array<Text>({" ", "\u00A0", "\u202F", "\u2009"});
 constexpr auto apostrophes = std::to_array<Text>({"'", "’"});
 constexpr auto minus_signs = std::to_array<Text>({"-", "−"});
 constexpr auto currencies = std::to_array<Text>({"$", "€", "£", "¥", "₹"});
-constexpr auto months = std::to_array<Text>(
-    {"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"});
+constexpr auto months =
+    std::to_array<Text>({"january", "february", "march", "april", "may", "june", "july", "august",
+                         "september", "october", "november", "december"});
 
 bool is_among(Text text, std::span<const Text> lower_case) {
   return std::ranges::any_of(
       lower_case, [&](Text known) { return std::ranges::equal(text, known, {}, to_lower); });
+}
+
+// A month's name, in full or cut short.
+bool is_month(Text word) {
+  return word.size() >= 3 && std::ranges::any_of(months, [&](Text month) {
+           return std::ranges::equal(word, month.substr(0, word.size()), {}, to_lower);
+         });
 }
 
 // Each `take` removes something from the start of `text` and returns it, or returns empty text.
@@ -52,13 +63,15 @@ Text take_group_mark(Text& text, char decimal) {
   return mark.empty() ? take(text, apostrophes) : mark;
 }
 
-// The value if all of `text` is a number as C writes it; infinity if that is out of range.
+// The value if all of `text` is a number as C writes it; infinity if that is too large.
 std::optional<double> read_c_number(Text text) {
   double value = 0;
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
-  return error == std::errc() ? value : INFINITY;
+  if (error == std::errc()) return value;
+  const bool is_tiny = text.find("e-") != Text::npos || text.find("E-") != Text::npos;
+  return is_tiny ? 0 : INFINITY;
 }
 
 // Groups have three digits. The first may be shorter, and inner ones may have two, as in India.
@@ -107,6 +120,7 @@ struct Quantity {
 };
 
 Quantity split_quantity(Text text) {
+  text = trim_any_space(text);
   std::string number(take(text, minus_signs));
   if (const Text currency = take(text, currencies); !currency.empty()) {
     return {number.append(trim(text)), currency};
@@ -116,10 +130,22 @@ Quantity split_quantity(Text text) {
   take(unit, spaces);
   const auto fits = [](char c) { return is_letter(c) || c == '%' || c == '/'; };
   if (unit.size() > 12 || unit.starts_with('/') || !std::ranges::all_of(unit, fits)) return {};
+  if (is_month(unit)) return {};
   return {number.append(text.substr(0, length)), unit};
 }
 
 }  // namespace
+
+Text trim_any_space(Text text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    take(text, spaces);
+    for (const Text space : spaces) {
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
 
 Cell read_cell(Text text, char decimal) {
   if (text.empty()) return {};
@@ -127,7 +153,10 @@ Cell read_cell(Text text, char decimal) {
     const CellKind kind = kind_of_c_number(text);
     if (kind != CellKind::unsure_point || decimal == '.') return checked(kind, *value);
   }
-  if (!is_digit(text.back()) && is_among(text, missing_spellings)) return {};
+  if (!is_digit(text.front()) || !is_digit(text.back())) {
+    if (const Text bare = trim_any_space(text); bare != text) return read_cell(bare, decimal);
+    if (is_among(text, missing_spellings) || is_among(text, spreadsheet_errors)) return {};
+  }
 
   const std::optional<double> by_point = read_local_number(text, '.');
   const std::optional<double> by_comma = read_local_number(text, ',');
@@ -142,7 +171,8 @@ Cell read_cell(Text text, char decimal, Text unit) {
   if (const Quantity quantity = split_quantity(text); quantity.unit == unit) {
     return read_cell(quantity.number, decimal);
   }
-  return read_cell(text).kind == CellKind::missing ? Cell{} : Cell{CellKind::word};
+  const Cell bare = read_cell(text, decimal);
+  return bare.kind == CellKind::missing || bare.value == 0 ? bare : Cell{CellKind::word};
 }
 
 Text unit_of(Text text) {
@@ -165,7 +195,7 @@ bool looks_like_date(Text text) {
     if (const Text digits = take_while(text, is_digit); !digits.empty()) {
       outline += digits.size() <= 2 ? '9' : digits.size() == 4 ? 'Y' : '?';
     } else if (const Text word = take_while(text, is_letter); !word.empty()) {
-      outline += is_among(word.substr(0, 3), months) ? 'M' : '?';
+      outline += is_month(text.empty() ? word : word.substr(0, 3)) ? 'M' : '?';
     } else {
       const char mark = text.front();
       text.remove_prefix(1);
@@ -174,7 +204,8 @@ bool looks_like_date(Text text) {
   }
   constexpr auto dates =
       std::to_array<Text>({"Y-9", "9-9-9", "9-9-Y", "9-Y", "9-M-", "M-9", "M-Y", "9MY", "9:9"});
-  return std::ranges::any_of(dates, [&](Text date) { return outline.starts_with(date); });
+  return outline == "9-M" || outline == "9M" ||
+         std::ranges::any_of(dates, [&](Text date) { return outline.starts_with(date); });
 }
 
 }  // namespace posterity

@@ -13,7 +13,7 @@ namespace posterity {
 enum class CellKind : std::uint8_t {
   missing,
   word,
-  infinite,      ///< Or beyond the range of a double.
+  infinite,      ///< Or too large for a double.
   plain,         ///< 12 or 1 234
   point,         ///< 1.5 or 1,234,567
   comma,         ///< 1,5 or 1.234,5
@@ -29,10 +29,14 @@ struct Cell {
   [[nodiscard]] bool is_number() const { return kind >= CellKind::plain; }
 };
 
+/// Drops non-breaking and thin spaces too.
+[[nodiscard]] std::string_view trim_any_space(std::string_view text);
+
 /// Reads trimmed text. `decimal` decides only the value of the unsure kinds.
 [[nodiscard]] Cell read_cell(std::string_view text, char decimal = '.');
 
-/// The same for a number typed with `unit`, such as "12 mm" or "-$5". Without it, it is a word.
+/// The same for a number typed with `unit`, such as "12 mm" or "-$5". Without it, any number
+/// but 0 is a word.
 [[nodiscard]] Cell read_cell(std::string_view text, char decimal, std::string_view unit);
 
 /// The currency sign before a number or the unit after it; empty for any other text.
@@ -41,7 +45,7 @@ struct Cell {
 /// For a first look at a file: a number with any unit is a number, and `missing` adds spellings.
 [[nodiscard]] Cell glance_at(std::string_view text, std::span<const std::string> missing);
 
-/// Whether the text starts like 2024-01-31, 31.1.24, 31 Jan 2024, Jan 31, 2024 or 12:30.
+/// Whether the text starts like 2024-01-31, 31.1.24, 31 Jan, Jan 31, 2024 or 12:30.
 [[nodiscard]] bool looks_like_date(std::string_view text);
 
 }  // namespace posterity

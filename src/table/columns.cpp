@@ -1,5 +1,6 @@
 // From a table's text to its measurements.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -7,6 +8,8 @@
 
 #include "base/text.h"
 #include "posterity/table.h"
+#include "table/categories.h"
+#include "table/codes.h"
 #include "table/names.h"
 #include "table/numbers.h"
 #include "table/roles.h"
@@ -51,9 +54,12 @@ void clean(const TableBody& table, Scan& scan, std::vector<std::string>& warning
   if (settle_decimal_marks(table, scan.columns, warnings)) rescan();
 
   std::map<double, std::vector<std::string>> columns_by_code;
+  std::map<double, std::vector<std::string>> columns_by_doubt;
   for (Index j = 0; j < std::ssize(scan.columns) && !table.options.keep_codes; ++j) {
     ScannedColumn& column = scan.columns[j];
-    for (const double code : find_missing_codes(scan.values, j, column.tally)) {
+    const MissingCodes codes = find_missing_codes(scan.values, j, column);
+    for (const double code : codes.possible) columns_by_doubt[code].push_back(column.name);
+    for (const double code : codes.evident) {
       column.missing_codes.push_back(code);
       columns_by_code[code].push_back(column.name);
     }
@@ -62,6 +68,12 @@ void clean(const TableBody& table, Scan& scan, std::vector<std::string>& warning
     warnings.push_back(
         fmt::format("Took {} to mean missing in {}. If it is a measurement, pass --keep-codes.",
                     code, in_quotes(names)));
+  }
+  for (const auto& [code, names] : columns_by_doubt) {
+    warnings.push_back(fmt::format(
+        "Kept {0} in {1}, though it lies apart from the other values. If it means missing, pass "
+        "--missing \"{0}\".",
+        code, in_quotes(names)));
   }
   if (!columns_by_code.empty()) rescan();
 }
@@ -73,7 +85,9 @@ void sort_out_words(const TableBody& table, const std::vector<Index>& positions,
   for (Index c = 0; c < std::ssize(positions); ++c) {
     const Role role = role_of_words(samples[positions[c]], categories[c]);
     left_out[role].push_back(table.names[positions[c]]);
-    if (role == Role::category) result.categories.push_back(std::move(*categories[c]));
+    if (role != Role::category) continue;
+    std::ranges::copy(categories[c]->warnings, std::back_inserter(result.warnings));
+    result.categories.push_back(std::move(*categories[c]));
   }
 }
 
@@ -115,10 +129,12 @@ void warn_of_empty_rows(const TableBody& table, MatrixView values,
 
 void finish(const TableBody& table, Scan scan, Measurements& result) {
   warn_of_empty_rows(table, scan.values, result.warnings);
-  for (const ScannedColumn& column : scan.columns) {
+  for (ScannedColumn& column : scan.columns) {
+    column.low = column.tally.low;
+    column.high = column.tally.high;
     result.columns.push_back(column);
-    if (column.decimal == ',') result.decimal = ',';
   }
+  result.decimal = prevailing_mark(table, scan.columns);
   result.values = std::move(scan.values);
 }
 
@@ -159,6 +175,7 @@ Measurements choose_columns(const Table& table, const ColumnChoice& choice) {
   scan.values = scan_numbers(body, scan.columns);
 
   LeftOut left_out;
+  std::map<std::string_view, std::vector<std::string>> doubts;
   std::vector<Index> kept;
   for (Index j = 0; j < std::ssize(scan.columns); ++j) {
     const ScannedColumn& column = scan.columns[j];
@@ -168,9 +185,11 @@ Measurements choose_columns(const Table& table, const ColumnChoice& choice) {
       wordy.push_back(column.position);
       continue;
     }
-    const Role role = asked.empty()
-                          ? role_of_numbers(body, column, samples[column.position], scan.values, j)
-                          : Role::measurement;
+    const auto [role, doubt] =
+        asked.empty() ? role_of_numbers(body, column, samples[column.position], scan.values, j)
+                      : Verdict{};
+    if (!doubt.empty() && column.tally.low < column.tally.high)
+      doubts[doubt].push_back(column.name);
     if (role == Role::measurement) {
       kept.push_back(j);
     } else {
@@ -208,6 +227,11 @@ Measurements choose_columns(const Table& table, const ColumnChoice& choice) {
     result.warnings.push_back(
         fmt::format("Left out of the fit as {}: {}.", describe(role), in_quotes(names)));
   }
+  for (const auto& [doubt, names] : doubts) {
+    result.warnings.push_back(
+        fmt::format("Fitted {}, which may hold {}. If so, pass --ignore with the name.",
+                    in_quotes(names), doubt));
+  }
   if (kept.empty()) {
     if (body.rows() == 1) {
       throw InputError(fmt::format("{} has only one row, which is too few.", body.source));
@@ -227,6 +251,7 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
 
   Scan scan;
   std::set<Index> matched;
+  std::vector<std::string> inexact;
   for (const NumberColumn& wanted : columns) {
     const Index position = find_column(body, wanted.name);
     if (!matched.insert(position).second) {
@@ -234,6 +259,12 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
                                    body.source, in_quotes(body.names[position])));
     }
     ScannedColumn column = preview(body, position, samples[position]);
+    column.low = wanted.low;
+    column.high = wanted.high;
+    if (column.is_from_fit()) column.decimal = body.options.decimal.value_or(wanted.decimal);
+    if (column.name != wanted.name) {
+      inexact.push_back(fmt::format("{} for {}", in_quotes(column.name), in_quotes(wanted.name)));
+    }
     if (!column.unit.empty() && !wanted.unit.empty() && column.unit != wanted.unit) {
       throw InputError(fmt::format("{}, column {}: expected the fit's unit {}, found {}.",
                                    body.source, in_quotes(column.name), in_quotes(wanted.unit),
@@ -248,6 +279,8 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
     }
     scan.columns.push_back(std::move(column));
   }
+  if (!inexact.empty())
+    result.warnings.push_back(fmt::format("Took column {}.", fmt::join(inexact, ", ")));
   scan.values = scan_numbers(body, scan.columns);
   clean(body, scan, result.warnings);
   for (const ScannedColumn& column : scan.columns) {

@@ -41,7 +41,7 @@ class FieldReader {
   [[nodiscard]] bool done() const { return done_; }
   /// Whether a quote was never closed, or text followed the closing one. That ends the record.
   [[nodiscard]] bool malformed() const { return malformed_; }
-  /// Once done, the start of the next record.
+  /// The start of the next field or, once done, of the next record.
   [[nodiscard]] const char* position() const { return at_; }
 
   Field next() {

@@ -6,17 +6,30 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "table/cells.h"
 
 namespace posterity {
 namespace {
 
-// A plus or a minus can be all that tells two names apart, as in "CD4+" and "CD4-".
-std::string letters_and_digits(std::string_view name) {
+// A name without its case and the marks between its words. Signs stay, as in "x<5" and "CD4-", and
+// so does whatever shapes a number, as in "dose_-2", "dose_1.5" and "dose_1_5".
+std::string gist(std::string_view name) {
+  name = trim_any_space(name);
   std::string kept;
-  for (const char c : name) {
-    if (is_letter(c) || is_digit(c) || c == '+' || c == '%') kept += to_lower(c);
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const char c = name[i];
+    const bool is_last = i + 1 == name.size();
+    const bool before_digit = !is_last && is_digit(name[i + 1]);
+    const bool is_sign = c == '-' && (before_digit || is_last);
+    const bool is_point = c == '.' && before_digit && (i == 0 || !is_letter(name[i - 1]));
+    if (is_sign || is_point ||
+        std::string_view(" \t\r\n_.,:-()[]").find(c) == std::string_view::npos) {
+      kept += to_lower(c);
+    } else if (before_digit && !kept.empty() && is_digit(kept.back())) {
+      kept += '_';
+    }
   }
-  return name.ends_with('-') ? kept + '-' : kept;
+  return kept;
 }
 
 }  // namespace
@@ -47,14 +60,31 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
+bool is_one_of(std::string_view word, std::string_view list) {
+  for (std::size_t start = 0; start < list.size();) {
+    const std::size_t end = std::min(list.find(' ', start), list.size());
+    if (list.substr(start, end - start) == word) return true;
+    start = end + 1;
+  }
+  return false;
+}
+
+bool has_one_of(std::span<const std::string> words, std::string_view list) {
+  return std::ranges::any_of(words, [&](const std::string& word) { return is_one_of(word, list); });
+}
+
+bool has_only(std::span<const std::string> words, std::string_view list) {
+  return std::ranges::all_of(words, [&](const std::string& word) { return is_one_of(word, list); });
+}
+
 Index find_column(const TableBody& table, std::string_view name) {
   const std::vector<std::string>& names = table.names;
   if (const auto exact = std::ranges::find(names, name); exact != names.end()) {
     return exact - names.begin();
   }
-  const std::string wanted = letters_and_digits(name);
-  if (!wanted.empty() && std::ranges::count(names, wanted, letters_and_digits) == 1) {
-    return std::ranges::find(names, wanted, letters_and_digits) - names.begin();
+  const std::string wanted = gist(name);
+  if (!wanted.empty() && std::ranges::count(names, wanted, gist) == 1) {
+    return std::ranges::find(names, wanted, gist) - names.begin();
   }
   const std::size_t shown = std::min<std::size_t>(names.size(), 30);
   throw InputError(fmt::format("{} has no column {}.\nIts columns are {}{}.", table.source,

@@ -15,7 +15,13 @@ namespace posterity {
 /// The lower-case words of a name: "customerID" and "Customer id" give "customer", "id".
 [[nodiscard]] std::vector<std::string> words_of(std::string_view name);
 
-/// The column called `name`, or else the only one with its letters and digits. Throws InputError.
+/// A `list` is words with a space between them.
+[[nodiscard]] bool is_one_of(std::string_view word, std::string_view list);
+[[nodiscard]] bool has_one_of(std::span<const std::string> words, std::string_view list);
+[[nodiscard]] bool has_only(std::span<const std::string> words, std::string_view list);
+
+/// The column called `name`, or else the only one that differs from it just in case and in what
+/// stands between words. Throws InputError.
 [[nodiscard]] Index find_column(const TableBody& table, std::string_view name);
 
 }  // namespace posterity

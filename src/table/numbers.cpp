@@ -8,6 +8,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "table/footer.h"
 
 namespace posterity {
 namespace {
@@ -20,6 +21,15 @@ std::string first_place(const TableBody& table, const ScannedColumn& column, Cel
   return table.place(column.tally.first_row(kind), column.position);
 }
 
+Cell read_typed(std::string_view text, char decimal, std::string_view unit) {
+  return unit.empty() ? read_cell(text, decimal) : read_cell(text, decimal, unit);
+}
+
+CellKind unsure_kind(const ScannedColumn& column) {
+  return column.tally.count(CellKind::unsure_comma) > 0 ? CellKind::unsure_comma
+                                                        : CellKind::unsure_point;
+}
+
 CellKind proof_of(char decimal) { return decimal == '.' ? CellKind::point : CellKind::comma; }
 
 // The mark that the user or the column's own cells prove, if any.
@@ -30,6 +40,11 @@ std::optional<char> proven_mark(const TableBody& table, const ScannedColumn& col
   const char mark = table.options.decimal.value_or(points >= commas ? '.' : ',');
   const CellKind contrary = proof_of(mark == '.' ? ',' : '.');
   if (column.tally.count(contrary) == 0) return mark;
+  // In a file with both marks, the flag is for the columns that leave doubt.
+  if (column.tally.count(proof_of(mark)) == 0 &&
+      2 * column.tally.count(contrary) > column.tally.numbers()) {
+    return mark == '.' ? ',' : '.';
+  }
   throw InputError(
       fmt::format("{}: expected a number with a decimal {}, found {}.\n{}",
                   first_place(table, column, contrary), mark == '.' ? "point" : "comma",
@@ -44,8 +59,17 @@ std::optional<char> proven_mark(const TableBody& table, const ScannedColumn& col
 char guess_mark(const TableBody& table, const ScannedColumn& column,
                 std::vector<std::string>& warnings) {
   const bool has_commas = column.tally.count(CellKind::unsure_comma) > 0;
-  if (!has_commas && table.separator != ';') return '.';
-  const CellKind unsure = has_commas ? CellKind::unsure_comma : CellKind::unsure_point;
+  if (!has_commas && table.separator != ';') {
+    // 987 beside 1.237, with no cell such as 1.25, is how thousands look.
+    if (column.tally.count(CellKind::plain) > 0 && column.tally.high >= 100) {
+      warnings.push_back(
+          fmt::format("Numbers such as {} in column {} were read as decimals. If that is wrong, "
+                      "pass --decimal comma.",
+                      first_cell(table, column, CellKind::unsure_point), in_quotes(column.name)));
+    }
+    return '.';
+  }
+  const CellKind unsure = unsure_kind(column);
   const std::string example = first_cell(table, column, unsure);
   if (table.separator != ',' && column.tally.count(unsure) < column.tally.numbers()) {
     throw InputError(
@@ -63,15 +87,34 @@ char guess_mark(const TableBody& table, const ScannedColumn& column,
   return mark;
 }
 
-// 99, 999, 9999 and so on, with or without a minus or the decimals .9 and .99.
-bool is_all_nines(double value) {
-  const double size = std::abs(value);
-  for (double power = 100; power <= 1e9 && power - 1 <= size; power *= 10) {
-    if (size == power - 1 || size == (10 * power - 1) / 10 || size == (100 * power - 1) / 100) {
-      return true;
-    }
-  }
-  return false;
+// For a column such as 1.234 that a fit has seen. The two readings differ a thousandfold, so the
+// fit's range nearly always tells.
+char mark_by_fit(const TableBody& table, const ScannedColumn& column,
+                 std::optional<char> of_others) {
+  const CellKind unsure = unsure_kind(column);
+  const std::string_view text =
+      table.field(column.tally.first_row(unsure), column.position).trimmed();
+  const auto fits = [&](char mark) {
+    const double value = read_typed(text, mark, column.unit).value;
+    return value >= column.low - 0.9 * std::abs(column.low) &&
+           value <= column.high + 9 * std::abs(column.high);
+  };
+  if (fits('.') != fits(',')) return fits('.') ? '.' : ',';
+  return of_others.value_or(column.decimal);
+}
+
+// What may be done about the cell `text`, which is no number, in `row`.
+std::string advice_on(const TableBody& table, const ScannedColumn& column, Index row,
+                      std::string_view text) {
+  std::string advice =
+      glance_at(text, {}).is_number()
+          ? "Write the whole column in one unit."
+          : fmt::format("If this marks a missing value, pass --missing {}.", in_quotes(text));
+  advice +=
+      fmt::format(" To leave the column out of a fit, pass --ignore {}.", in_quotes(column.name));
+  if (row > 0) return advice + footer_advice(table, table.row_starts[row]);
+  const Index line = table.line_at(table.row_starts[0]);
+  return advice + fmt::format(" If the line names the columns, pass --skip {} --header.", line - 1);
 }
 
 }  // namespace
@@ -109,8 +152,7 @@ Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns) {
   const std::vector<std::string>& missing = table.options.missing;
   const auto read = [&](std::string_view text, const ScannedColumn& column) {
     if (std::ranges::find(missing, text) != missing.end()) return Cell{};
-    const Cell cell = column.unit.empty() ? read_cell(text, column.decimal)
-                                          : read_cell(text, column.decimal, column.unit);
+    const Cell cell = read_typed(text, column.decimal, column.unit);
     const std::vector<double>& codes = column.missing_codes;
     return std::ranges::find(codes, cell.value) == codes.end() ? cell : Cell{};
   };
@@ -142,15 +184,13 @@ Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns) {
 void require_numbers(const TableBody& table, const ScannedColumn& column) {
   for (const CellKind kind : {CellKind::word, CellKind::infinite}) {
     if (column.tally.count(kind) == 0) continue;
-    const bool may_be_header = table.header.empty() && column.tally.first_row(kind) == 0;
-    throw InputError(
-        fmt::format("{0}: expected a {1}number{2}, found {3}.\nIf this marks a missing value, pass "
-                    "--missing {3}. "
-                    "To leave the column out of a fit, pass --ignore {4}.{5}",
-                    first_place(table, column, kind), kind == CellKind::word ? "" : "finite ",
-                    column.unit.empty() ? "" : " in " + in_quotes(column.unit),
-                    first_cell(table, column, kind), in_quotes(column.name),
-                    may_be_header ? " If the line names the columns, pass --header." : ""));
+    const Index row = column.tally.first_row(kind);
+    const std::string text = table.field(row, column.position).value();
+    throw InputError(fmt::format("{}: expected a {}number{}, found {}.\n{}",
+                                 first_place(table, column, kind),
+                                 kind == CellKind::word ? "" : "finite ",
+                                 column.unit.empty() ? "" : " in " + in_quotes(column.unit),
+                                 in_quotes(text), advice_on(table, column, row, text)));
   }
 }
 
@@ -161,6 +201,7 @@ bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> colum
     if (const std::optional<char> mark = proven_mark(table, column)) proven.insert(*mark);
   }
   bool changes_values = false;
+  std::vector<const ScannedColumn*> as_thousands;
   for (ScannedColumn& column : columns) {
     const bool is_unsure =
         column.tally.count(CellKind::unsure_point) + column.tally.count(CellKind::unsure_comma) > 0;
@@ -169,35 +210,43 @@ bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> colum
     const bool others_tell =
         proven.size() == 1 && (table.separator != ',' || proven.contains('.') ||
                                column.tally.count(CellKind::unsure_point) == 0);
-    if (!mark && others_tell) mark = *proven.begin();
+    const std::optional<char> of_others =
+        others_tell ? std::optional(*proven.begin()) : std::nullopt;
+    if (!mark && is_unsure && column.is_from_fit()) mark = mark_by_fit(table, column, of_others);
+    if (!mark && of_others) {
+      mark = of_others;
+      const bool has_commas = unsure_kind(column) == CellKind::unsure_comma;
+      if (is_unsure && has_commas == (*mark == '.')) as_thousands.push_back(&column);
+    }
     if (!mark) mark = is_unsure ? guess_mark(table, column, warnings) : '.';
     changes_values = changes_values || (is_unsure && *mark != column.decimal);
     column.decimal = *mark;
   }
+  if (!as_thousands.empty()) {
+    std::vector<std::string> names(as_thousands.size());
+    std::ranges::transform(as_thousands, names.begin(), &ScannedColumn::name);
+    const ScannedColumn& first = *as_thousands.front();
+    warnings.push_back(fmt::format(
+        "Numbers such as {} in {} were read as thousands, since other columns have a decimal {}. "
+        "If they are decimals, pass --decimal {}.",
+        first_cell(table, first, unsure_kind(first)), in_quotes(names),
+        first.decimal == '.' ? "point" : "comma", first.decimal == '.' ? "comma" : "point"));
+  }
   return changes_values;
 }
 
-std::vector<double> find_missing_codes(MatrixView values, Index j, const Tally& tally) {
-  if (!is_all_nines(tally.low) && !is_all_nines(tally.high)) return {};
-  std::set<double> suspects;
-  Tally rest;
-  for (Index i = 0; i < values.rows(); ++i) {
-    const double value = values(i, j);
-    if (is_all_nines(value)) {
-      suspects.insert(value);
-    } else if (!std::isnan(value)) {
-      rest.add({CellKind::plain, value}, i);
-    }
-  }
-  if (rest.numbers() < 5) return {};
-  // Prices and percentages end in nines too, so a positive code must lie further out.
-  const double range = rest.high - rest.low;
-  std::vector<double> codes;
-  std::ranges::copy_if(suspects, std::back_inserter(codes), [&](double code) {
-    if (code < 0) return rest.low >= 0 || (range > 0 && rest.low - code > range);
-    return range > 0 && code - rest.high > 3 * range;
-  });
-  return codes;
+char prevailing_mark(const TableBody& table, std::span<const ScannedColumn> columns) {
+  const auto with_decimals = [&](char mark) {
+    return std::ranges::count_if(columns, [&](const ScannedColumn& column) {
+      return column.decimal == mark && !column.tally.whole;
+    });
+  };
+  const Index commas = with_decimals(',');
+  // Between commas, decimal commas need quotes, so a stray column of them is not followed.
+  if (table.separator == ',')
+    return with_decimals('.') == 0 && 2 * commas > std::ssize(columns) ? ',' : '.';
+  const bool has_commas = std::ranges::count(columns, ',', &ScannedColumn::decimal) > 0;
+  return has_commas && commas >= with_decimals('.') ? ',' : '.';
 }
 
 }  // namespace posterity

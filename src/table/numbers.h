@@ -30,8 +30,10 @@ struct Tally {
 
 struct ScannedColumn : NumberColumn {
   Index position = 0;  ///< In the table.
-  char decimal = '.';
   Tally tally = {};
+
+  /// Whether `low`, `high` and `decimal` are those of a fit.
+  [[nodiscard]] bool is_from_fit() const { return low <= high; }
 };
 
 /// Rows by `columns`, with NaN for whatever is no number. Fills in each column's tally.
@@ -40,13 +42,12 @@ struct ScannedColumn : NumberColumn {
 /// Throws InputError at the column's first word or infinite value.
 void require_numbers(const TableBody& table, const ScannedColumn& column);
 
-/// Sets each column's decimal mark from its tally, or else from the other columns' tallies, and
+/// Sets each column's decimal mark from its tally, or else from a fit or the other columns, and
 /// returns whether that changes any value. Throws InputError where the mark cannot be known.
 [[nodiscard]] bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> columns,
                                         std::vector<std::string>& warnings);
 
-/// The codes such as -999 that evidently mean missing in column `j` of `values`.
-[[nodiscard]] std::vector<double> find_missing_codes(MatrixView values, Index j,
-                                                     const Tally& tally);
+/// The decimal mark for numbers that are added to the table.
+[[nodiscard]] char prevailing_mark(const TableBody& table, std::span<const ScannedColumn> columns);
 
 }  // namespace posterity

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "table/body.h"
+#include "table/footer.h"
 #include "table/layout.h"
 #include "table/names.h"
 
@@ -70,7 +71,9 @@ void check_options(const ReadOptions& options) {
           "the separator cannot be a letter, a quote, a line end or part of a number.");
     }
   }
-  if (options.skip.value_or(0) < 0) throw InputError("the lines to skip cannot be fewer than 0.");
+  if (options.skip.value_or(0) < 0 || options.skip_footer.value_or(0) < 0) {
+    throw InputError("the lines to skip cannot be fewer than 0.");
+  }
 }
 
 struct RecordSize {
@@ -108,11 +111,12 @@ void index_rows(TableBody& table, std::size_t start) {
       ++blank_lines;
     } else if (record.fields != table.columns()) {
       throw InputError(fmt::format(
-          "{}: expected {}, found {} in {}.\n{}", table.place(start),
+          "{}: expected {}, found {} in {}.\n{}{}", table.place(start),
           counted(table.columns(), "field"), record.fields, in_quotes(trim(line)),
           record.fields > table.columns()
               ? "Put quotes around a cell that holds the separator, or pass --separator."
-              : "Give the row a cell for every column, or remove the line if it is not a row."));
+              : "Give the row a cell for every column, or remove the line if it is not a row.",
+          footer_advice(table, start)));
     } else if (table.rows() == Table::max_rows) {
       throw InputError(fmt::format("{} has more than {}, which is the most that can be read.",
                                    table.source, counted(Table::max_rows, "row")));
@@ -125,15 +129,6 @@ void index_rows(TableBody& table, std::size_t start) {
   if (table.columns() == 1 && blank_lines_inside > 0) {
     table.warnings.push_back(fmt::format("Skipped {}. To keep a row that has no value, write NA.",
                                          counted(blank_lines_inside, "blank line")));
-  }
-}
-
-void warn_of_total_row(TableBody& table) {
-  const std::vector<std::string> words = words_of(table.field(table.rows() - 1, 0).text);
-  if (!words.empty() && words.size() <= 2 && (words.back() == "total" || words[0] == "sum")) {
-    table.warnings.push_back(
-        fmt::format("Line {} was read as a row. If it totals the others, remove it.",
-                    table.line_at(table.row_starts.back())));
   }
 }
 
@@ -170,6 +165,7 @@ Table Table::parse(std::string bytes, std::string source, const ReadOptions& opt
                                  table->source, options.encoding, encoding_advice));
   }
   end_lines_with_line_feeds(table->text);
+  drop_last_lines(table->text, options.skip_footer.value_or(0));
 
   Layout layout = find_layout(*table);
   table->separator = layout.separator;
@@ -187,12 +183,12 @@ Table Table::parse(std::string bytes, std::string source, const ReadOptions& opt
                                           in_quotes(written[j]), in_quotes(table->names[j])));
   }
 
+  if (!options.skip_footer) drop_footer(*table, layout.first_row);
   index_rows(*table, layout.first_row);
   if (table->rows() == 0) {
     throw InputError(fmt::format("{} has no rows{}.", table->source,
                                  table->header.empty() ? "" : " below its header"));
   }
-  warn_of_total_row(*table);
   return Table(std::move(table));
 }
 

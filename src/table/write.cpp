@@ -29,13 +29,16 @@ bool is_simple_number(std::string_view text, char separator) {
       text, [&](char c) { return is_digit(c) || c == '.' || (c == ',' && separator != ','); });
 }
 
-// A spreadsheet runs what starts with one of these signs, unless it is a number.
+// A spreadsheet runs what starts with one of these signs, unless it is a number, a percentage or
+// a price. To it, -inf is a name and -1A a slip in a formula.
 bool is_formula(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return false;
   if (text[first] == '=' || text[first] == '@') return true;
   if (text[first] != '+' && text[first] != '-') return false;
-  return glance_at(trim(text), {}).kind == CellKind::word;
+  text = trim(text);
+  if (text.find_first_not_of('-') == text.npos || read_cell(text).is_number()) return false;
+  return !is_one_of(unit_of(text), "% $ € £ ¥ ₹");
 }
 
 // Quotes cover every separator that a spreadsheet might split on, since a split could bare a
@@ -100,7 +103,13 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
       text.append(line) += separator;
     } else {
       for (FieldReader reader = body.row(i); !reader.done(); text += separator) {
-        append_field(reader.next(), separator, text);
+        const char* start = reader.position();
+        Field field = reader.next();
+        if (!field.quoted && body.separator != ' ') {
+          field.text = {start, reader.position() - 1};  // With its padding.
+          if (field.text.ends_with('\r')) field.text.remove_suffix(1);
+        }
+        append_field(field, separator, text);
       }
     }
     for (const AddedColumn& column : added) {

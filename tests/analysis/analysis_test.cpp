@@ -105,6 +105,30 @@ TEST(Impute, IntervalsCoverNineInTenAndUseTheCorrelations) {
   }
 }
 
+TEST(Impute, AModelOfOneTableCoversNineInTenOfAnother) {
+  Random random(3);
+  for (const auto& [rows, columns, share] :
+       {std::tuple(400, 4, 0.3), {60, 4, 0.0}, {300, 30, 0.3}}) {
+    double cells = 0;
+    double covered = 0;
+    double squares = 0;
+    for (int t = 0; t < 10; ++t) {
+      const Blanked fitted = two_clusters(rows, columns, 0.8, share, random);
+      const Blanked fresh = two_clusters(200, columns, 0.8, 0.3, random);
+      const ImputationModel model = fit_imputation(fitted.points, fitted.clustering);
+      for (const ImputedCell& cell : impute(model, fresh.points, fresh.clustering)) {
+        const double truth = fresh.truth(cell.row, cell.column);
+        ++cells;
+        covered += cell.low <= truth && truth <= cell.high ? 1 : 0;
+        squares += std::pow(cell.value - truth, 2);
+      }
+    }
+    // The margins are those of the test above; without the correlations the error would be 1.
+    EXPECT_NEAR(covered / cells, 0.9, 0.04) << rows << " by " << columns;
+    EXPECT_LT(std::sqrt(squares / cells), 0.65) << rows << " by " << columns;
+  }
+}
+
 TEST(Impute, AnUndecidedRowSpansBothClustersAtAnyThreadCount) {
   Random random(2);
   Blanked table = two_clusters(2000, 2, 0, 0.2, random);

@@ -27,6 +27,42 @@ def test_a_fit_remembers_what_meant_missing(posterity, faithful):
     assert answer["responsibilities"] == [answer["responsibilities"][2]] * 3
 
 
+def test_a_new_row_is_imputed_from_the_fit_whatever_comes_with_it(posterity, faithful):
+    posterity.answer("cluster", faithful, "--save", "fit")
+    rows = "eruptions,waiting\n4.5,\n"
+    (alone,) = posterity.answer("assign", "fit", "-", "--impute", input=rows)["imputed"]
+    others = posterity.answer("assign", "fit", "-", "--impute", input=rows + "2,50\n2,51\n")
+    assert others["imputed"] == [alone]
+    # Long eruptions are followed by 81 minutes, with a standard deviation of 6.
+    assert [alone[key] for key in ("low", "value", "high")] == pytest.approx([71, 81, 91], abs=2)
+
+
+def test_new_rows_are_read_as_the_fits_were(posterity, faithful):
+    table = pd.read_csv(faithful)
+    rows = [
+        f"{e:.2f};".replace(".", ",") + f"{w * 20:,.0f}".replace(",", ".") for e, w in table.values
+    ]
+    posterity.answer("cluster", "-", "--save", "fit", input="\n".join(["2019;2020", *rows]))
+
+    def second_means(*rows):
+        answer = posterity.answer("assign", "fit", "-", input="\n".join(["2019;2020", *rows]))
+        return [means[1] for means in answer["profiles"]["means"] if means[1] is not None]
+
+    assert second_means("4;1.680") == [1680]
+    assert second_means("4;-999") == []
+    assert second_means(*[f"2;{n}" for n in (989, 990, 991, 990, 987, 999)]) == [991]
+
+
+def test_cells_that_the_fit_filled_in_are_filled_in_again(posterity, faithful):
+    table = pd.read_csv(faithful)
+    text = table.assign(waiting=table.waiting.mask(table.index % 5 == 0)).to_csv(index=False)
+    flags = ["--engine", "em", "--fill", "median", "-k", "3", "--save", "fit"]
+    fitted = posterity.answer("cluster", "-", *flags, input=text)
+    again = posterity.answer("assign", "fit", "-", input=text)
+    # The saved clusters are Student's t with a million degrees of freedom, not quite Gaussian.
+    np.testing.assert_allclose(again["responsibilities"], fitted["responsibilities"], atol=1e-3)
+
+
 def test_the_first_format_still_opens(posterity):
     rows = "waiting,eruptions\n80,4.4\n52,1.9\n900,40\n"
     answer = posterity.answer("assign", FIRST_FORMAT, "-", input=rows)
@@ -40,7 +76,12 @@ def test_a_column_that_the_new_file_lacks_is_named(posterity):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"version": 99}, "version 99"), ({"columns": []}, "0 columns"), ({"fit": 1}, "bad.fit")],
+    [
+        ({"version": 99}, "version 99"),
+        ({"columns": []}, "0 columns"),
+        ({"fit": 1}, "bad.fit"),
+        ({"fill": [1]}, "its fill"),
+    ],
 )
 def test_a_changed_fit_is_refused(posterity, faithful, tmp_path, change, cause):
     (tmp_path / "bad.fit").write_text(json.dumps(json.loads(FIRST_FORMAT.read_text()) | change))

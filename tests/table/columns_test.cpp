@@ -58,7 +58,9 @@ TEST(Numbers, AMarkProvedOnlyLateInALongFileAppliesToEarlierRows) {
 }
 
 TEST(Numbers, UsualSpellingsOfMissing) {
-  for (const char* spelling : {"", "NA", "n/a", "NaN", "NULL", "None", "?", ".", "-", "#N/A"}) {
+  for (const char* spelling :
+       {"", "NA", "n/a", "NaN", "NULL", "None", "?", ".", "-", "#N/A", "#DIV/0!", "#VALUE!",
+        "#NULL!", "NaT", "N.A", "---", "n.d.", "\u00A0"}) {
     EXPECT_TRUE(std::isnan(measure(with_cell(spelling)).values(3, 1))) << spelling;
   }
   EXPECT_TRUE(std::isnan(measure(with_cell("lost"), {.missing = {"lost"}}).values(3, 1)));
@@ -66,8 +68,7 @@ TEST(Numbers, UsualSpellingsOfMissing) {
 }
 
 TEST(Numbers, AStrayCellIsRefusedWhereverItLies) {
-  for (const char* stray :
-       {"lost", "<5", "12 kg", "0x1F", "1.2.3", "--5", "#DIV/0!", "inf", "1e999"}) {
+  for (const char* stray : {"lost", "<5", "0x1F", "1.2.3", "--5", "inf", "1e999"}) {
     EXPECT_THAT(refusal(with_cell(stray)),
                 says("refused", "line 5, column \"y\"", stray, "--missing"));
   }
@@ -102,6 +103,58 @@ TEST(Numbers, OnlyEvidentCodesMeanMissing) {
             -999);
 }
 
+TEST(Numbers, OtherCodesAreBlankedIfEvidentAndElseReported) {
+  const auto with_code = [](const std::string& code) {
+    return measure(beside_x("y", [&](int i) { return i % 5 == 3 ? code : to_string(30 + i % 7); }));
+  };
+  for (const char* code : {"-888", "-32768", "-999.25", "1e20", "9.96921e36"}) {
+    EXPECT_TRUE(std::isnan(with_code(code).values(3, 1))) << code;
+  }
+  for (const std::string code : {"-1", "-9", "998", "5000"}) {
+    EXPECT_EQ(with_code(code).values(3, 1), std::stod(code));
+    EXPECT_THAT(with_code(code).warnings, ElementsAre(says("--missing \"" + code + '"')));
+  }
+  EXPECT_THAT(with_code("0").warnings, ElementsAre());
+  EXPECT_THAT(measure(beside_x("y", [](int i) { return to_string(i % 3 - 1); })).warnings,
+              ElementsAre());
+
+  const Measurements both =
+      measure(beside_x("y", [](int i) { return to_string(i < 4 ? -999 + i % 2 : i % 9); }));
+  EXPECT_THAT(both.columns[1].missing_codes, ElementsAre(-999, -998));
+}
+
+TEST(Numbers, OddButClearCellsAreRead) {
+  EXPECT_EQ(measure(with_cell("31.5\u00A0")).values(3, 1), 31.5);
+  EXPECT_EQ(measure(with_cell("1e-400")).values(3, 1), 0);
+  EXPECT_THAT(values_of(measure("a\n5%\n0\n7%\n")), holds({5, 0, 7}));
+}
+
+TEST(Numbers, ANumberInAnotherUnitIsNotCalledMissing) {
+  EXPECT_THAT(refusal(with_cell("12 kg")),
+              says("refused", "line 5, column \"y\"", "12 kg", "one unit"));
+  EXPECT_THAT(refusal(with_cell("12 kg")), testing::Not(says("--missing")));
+}
+
+TEST(Numbers, ThousandsInferredFromAnotherColumnAreReported) {
+  EXPECT_THAT(refusal("a;b\n0,5;31.258\n1,5;32.101\n"),
+              says("\"31.258\" in \"b\"", "as thousands"));
+}
+
+TEST(Numbers, TheFlagSettlesOnlyTheColumnsThatLeaveDoubt) {
+  EXPECT_THAT(values_of(measure("a;b\n0,5;31.258\n1,5;32.101\n", {.decimal = '.'})),
+              holds({0.5, 31.258, 1.5, 32.101}));
+  EXPECT_THAT(refusal("a;b\n1,234;1\n2,345;4\n1,5;9\n", {.decimal = '.'}),
+              says("refused", "line 4"));
+  EXPECT_THAT(refusal("a\tb\n1\t987\n4\t1.237\n"),
+              says("accepted", "as decimals", "--decimal comma"));
+}
+
+TEST(Numbers, ResultsFollowTheMarkOfMostColumns) {
+  EXPECT_EQ(measure("a,b\n1.5,\"32,5\"\n2.5,\"7,5\"\n").decimal, '.');
+  EXPECT_EQ(measure("a,b\n\"1,5\",\"32,5\"\n2,7\n").decimal, ',');
+  EXPECT_EQ(measure("a;b\n1;32,5\n2;7\n").decimal, ',');
+}
+
 TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
   using Case = std::tuple<std::string, std::string, std::function<std::string(int)>>;
   for (const auto& [role, name, cell] : std::vector<Case>{
@@ -115,6 +168,19 @@ TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
            {"dates", "day", [](int i) { return to_string(1 + i) + " March 2024"; }},
            {"dates", "day", [](int i) { return to_string(20240301 + i % 9); }},
            {"dates", "visit_date", [](int i) { return to_string(45000 + i * i); }},
+           {"identifiers", "orderid", [](int i) { return to_string(i / 2 * 37); }},
+           {"identifiers", "participant", [](int i) { return to_string(i * i); }},
+           {"identifiers", "SEQN", [](int i) { return to_string(i * i); }},
+           {"identifiers", "customer_id_2", [](int i) { return to_string(i * i); }},
+           {"identifiers", "record_no", [](int i) { return to_string(i / 2); }},
+           {"identifiers", "order", [](int i) { return to_string(i / 2); }},
+           {"identifiers", "zip_code", [](int i) { return to_string(10001 + i % 3); }},
+           {"dates", "day", [](int i) { return to_string(1 + i) + " Jan"; }},
+           {"dates", "created_at", [](int i) { return to_string(1700000000 + i % 7 * 999); }},
+           {"dates", "time", [](int i) { return to_string(1700000000 + i % 7) + "000"; }},
+           {"dates", "Date of visit", [](int i) { return to_string(45000 + i % 7); }},
+           {"dates", "month", [](int i) { return to_string(202401 + i % 12); }},
+           {"dates", "v", [](int i) { return to_string(20240115103000 + i % 7); }},
            {"free text", "note", [](int i) { return "seen by " + to_string(i); }},
            {"constant", "version", [](int) { return "0.1"; }},
            {"constant", "site", [](int) { return "Oslo"; }},
@@ -128,9 +194,54 @@ TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
 }
 
 TEST(Columns, MeasurementsThatResembleIdentifiersAreKept) {
-  for (const char* name : {"lipid", "number of visits", "body_mass_index", "sales_to_date"}) {
+  for (const char* name : {"lipid", "number of visits", "body_mass_index", "sales_to_date",
+                           "hours_on_phone", "days_since_order_date", "time"}) {
     EXPECT_EQ(measure(beside_x(name, [](int i) { return to_string(i * i % 31); })).columns.size(),
               2);
+  }
+}
+
+TEST(Columns, WhatOnlyMightBeNoMeasurementIsFittedAloud) {
+  EXPECT_THAT(refusal(beside_x("height", [](int i) { return to_string(150 + i * i); })),
+              says("Fitted \"height\"", "identifiers", "--ignore"));
+  EXPECT_THAT(refusal(beside_x("class", [](int i) { return to_string(i % 3); })),
+              says("Fitted \"class\"", "class labels"));
+  EXPECT_THAT(refusal(beside_x("v", [](int i) { return to_string(202401 + i % 12); })),
+              says("Fitted \"v\"", "dates"));
+  EXPECT_THAT(measure(beside_x(
+                          "age", [](int i) { return to_string(21 + i); }, 8))
+                  .names(),
+              ElementsAre("x", "age"));
+}
+
+TEST(Columns, RowNamesAreLeftOutEvenWithRepeatsOrGaps) {
+  for (const char* text : {",a\n0,1.5\n1,2\n0,7\n", ",a\n7,1.5\n7.1,2\n8,7\n",
+                           "X,a\n1,1\n2,5\n4,1\n5,5\n6,1\n7,5\n9,1\n10,5\n"}) {
+    EXPECT_THAT(measure(text).names(), ElementsAre("a")) << text;
+  }
+}
+
+TEST(Columns, LevelsIgnoreSpellingAndMissingIsNoLevel) {
+  const auto read = [](const std::string& cells) {
+    return read_category(
+        Table::parse("c\n" + cells, "t", {.header = true, .skip = 0, .missing = {"lost"}}), "c");
+  };
+  EXPECT_THAT(read("1\n1.0\nNA\n2\nlost\n-\n").codes, ElementsAre(0, 0, -1, 1, -1, -1));
+  EXPECT_THAT(read("+\n-\nNone\n").codes, ElementsAre(0, 1, 2));
+  const Category sex = read("male\nMale\nmale\u00A0\nf\n");
+  EXPECT_THAT(sex.codes, ElementsAre(0, 0, 0, 1));
+  EXPECT_THAT(sex.warnings, ElementsAre(says("\"male\" and \"Male\"")));
+}
+
+TEST(Columns, NamesThatDifferInASignOrANumberDoNotMatch) {
+  for (const auto& [fitted, found] : {std::pair("x<5", "x>5"),
+                                      {"dose_1.5", "dose_15"},
+                                      {"dose_-2", "dose_2"},
+                                      {"a_1_5", "a_15"}}) {
+    const std::vector<NumberColumn> fit{{fitted}};
+    EXPECT_THROW(std::ignore = match_columns(Table::parse(std::string(found) + "\n1\n", "t"), fit),
+                 InputError)
+        << fitted;
   }
 }
 

@@ -15,11 +15,13 @@ std::string written(const std::string& text, const std::vector<AddedColumn>& add
 TEST(Write, KeepsEveryCellAsItWasTyped) {
   const std::string text = "a,b,c\n1.50,\"x,\n\"\"y\"\"\",NA\n-2e3,\"007\",\n";
   EXPECT_EQ(written(text), text);
+  EXPECT_EQ(written("a,b\r\n 1 , padded \r\n"), "a,b\n 1 , padded \n");
   EXPECT_EQ(written("\"a\"\n\"r1\",5.5\n\"r2\",6.5\n"), ",a\n\"r1\",5.5\n\"r2\",6.5\n");
   EXPECT_EQ(written("1,5\n3,2\n"), "column1,column2\n1,5\n3,2\n");
 }
 
 TEST(Write, TextCannotBecomeAFormulaButNumbersStayNumbers) {
+  EXPECT_EQ(written("x,y\n1,-inf\n2,-1A\n3, =1\n"), "x,y\n1,'-inf\n2,'-1A\n3,' =1\n");
   EXPECT_EQ(written("x,y\r\n-1,-2.5\r\n3,-1-2\r\n"), "x,y\n-1,-2.5\n3,'-1-2\n");
   EXPECT_EQ(
       written("x,=h\n1,=1+1\n2,@a\n3,-1+2\n4,\" +b\"\n5,c;=d\n6,-1.5e-3\n7,+2\n8,-5%\n9,-\n"),

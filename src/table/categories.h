@@ -1,0 +1,17 @@
+// Reads columns as categories.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "table/body.h"
+
+namespace posterity {
+
+/// The columns at rising `positions` as categories; empty for one with more than `max_levels`.
+[[nodiscard]] std::vector<std::optional<Category>> read_categories(const TableBody& table,
+                                                                   std::span<const Index> positions,
+                                                                   Index max_levels);
+
+}  // namespace posterity
