@@ -18,9 +18,12 @@ std::string number(double value) {
 }
 
 std::string list(std::span<const double> values) {
-  std::vector<std::string> numbers(values.size());
-  std::ranges::transform(values, numbers.begin(), number);
-  return fmt::format("[{}]", fmt::join(numbers, ","));
+  std::string text(1, '[');
+  for (const double value : values) {
+    if (text.size() > 1) text += ',';
+    text += number(value);
+  }
+  return text += ']';
 }
 
 std::string sampler_json(const ChainDiagnostics& chains) {

@@ -68,7 +68,7 @@ std::string commonest_level(const CategoryProfile& category, Index c) {
 Grid centres(const Story& story) {
   const Profiles& profiles = story.profiles;
   Grid grid;
-  const auto add_row = [&](std::string label, const auto& cell_of, std::string last) {
+  const auto add_row = [&](const std::string& label, const auto& cell_of, std::string last) {
     std::vector<std::string>& row = grid.emplace_back(1, std::move(label));
     for (Index c = 0; c < story.clusters(); ++c) row.push_back(cell_of(c));
     if (story.clusters() > 1) row.push_back(std::move(last));

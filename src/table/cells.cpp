@@ -66,9 +66,9 @@ Text take_group_mark(Text& text, char decimal) {
 // The value if all of `text` is a number as C writes it; infinity if that is too large.
 std::optional<double> read_c_number(Text text) {
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (stop != text.data() + text.size() || error == std::errc::invalid_argument)
+    return std::nullopt;
   if (error == std::errc()) return value;
   const bool is_tiny = text.find("e-") != Text::npos || text.find("E-") != Text::npos;
   return is_tiny ? 0 : INFINITY;

@@ -9,7 +9,8 @@ namespace {
 // 99, 999, 9999 and so on, with or without a minus or the decimals .9 and .99.
 bool is_all_nines(double value) {
   const double size = std::abs(value);
-  for (double power = 100; power <= 1e9 && power - 1 <= size; power *= 10) {
+  for (const double power : {1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}) {
+    if (size < power - 1) break;
     if (size == power - 1 || size == (10 * power - 1) / 10 || size == (100 * power - 1) / 100) {
       return true;
     }
@@ -29,7 +30,8 @@ bool is_fill_value(double value) {
 // What surveys use beside nines: 998, 9997, 888, 7777 and so on, with or without a minus.
 bool is_survey_code(double value) {
   const double size = std::abs(value);
-  for (double ones = 111; ones < 1e9 && 6 * ones <= size; ones = 10 * ones + 1) {
+  for (const double ones : {111, 1111, 11111, 111111, 1111111}) {
+    if (size < 6 * ones) break;
     const std::array codes{6 * ones, 7 * ones, 8 * ones, 9 * ones - 2, 9 * ones - 1};
     if (std::ranges::count(codes, size) > 0) return true;
   }

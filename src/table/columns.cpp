@@ -1,6 +1,5 @@
 // From a table's text to its measurements.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -148,6 +147,7 @@ std::set<Index> find_columns(const TableBody& table, std::span<const std::string
 
 std::vector<std::string> Measurements::names() const {
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const NumberColumn& column : columns) names.push_back(column.name);
   return names;
 }
@@ -251,7 +251,7 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
 
   Scan scan;
   std::set<Index> matched;
-  std::vector<std::string> inexact;
+  std::string inexact;
   for (const NumberColumn& wanted : columns) {
     const Index position = find_column(body, wanted.name);
     if (!matched.insert(position).second) {
@@ -263,7 +263,8 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
     column.high = wanted.high;
     if (column.is_from_fit()) column.decimal = body.options.decimal.value_or(wanted.decimal);
     if (column.name != wanted.name) {
-      inexact.push_back(fmt::format("{} for {}", in_quotes(column.name), in_quotes(wanted.name)));
+      inexact += fmt::format("{}{} for {}", inexact.empty() ? "" : ", ", in_quotes(column.name),
+                             in_quotes(wanted.name));
     }
     if (!column.unit.empty() && !wanted.unit.empty() && column.unit != wanted.unit) {
       throw InputError(fmt::format("{}, column {}: expected the fit's unit {}, found {}.",
@@ -279,8 +280,7 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
     }
     scan.columns.push_back(std::move(column));
   }
-  if (!inexact.empty())
-    result.warnings.push_back(fmt::format("Took column {}.", fmt::join(inexact, ", ")));
+  if (!inexact.empty()) result.warnings.push_back(fmt::format("Took column {}.", inexact));
   scan.values = scan_numbers(body, scan.columns);
   clean(body, scan, result.warnings);
   for (const ScannedColumn& column : scan.columns) {

@@ -151,6 +151,7 @@ void warn_of_doubtful_header(const TableBody& table, const Top& top, const Evide
 std::vector<std::string> fit_header(const TableBody& table, const Top& top, Index index) {
   const Record& record = top.records[index];
   std::vector<std::string> header;
+  header.reserve(record.fields.size());
   for (const Field& field : record.fields) header.push_back(field.value());
   while (std::ssize(header) > top.width && header.back().empty()) header.pop_back();
   if (std::ssize(header) == top.width - 1) {
