@@ -69,7 +69,7 @@ Grid centres(const Story& story) {
   const Profiles& profiles = story.profiles;
   Grid grid;
   const auto add_row = [&](const std::string& label, const auto& cell_of, std::string last) {
-    std::vector<std::string>& row = grid.emplace_back(1, std::move(label));
+    std::vector<std::string>& row = grid.emplace_back(1, label);
     for (Index c = 0; c < story.clusters(); ++c) row.push_back(cell_of(c));
     if (story.clusters() > 1) row.push_back(std::move(last));
   };
