@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 namespace posterity {
@@ -45,6 +46,16 @@ void sort_range(std::span<Keyed> items, Keyed* spare) {
 void sort_by_key(std::vector<Keyed>& items) {
   std::vector<Keyed> spare(items.size());
   sort_range(items, spare.data());
+}
+
+std::vector<Keyed> sorted_column(MatrixView values, Index column) {
+  std::vector<Keyed> sorted;
+  sorted.reserve(values.rows());
+  for (Index i = 0; i < values.rows(); ++i) {
+    if (!std::isnan(values(i, column))) sorted.push_back({order_key(values(i, column)), i});
+  }
+  sort_by_key(sorted);
+  return sorted;
 }
 
 }  // namespace posterity

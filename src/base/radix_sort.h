@@ -26,4 +26,7 @@ inline double from_order_key(std::uint64_t key) {
 /// A stable sort in time linear in the number of items.
 void sort_by_key(std::vector<Keyed>& items);
 
+/// The cells of a column that are not missing, by rising value, each with its row.
+[[nodiscard]] std::vector<Keyed> sorted_column(MatrixView values, Index column);
+
 }  // namespace posterity

@@ -51,15 +51,14 @@ void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions
   }
 }
 
-std::vector<std::string> warnings_for(const ModelCard& card, MatrixView points,
-                                      const Survey& survey,
+std::vector<std::string> warnings_for(const ModelCard& card, const Survey& survey,
                                       const std::vector<double>& count_posterior) {
   std::vector<std::string> warnings;
   if (survey.columns.empty()) return {"No column varies, so all rows form one cluster."};
-  if (points.rows() < card.min_rows) {
+  if (std::ssize(survey.rows) < card.min_rows) {
     warnings.push_back(
-        fmt::format("The table has {} rows, and the {} model was trained on {} or more.",
-                    points.rows(), card.name, card.min_rows));
+        fmt::format("The table has {} usable rows, and the {} model was trained on {} or more.",
+                    survey.rows.size(), card.name, card.min_rows));
   }
   if (survey.missing_share > card.max_missing) {
     warnings.push_back(
@@ -93,13 +92,20 @@ SlotAnswer single_point(MatrixView points, int max_clusters) {
 }
 
 Clustering finish(MatrixView points, const ClusterOptions& options, std::span<const Index> order,
-                  Assignment assignment, FittedMixture mixture) {
-  if (options.num_clusters) {
-    fill_empty_clusters(points, *options.num_clusters, order, assignment, mixture);
+                  Assignment assignment, FittedMixture mixture, std::vector<std::string> warnings) {
+  const int filled = options.num_clusters ? fill_empty_clusters(points, *options.num_clusters,
+                                                                order, assignment, mixture)
+                                          : 0;
+  if (filled > 0) {
+    warnings.push_back(
+        fmt::format("The fit left {} of the {} clusters empty, so each was given one "
+                    "record. The fit may label those records otherwise as new rows.",
+                    filled, *options.num_clusters));
   }
   order_clusters(assignment, mixture);
   const auto count = static_cast<int>(mixture.membership.cols());
   Clustering result{std::move(assignment), count};
+  result.warnings = std::move(warnings);
   result.fit = ClusterFit(std::make_shared<const FittedMixture>(std::move(mixture)));
   return result;
 }
@@ -113,8 +119,8 @@ Clustering cluster_by_network(const SlotModel& model, MatrixView points,
                                                : infer_slots(model, points, overview, options);
   Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
   Clustering result =
-      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture));
-  result.warnings = warnings_for(model.card, points, overview, answer.count_posterior);
+      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),
+             warnings_for(model.card, overview, answer.count_posterior));
   result.count_posterior = std::move(answer.count_posterior);
   return result;
 }
@@ -156,9 +162,9 @@ Clustering finish_engine(MatrixView points, const ClusterOptions& options, Engin
     const std::span<double> row = assignment.responsibilities.row(i);
     assignment.labels[i] = static_cast<int>(std::ranges::max_element(row) - row.begin());
   }
-  Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture));
+  Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture),
+                             std::move(answer.warnings));
   result.count_posterior = std::move(answer.count_posterior);
-  result.warnings = std::move(answer.warnings);
   result.diagnostics = std::move(answer.diagnostics);
   return result;
 }

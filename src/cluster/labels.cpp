@@ -43,8 +43,8 @@ void require_distinct_rows(MatrixView points, int count) {
   }
 }
 
-void fill_empty_clusters(MatrixView points, int count, std::span<const Index> order,
-                         Assignment& assignment, FittedMixture& mixture) {
+int fill_empty_clusters(MatrixView points, int count, std::span<const Index> order,
+                        Assignment& assignment, FittedMixture& mixture) {
   Matrix& shares = assignment.responsibilities;
   std::vector<int>& labels = assignment.labels;
   if (shares.cols() < count) {
@@ -53,6 +53,7 @@ void fill_empty_clusters(MatrixView points, int count, std::span<const Index> or
     shares = pick_columns(shares, columns);
     mixture.membership = pick_columns(mixture.membership, columns);
   }
+  int filled = 0;
   for (int empty = 0; empty < count; ++empty) {
     if (std::ranges::find(labels, empty) != labels.end()) continue;
     std::vector<Index> first(shares.cols(), -1);
@@ -75,7 +76,9 @@ void fill_empty_clusters(MatrixView points, int count, std::span<const Index> or
       std::swap(shares(i, labels[i]), shares(i, empty));
       labels[i] = empty;
     }
+    ++filled;
   }
+  return filled;
 }
 
 void order_clusters(Assignment& assignment, FittedMixture& mixture) {
@@ -90,10 +93,18 @@ void order_clusters(Assignment& assignment, FittedMixture& mixture) {
   std::vector<int> renamed(shares.cols());
   for (int c = 0; c < std::ssize(order); ++c) renamed[order[c]] = c;
   for (int& label : assignment.labels) label = renamed[label];
-  shares = pick_columns(shares, order);
-  for (Index i = 0; order.size() < sizes.size() && i < shares.rows(); ++i) {
-    const double sum = std::reduce(shares.row(i).begin(), shares.row(i).end());
-    for (double& share : shares.row(i)) share /= sum;
+  if (order.size() == sizes.size()) {  // In place, as the matrix may take gigabytes.
+    std::vector<double> moved(order.size());
+    for (Index i = 0; i < shares.rows(); ++i) {
+      for (Index c = 0; c < shares.cols(); ++c) moved[c] = shares(i, order[c]);
+      for (Index c = 0; c < shares.cols(); ++c) shares(i, c) = moved[c];
+    }
+  } else {
+    shares = pick_columns(shares, order);
+    for (Index i = 0; i < shares.rows(); ++i) {
+      const double sum = std::reduce(shares.row(i).begin(), shares.row(i).end());
+      for (double& share : shares.row(i)) share /= sum;
+    }
   }
 
   // A component that belongs only to dropped clusters goes with them.

@@ -12,8 +12,9 @@ void require_distinct_rows(MatrixView points, int count);
 
 /// Gives each of `count` clusters at least one row. An empty one takes the record that leans most
 /// towards it, with all its copies; among equals, the first in `order` and then in the table.
-void fill_empty_clusters(MatrixView points, int count, std::span<const Index> order,
-                         Assignment& assignment, FittedMixture& mixture);
+/// Returns how many clusters were empty.
+int fill_empty_clusters(MatrixView points, int count, std::span<const Index> order,
+                        Assignment& assignment, FittedMixture& mixture);
 
 /// Drops the clusters that label no row, and numbers the rest by falling size.
 void order_clusters(Assignment& assignment, FittedMixture& mixture);

@@ -12,11 +12,11 @@
 namespace posterity {
 namespace {
 
-/// dims times the 99.9% point of F(dims, 15), by Paulson's approximation: with a = 2 / (9 dims) and
-/// b = 2 / (9 * 15), ((1 - b) u - (1 - a)) / sqrt(b u^2 + a) is normal for u the cube root of F.
+/// dims times the 99.9% point of F(dims, 30), by Paulson's approximation: with a = 2 / (9 dims) and
+/// b = 2 / (9 * 30), ((1 - b) u - (1 - a)) / sqrt(b u^2 + a) is normal for u the cube root of F.
 double outlier_distance(int dims) {
   constexpr double z2 = 3.0902 * 3.0902;
-  constexpr double b = 2.0 / (9 * 15);
+  constexpr double b = 2.0 / (9 * 30);
   const double a = 2.0 / (9 * std::max(dims, 1));
   const double square = (1 - b) * (1 - b) - z2 * b;
   const double half = (1 - a) * (1 - b);
@@ -47,8 +47,9 @@ void score_table(const FittedMixture& mixture, MatrixView points, int threads,
   for (Index s = 0; s < count; ++s) {
     const Component& c = mixture.components[s];
     double* root = roots.row(s).data();
+    // The weight is raised in advance, so that sharpening the score leaves it as it was.
     students.push_back({c.mean.data(), c.scale.data(), root, cholesky(c.scale.data(), dims, root),
-                        c.dof, c.weight});
+                        c.dof, std::max(std::pow(c.weight, 1 / mixture.sharpness), 1e-300)});
   }
   std::vector<double> limits(dims + 1);
   for (int seen = 0; seen <= dims; ++seen) limits[seen] = outlier_distance(seen);
@@ -75,10 +76,16 @@ void score_table(const FittedMixture& mixture, MatrixView points, int threads,
         block.remoteness[i] = std::min(block.remoteness[i], distances[i]);
       }
     }
-    share_rows(scores, mixture.sharpness, ones.data(), rows.stride());
+    share_rows(scores, mixture.sharpness, HUGE_VAL, ones.data(), rows.stride());
     for (Index i = 0; i < rows.count; ++i) {
       block.remoteness[i] /=
           limits[i < rows.exact ? dims : static_cast<int>(rows.seen[i - rows.exact])];
+    }
+    if (mixture.space.projection) {
+      const std::vector<double> misses = largest_misses(*mixture.space.projection, values, rows);
+      for (Index i = 0; i < rows.count; ++i) {
+        block.remoteness[i] = std::max(block.remoteness[i], misses[i] * misses[i] / 36);
+      }
     }
     take(block);
   };

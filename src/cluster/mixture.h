@@ -19,7 +19,7 @@ struct Component {
 };
 
 /// P(cluster c | row) is proportional to the sum over components s of
-/// (weight_s density_s(row))^sharpness membership(s, c).
+/// weight_s density_s(row)^sharpness membership(s, c).
 struct FittedMixture {
   int columns = 0;  ///< Of the table; the space may use fewer.
   Space space;
@@ -32,8 +32,9 @@ struct FittedMixture {
 struct ScoredBlock {
   std::vector<Index> rows;
   Matrix shares;  ///< Components by padded rows.
-  /// The squared distance to the nearest component, over the one at which a row is an outlier: the
-  /// 99.9% point of a Student-t with 15 degrees of freedom in the dimensions that the row informs.
+  /// Above 1 for an outlier. It is the squared distance to the nearest component over the 99.9%
+  /// point of a Student-t with 30 degrees of freedom or, if more, the square of the row's largest
+  /// miss of the projection over six standard deviations of a column.
   std::vector<double> remoteness;
 };
 

@@ -53,11 +53,15 @@ double read_positive(const json& parent, const char* key) {
 }
 
 Space read_space(const json& stored, int columns) {
-  Space space{.softness = stored.at("softness").get<double>()};
+  Space space;
   for (const json& column : stored.at("columns")) {
-    const ColumnMap map{column.at("source").get<int>(), column.at("centre").get<double>(),
-                        column.at("scale").get<double>(), read_positive(column, "weight")};
-    require(map.source >= 0 && map.source < columns && map.scale != 0, "a column is out of range");
+    const ColumnMap map{column.at("source").get<int>(),      column.at("centre").get<double>(),
+                        column.at("scale").get<double>(),    read_positive(column, "weight"),
+                        column.at("softness").get<double>(), column.at("origin").get<double>()};
+    const bool soft_enough = map.softness == 0 || (map.softness > 1e-6 && map.softness < 1e9);
+    require(map.source >= 0 && map.source < columns && map.scale != 0 && soft_enough &&
+                std::abs(map.origin) < 1e9,
+            "a column is out of range");
     space.columns.push_back(map);
   }
   const auto used = std::ssize(space.columns);
@@ -73,21 +77,28 @@ Space read_space(const json& stored, int columns) {
 
 FittedMixture read_mixture(const json& stored) {
   const int version = stored.at("format_version").get<int>();
+  require(version >= 1, "its format version is not positive");
   require(
-      version >= 1 && version <= format_version,
+      version <= format_version,
       fmt::format("its format version is {}, and this Posterity reads up to {}; upgrade Posterity",
                   version, format_version));
   FittedMixture mixture{.columns = stored.at("columns").get<int>()};
   mixture.space = read_space(stored.at("space"), mixture.columns);
   mixture.sharpness = read_positive(stored, "sharpness");
+  require(mixture.sharpness > 0.1 && mixture.sharpness < 10, "\"sharpness\" is out of range");
   const int dims = mixture.space.dims();
   require(dims < 30'000, "it has too many dimensions");
   for (const json& entry : stored.at("components")) {
     mixture.components.push_back({read_positive(entry, "weight"), read_positive(entry, "dof"),
                                   read_vector(entry.at("mean"), dims, "mean"),
                                   read_vector(entry.at("scale"), packed_size(dims), "scale")});
-    for (int j = 0; j < dims; ++j) {
-      require(mixture.components.back().scale[packed(j, j)] > 0, "a variance is not positive");
+    const std::vector<double>& scale = mixture.components.back().scale;
+    for (int i = 0; i < dims; ++i) {
+      for (int j = 0; j <= i; ++j) {
+        const double bound = std::sqrt(scale[packed(i, i)]) * std::sqrt(scale[packed(j, j)]);
+        require(bound > 0 && std::abs(scale[packed(i, j)]) <= 1.001 * bound,
+                "a scale is no covariance");
+      }
     }
   }
   const json& membership = stored.at("membership");
@@ -96,7 +107,7 @@ FittedMixture read_mixture(const json& stored) {
           "\"membership\" needs a row for each component");
   for (Index s = 0; s < mixture.membership.rows(); ++s) {
     const auto [least, most] = std::ranges::minmax(mixture.membership.row(s));
-    require(least >= 0 && most > 0, "\"membership\" must hold probabilities");
+    require(least >= 0 && most > 0 && most < 1 + 1e-9, "\"membership\" must hold probabilities");
   }
   return mixture;
 }
@@ -108,14 +119,16 @@ std::string ClusterFit::to_json() const {
   const Space& space = body_->space;
   json stored{{"format_version", format_version},
               {"columns", body_->columns},
-              {"space", {{"softness", space.softness}}},
+
               {"sharpness", body_->sharpness},
               {"membership", rows_of(body_->membership)}};
   for (const ColumnMap& map : space.columns) {
     stored["space"]["columns"].push_back({{"source", map.source},
                                           {"centre", map.centre},
                                           {"scale", map.scale},
-                                          {"weight", map.weight}});
+                                          {"weight", map.weight},
+                                          {"softness", map.softness},
+                                          {"origin", map.origin}});
   }
   if (space.projection) {
     stored["space"]["projection"] = {{"mean", space.projection->mean},

@@ -76,24 +76,33 @@ Matrix standardise(const Space& space, MatrixView points, std::span<const Index>
   return standard;
 }
 
+void soften(const ColumnMap& map, std::vector<double>& values) {
+  if (map.softness <= 0) return;
+  const Index count = std::ssize(values);
+  values.resize(padded(count));
+  for (double& value : values) value = (value - map.origin) * (1 / map.softness);
+  asinh_in_place(values);
+  values.resize(count);
+  const double offset = std::asinh(map.origin / map.softness);
+  for (double& value : values) value = map.softness * (value + offset);
+}
+
 void shape_columns(const Space& space, Matrix& standard) {
-  for (Index i = 0; i < standard.rows(); ++i) {
-    for (Index j = 0; j < standard.cols(); ++j) {
-      double& value = standard(i, j);
-      if (space.softness > 0) {
-        const double size = std::abs(value) / space.softness;
-        value = std::copysign(space.softness * std::log(size + std::sqrt(size * size + 1)), value);
-      }
-      value *= space.columns[j].weight;
-    }
+  std::vector<double> column(standard.rows());
+  for (Index j = 0; j < standard.cols(); ++j) {
+    for (Index i = 0; i < standard.rows(); ++i) column[i] = standard(i, j);
+    soften(space.columns[j], column);
+    for (Index i = 0; i < standard.rows(); ++i)
+      standard(i, j) = space.columns[j].weight * column[i];
   }
 }
 
-void complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows) {
-  std::ranges::stable_partition(rows, [&](Index row) {
+Index complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows) {
+  const auto incomplete = std::ranges::stable_partition(rows, [&](Index row) {
     return std::ranges::none_of(
         space.columns, [&](const ColumnMap& map) { return std::isnan(points(row, map.source)); });
   });
+  return incomplete.begin() - rows.begin();
 }
 
 Rows embed(const Space& space, MatrixView shaped) {
@@ -113,6 +122,21 @@ Rows embed(const Space& space, MatrixView shaped) {
     }
   }
   return rows;
+}
+
+std::vector<double> largest_misses(const Projection& projection, MatrixView shaped,
+                                   const Rows& rows) {
+  std::vector<double> misses(rows.count);
+  std::vector<double> gaps(shaped.cols());
+  for (Index i = 0; i < rows.count; ++i) {
+    for (Index j = 0; j < shaped.cols(); ++j) gaps[j] = shaped(i, j) - projection.mean[j];
+    for (int k = 0; k < rows.dims; ++k) {
+      const double position = rows.values[k * rows.stride() + i];
+      for (Index j = 0; j < shaped.cols(); ++j) gaps[j] -= position * projection.basis(k, j);
+    }
+    for (const double gap : gaps) misses[i] = std::abs(gap) > misses[i] ? std::abs(gap) : misses[i];
+  }
+  return misses;
 }
 
 }  // namespace posterity

@@ -16,7 +16,13 @@ struct ColumnMap {
   double centre = 0;
   double scale = 1;
   double weight = 1;
+  double softness = 0;
+  double origin = 0;
 };
+
+/// With a softness s > 0, replaces each u by s (asinh((u - origin) / s) + asinh(origin / s)). This
+/// draws wild values in and, with an origin below the values, acts as a logarithm.
+void soften(const ColumnMap& map, std::vector<double>& values);
 
 /// The model z = mean + basis' y + noise of one variance in the directions that the basis lacks.
 struct Projection {
@@ -27,8 +33,6 @@ struct Projection {
 
 struct Space {
   std::vector<ColumnMap> columns;
-  /// With a softness s > 0, soften(u) = s asinh(u / s), which draws wild values in.
-  double softness = 0;
   std::optional<Projection> projection;
 
   [[nodiscard]] int dims() const {
@@ -45,11 +49,16 @@ struct Space {
 void shape_columns(const Space& space, Matrix& standard);
 
 /// Moves the rows without a missing cell to the front, keeping the order within both parts.
-void complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows);
+/// Returns their number.
+Index complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows);
 
 /// Lays shaped values out for the kernels, projecting them if the space says so. Missing cells
 /// become noise, not values. It is fastest when complete rows come first.
 [[nodiscard]] Rows embed(const Space& space, MatrixView shaped);
+
+/// For each row, the largest gap between a cell and what its position in `rows` makes of that cell.
+[[nodiscard]] std::vector<double> largest_misses(const Projection& projection, MatrixView shaped,
+                                                 const Rows& rows);
 
 /// The leading principal directions of shaped values, from pairwise-complete covariances: those
 /// that stand above the noise and two more, up to `max_dims`.

@@ -20,9 +20,6 @@ namespace {
 using Tag = hn::CappedTag<double, row_block>;
 using Vec = hn::Vec<Tag>;
 
-/// Weights below this change no sum that matters, so a vector of them is skipped.
-constexpr double negligible = 1e-7;
-
 HWY_INLINE Vec load(const double* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, double* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE Vec all(double value) { return hn::Set(Tag(), value); }
@@ -128,13 +125,16 @@ HWY_INLINE void finish_scores(const StudentView& student, const double* own, Vec
     const Vec r = load(own);
     const Vec left = hn::Max(hn::Sub(all(count), r), all(1e-4));
     const Vec dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
-    const Vec away = hn::Div(all(count), left);
-    const Vec leverage = hn::Mul(hn::Mul(r, away), hn::Mul(distance, all(to_scale)));
-    const Vec shrink = hn::Max(hn::Sub(all(1), leverage), all(1e-6));
-    const Vec narrow =
-        hn::Div(hn::Mul(hn::Mul(left, dof_left), all(to_scale)), hn::Add(left, all(1)));
+    // One division gives the reciprocals of left, of left + 1 and of left times that shrinkage.
+    const Vec more = hn::Add(left, all(1));
+    const Vec leverage = hn::Mul(hn::Mul(r, distance), all(count * to_scale));
+    const Vec left_shrink = hn::Max(hn::Sub(left, leverage), hn::Mul(left, all(1e-6)));
+    const Vec all_three = hn::Div(all(1), hn::Mul(hn::Mul(left, more), left_shrink));
+    const Vec away = hn::Mul(hn::Mul(more, left_shrink), hn::Mul(all_three, all(count)));
+    const Vec loosen = hn::Mul(hn::Mul(left, more), hn::Mul(all_three, left));
+    const Vec narrow = hn::Mul(hn::Mul(hn::Mul(left, dof_left), all(to_scale)),
+                               hn::Mul(hn::Mul(left, left_shrink), all_three));
     const Vec kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
-    const Vec loosen = hn::Div(all(1), shrink);
     distance = hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance);
     const Vec twice = hn::MulAdd(seen, quick_log(Tag(), narrow),
                                  quick_log(Tag(), hn::Mul(hn::Mul(kept, kept), loosen)));
@@ -196,7 +196,7 @@ void sum_noisy(const Rows& rows, const StudentView& student, const double* weigh
   Vec entropy = all(0);
   for (Index at = rows.exact; at < rows.stride(); at += lanes()) {
     const Vec r = load(weights + at);
-    if (all_below(r, negligible)) continue;
+    if (all_below(r, 1e-30)) continue;
     Vec log_det;
     whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det);
     add_noisy(dims, r, factor, white, sum_u, sum_uu);
@@ -258,14 +258,17 @@ void score_rows_simd(const Rows& rows, const StudentView& student, const double*
   }
 }
 
-void share_rows_simd(std::span<double* const> scores, double sharpness, const double* totals,
-                     Index stride) {
+void share_rows_simd(std::span<double* const> scores, double sharpness, double cutoff,
+                     const double* totals, Index stride) {
   for (Index at = 0; at < stride; at += lanes()) {
     Vec best = load(scores[0] + at);
     for (const double* score : scores) best = hn::Max(best, load(score + at));
     Vec sum = all(0);
     for (double* score : scores) {
-      const Vec share = quick_exp(Tag(), hn::Mul(hn::Sub(load(score + at), best), all(sharpness)));
+      const Vec behind = hn::Mul(hn::Sub(load(score + at), best), all(sharpness));
+      const auto kept = hn::Ge(behind, all(-cutoff));
+      const Vec share =
+          hn::AllFalse(Tag(), kept) ? all(0) : hn::IfThenElseZero(kept, quick_exp(Tag(), behind));
       store(share, score + at);
       sum = hn::Add(sum, share);
     }
@@ -287,6 +290,15 @@ double split_entropy_simd(const double* a, const double* b, Index stride) {
   return total(sum);
 }
 
+void asinh_in_place_simd(std::span<double> x) {
+  for (Index at = 0; at < std::ssize(x); at += lanes()) {
+    const Vec value = load(&x[at]);
+    const Vec grown = hn::Add(hn::Abs(value), hn::Sqrt(hn::MulAdd(value, value, all(1))));
+    store(hn::IfThenElse(hn::Eq(value, value), hn::CopySign(quick_log(Tag(), grown), value), value),
+          &x[at]);
+  }
+}
+
 RowSums sum_rows_simd(const Rows& rows, const StudentView& student, const double* weights,
                       double* first, double* second) {
   const int dims = rows.dims;
@@ -300,7 +312,7 @@ RowSums sum_rows_simd(const Rows& rows, const StudentView& student, const double
   Vec weight = all(0);
   for (Index at = 0, end = rows.exact; at < end; at += lanes()) {
     const Vec r = load(weights + at);
-    if (all_below(r, negligible)) continue;
+    if (all_below(r, 1e-30)) continue;
     weight = hn::Add(weight, r);
     for (int i = 0, entry = 0; i < dims; ++i) {
       const Vec x = hn::Sub(load(values + i * stride + at), all(student.mean[i]));
@@ -326,6 +338,7 @@ namespace posterity {
 HWY_EXPORT(score_rows_simd);
 HWY_EXPORT(share_rows_simd);
 HWY_EXPORT(split_entropy_simd);
+HWY_EXPORT(asinh_in_place_simd);
 HWY_EXPORT(sum_rows_simd);
 
 void score_rows(const Rows& rows, const StudentView& student, const double* own, double* distances,
@@ -333,14 +346,16 @@ void score_rows(const Rows& rows, const StudentView& student, const double* own,
   HWY_DYNAMIC_DISPATCH(score_rows_simd)(rows, student, own, distances, scores);
 }
 
-void share_rows(std::span<double* const> scores, double sharpness, const double* totals,
-                Index stride) {
-  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, sharpness, totals, stride);
+void share_rows(std::span<double* const> scores, double sharpness, double cutoff,
+                const double* totals, Index stride) {
+  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, sharpness, cutoff, totals, stride);
 }
 
 double split_entropy(const double* a, const double* b, Index stride) {
   return HWY_DYNAMIC_DISPATCH(split_entropy_simd)(a, b, stride);
 }
+
+void asinh_in_place(std::span<double> x) { HWY_DYNAMIC_DISPATCH(asinh_in_place_simd)(x); }
 
 RowSums sum_rows(const Rows& rows, const StudentView& student, const double* weights, double* first,
                  double* second) {

@@ -54,12 +54,16 @@ void score_rows(const Rows& rows, const StudentView& student, const double* own,
 
 /// Replaces scores[s][i] by totals[i] * softmax over s of (sharpness * scores[s][i]), for i <
 /// stride.
-void share_rows(std::span<double* const> scores, double sharpness, const double* totals,
-                Index stride);
+/// A term more than `cutoff` behind the best gets exactly 0, which lets later steps skip it.
+void share_rows(std::span<double* const> scores, double sharpness, double cutoff,
+                const double* totals, Index stride);
 
 /// The entropy in nats of the rows' choice between two slots, given their shares of each row.
 /// A Bayes factor of two soft slots against their union adds it, to count every way to divide them.
 double split_entropy(const double* a, const double* b, Index stride);
+
+/// Replaces each x by asinh x. NaN stays. The length is a multiple of `row_block`.
+void asinh_in_place(std::span<double> x);
 
 struct RowSums {
   double weight = 0;

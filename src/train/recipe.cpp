@@ -73,7 +73,11 @@ Recipe read_recipe(const std::filesystem::path& path) {
       .weight_decay = number(training, "weight_decay", 0.0, 1.0),
       .checkpoint_every = number<std::int64_t>(training, "checkpoint_every", 1, 1'000'000'000),
       .validation_sets = number(training, "validation_sets", 1, 1'000'000)};
-  for (const auto& [key, node] : as_table(entry(root, "model"))) {
+  const toml::table& model = as_table(entry(root, "model"));
+  allow_only(model, {"name", "description", "architecture", "prior", "max_clusters", "min_rows",
+                     "max_rows", "max_columns", "max_missing_percent", "width", "pair_width",
+                     "blocks", "seeds", "max_slots", "rounds", "chains"});
+  for (const auto& [key, node] : model) {
     if (!node.is_string() && !node.is_integer())
       refuse(node.source(), "expected text or a whole number");
     recipe.metadata.emplace(key.str(), node.is_string() ? node.as_string()->get()

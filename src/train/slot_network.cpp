@@ -62,7 +62,8 @@ at::Tensor row_loss(const BatchHeads& heads, Batch batch) {
   const at::Tensor sharpness =
       ((heads.slots.select(2, head::sharpness) * present).sum(1) / present.sum(1)).tanh().exp();
   const at::Tensor scores = stack(batch, &SlotExample::scores, Over::rows, 1, excluded);
-  const at::Tensor shares = (scores * sharpness.view({-1, 1, 1})).softmax(2);
+  const at::Tensor priors = stack(batch, &SlotExample::log_weights, Over::nothing).unsqueeze(1);
+  const at::Tensor shares = ((scores - priors) * sharpness.view({-1, 1, 1}) + priors).softmax(2);
   const at::Tensor closed = stack(batch, &SlotExample::apart, Over::slots).eq(0);
   const at::Tensor transfer =
       heads.pairs.select(3, head::transfer).masked_fill(closed, excluded).softmax(2);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/files.h"
 #include "base/parallel.h"
@@ -73,7 +74,10 @@ class SlotTrainer {
       Random stream = random.split(i);
       const MixtureDraw draw = draw_training_table(settings_.family, card_, stream);
       const Clustering result = cluster(model, draw.points, {.threads = 1});
-      right[i] = most_probable(result.count_posterior) == draw.num_components ? 100 : 0;
+      right[i] =
+          most_probable(result.count_posterior) == std::min(draw.num_components, card_.max_clusters)
+              ? 100
+              : 0;
       agreement[i] = adjusted_rand_index(draw.labels, result.labels);
     });
     return fmt::format("count right {:.1f}%, ARI {:.3f}",
@@ -113,6 +117,10 @@ std::filesystem::path train(const std::filesystem::path& recipe_path, const Trai
   const auto output =
       options.output.value_or(std::filesystem::path(recipe_path).replace_extension(".safetensors"));
   const auto checkpoint = options.checkpoint.value_or(output.string() + ".checkpoint");
+  const std::set paths{weakly_canonical(absolute(recipe_path)), weakly_canonical(absolute(output)),
+                       weakly_canonical(absolute(checkpoint))};
+  if (paths.size() < 3)
+    throw InputError("The recipe, the output and the checkpoint must be three different files.");
   for (const auto& path : {output, checkpoint}) const AtomicFile writable(path);
 
   const int threads = thread_count(options.threads);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/packed.h"
 #include "cluster/priors/latent_groups.h"
 #include "posterity/priors.h"
 
@@ -13,8 +14,9 @@ namespace {
 constexpr Index most_latent_dims = 14;
 
 std::vector<Index> draw_sizes(int max_clusters, Index rows, Random& random) {
-  std::vector<double> odds{1.5, 3, 3, 2.2, 1.6, 1.2, 1, 0.7, 0.5, 0.45};
-  odds.resize(std::clamp<Index>(rows / 5, 1, max_clusters), 0.13);
+  std::vector<double> odds{1, 3.2, 3, 2.2, 1.6, 1.2, 1, 0.7, 0.5, 0.4, 0.2, 0.17, 0.14, 0.12, 0.12};
+  odds.resize(20, 0.06);
+  odds.resize(std::clamp<Index>(rows / 5, 1, max_clusters), 0.02);
   const Index count = 1 + random.categorical(odds);
   const double evenness = random.log_uniform(1.2, 30);
   std::vector<double> weights(count);
@@ -36,9 +38,9 @@ void standardise_column(Matrix& x, Index j) {
 
 /// Columns as mixtures of the latent dimensions. Common factors, such as overall size, stretch
 /// groups and gaps alike. Columns beyond the latent dimensions bring noise of their own.
-Matrix mix_columns(const Matrix& latent, Index columns, bool drawn, Random& random) {
+Matrix mix_columns(const Matrix& latent, Index columns, Random& random) {
   const Index dims = latent.cols();
-  if (drawn) return latent;
+
   Matrix x = latent;
   if (columns > dims) {
     Matrix loadings = normal_matrix(dims, columns, 1, random);
@@ -68,6 +70,22 @@ Matrix mix_columns(const Matrix& latent, Index columns, bool drawn, Random& rand
     }
   }
   return x;
+}
+
+/// Takes the columns as proportions of a body, and multiplies them by its size. Groups then differ
+/// mostly in shape, and fan out as size grows.
+void scale_by_body_size(Matrix& x, const std::vector<int>& labels, Random& random) {
+  const double shape_spread = random.log_uniform(0.02, 0.15);
+  const double size_spread = random.uniform(0.1, 0.35);
+  const Matrix group_sizes =
+      normal_matrix(1, labels.back() + 1, random.log_uniform(0.03, 0.4), random);
+  const bool even = random.chance(0.5);
+  for (Index j = 0; j < x.cols(); ++j) standardise_column(x, j);
+  for (Index i = 0; i < x.rows(); ++i) {
+    const double own = even ? random.uniform(-1.7, 1.7) : random.normal();
+    const double size = std::exp(group_sizes(0, labels[i])) * std::max(1 + size_spread * own, 0.2);
+    for (double& value : x.row(i)) value = size * std::exp(shape_spread * value);
+  }
 }
 
 void fill_irrelevant(Matrix& x, Index j, Random& random) {
@@ -112,6 +130,44 @@ void record_columns(Matrix& x, Random& random) {
   }
 }
 
+/// Joins groups that the recorded columns no longer tell apart: those under two standard deviations
+/// from each other on the best line. Wide tables are left alone, as some line always parts them.
+void join_blurred_groups(MixtureDraw& draw) {
+  const auto dims = static_cast<int>(draw.points.cols());
+  const int count = draw.num_components;
+  if (dims > most_latent_dims) return;
+  std::vector<double> sizes(count);
+  for (const int label : draw.labels) ++sizes[label];
+  Matrix means(count, dims);
+  Matrix covariances(count, packed_size(dims));
+  std::vector<double> gap(dims);
+  for (Index i = 0; i < draw.points.rows(); ++i) {
+    const int c = draw.labels[i];
+    for (int j = 0; j < dims; ++j) means(c, j) += draw.points(i, j) / sizes[c];
+    add_outer(covariances.row(c).data(), dims, draw.points.row(i).data(), 1 / sizes[c]);
+  }
+  std::vector<int> joined(count);
+  std::vector<double> average(packed_size(dims));
+  std::vector<double> root(average.size());
+  draw.num_components = 0;
+  for (int a = 0; a < count; ++a) {
+    add_outer(covariances.row(a).data(), dims, means.row(a).data(), -1);
+    joined[a] = draw.num_components;
+    for (int b = 0; b < a; ++b) {
+      for (Index e = 0; e < std::ssize(average); ++e)
+        average[e] = (covariances(a, e) + covariances(b, e)) / 2;
+      for (int j = 0; j < dims; ++j) {
+        gap[j] = means(a, j) - means(b, j);
+        average[packed(j, j)] += 1e-3;
+      }
+      cholesky(average.data(), dims, root.data());
+      if (whiten(root.data(), dims, gap.data()) < 4) joined[a] = joined[b];
+    }
+    if (joined[a] == draw.num_components) ++draw.num_components;
+  }
+  for (int& label : draw.labels) label = joined[label];
+}
+
 /// Throws a few rows far off, in one column or in all. The first three rows of a group stay.
 void add_strays(MixtureDraw& draw, Random& random) {
   const double share = random.log_uniform(0.003, 0.05);
@@ -124,7 +180,8 @@ void add_strays(MixtureDraw& draw, Random& random) {
       for (double& value : draw.points.row(i)) value += reach * random.normal();
     } else {
       const double sign = random.chance(0.7) ? 1 : -1;
-      draw.points(i, random.below(draw.points.cols())) += sign * reach * random.log_uniform(1, 4);
+      const Index column = random.below(draw.points.cols());
+      draw.points(i, column) += sign * reach * random.log_uniform(1, 4);
     }
   }
 }
@@ -137,12 +194,14 @@ MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random&
   if (random.chance(0.25)) relevant -= static_cast<Index>(random.uniform(0.1, 0.85) * columns);
   const Index derived = relevant > 2 && random.chance(0.1) ? 1 + random.below(relevant / 2) : 0;
   relevant -= derived;
-  const bool drawn = (relevant == 2 || relevant == 3) && random.chance(relevant == 2 ? 0.35 : 0.1);
+  const bool drawn = (relevant == 2 || relevant == 3) && random.chance(relevant == 2 ? 0.5 : 0.12);
   const Index dims = relevant > most_latent_dims || (relevant > 5 && random.chance(0.2))
                          ? 2 + random.below(std::min(relevant, most_latent_dims) - 2)
                          : relevant;
-  const std::vector<Matrix> groups =
-      drawn ? drawn_groups(sizes, dims, random) : bell_groups(sizes, dims, random);
+  const std::vector<Matrix> groups = drawn ? drawn_groups(sizes, dims, random)
+                                     : std::ssize(sizes) <= dims + 1 && random.chance(0.15)
+                                         ? radiating_groups(sizes, dims, random)
+                                         : bell_groups(sizes, dims, random);
 
   MixtureDraw draw{.points = Matrix(rows, columns),
                    .strays = std::vector<bool>(rows),
@@ -152,7 +211,8 @@ MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random&
     std::copy_n(groups[c].data(), sizes[c] * dims, latent.row(std::ssize(draw.labels)).begin());
     draw.labels.insert(draw.labels.end(), sizes[c], c);
   }
-  const Matrix mixed = mix_columns(latent, relevant, drawn, random);
+  Matrix mixed = drawn ? latent : mix_columns(latent, relevant, random);
+  if (!drawn && relevant > 1 && random.chance(0.1)) scale_by_body_size(mixed, draw.labels, random);
   for (Index i = 0; i < rows; ++i) std::ranges::copy(mixed.row(i), draw.points.row(i).begin());
   for (Index j = 0; j < columns; ++j) {
     if (j >= relevant + derived) {
@@ -162,11 +222,12 @@ MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random&
     }
     standardise_column(draw.points, j);
   }
-  if (!drawn || random.chance(0.3)) record_columns(draw.points, random);
+  if (!drawn || random.chance(0.1)) record_columns(draw.points, random);
   if (sizes.size() > 1 && random.chance(0.02)) {  // One group is a single record, many times over.
     for (Index i = 1; i < sizes[0]; ++i)
       std::ranges::copy(draw.points.row(0), draw.points.row(i).begin());
   }
+  if (!drawn) join_blurred_groups(draw);
   if (random.chance(0.3)) add_strays(draw, random);
   return draw;
 }

@@ -43,6 +43,11 @@ struct Style {
   double axis_spread = 0;
   double size_spread = 0;
   double subgroup_chance = 0;
+  double length = 1;  ///< The most by which a group is drawn out along one axis.
+  double comet_chance = 0;
+  double ripple = 0;
+  double most_subgroup_gap = 0;
+  double lumps = 0;  ///< The typical gap between the several lumps of a group.
   Vector common_subgroup_axis;
 };
 
@@ -51,12 +56,16 @@ Style draw_style(Index dims, Random& random) {
   style.shear = random.log_uniform(0.05, 0.7);
   style.size_spread = random.log_uniform(0.05, 0.7);
   if (random.chance(0.4)) style.axis_spread = random.uniform(0.1, 0.6);
-  if (random.chance(0.15)) return style;
+  if (random.chance(0.2)) return style;
   style.dof = random.log_uniform(3, 80);
   style.skew = random.log_uniform(0.02, 0.6);
   if (random.chance(0.35)) style.bend = random.log_uniform(0.05, 0.6);
   style.flat = random.chance(0.15);
-  if (random.chance(0.3)) style.subgroup_chance = random.uniform(0.3, 1);
+  if (random.chance(0.35)) style.subgroup_chance = random.uniform(0.3, 1);
+  if (dims > 2 && random.chance(dims > 4 ? 0.3 : 0.12)) style.lumps = random.uniform(1.5, 4.5);
+  if (random.chance(0.3)) style.length = random.uniform(1.5, 5);
+  if (random.chance(0.25)) style.comet_chance = random.uniform(0.3, 1);
+  if (dims > 2 && random.chance(0.25)) style.ripple = random.log_uniform(0.4, 2.5);
   if (random.chance(0.4)) style.common_subgroup_axis = direction(dims, 0.5, random);
   return style;
 }
@@ -83,7 +92,14 @@ Bell draw_bell(Index size, Index dims, const Style& style, Random& random) {
   const Index bent = random.below(dims);
   const Vector axis =
       style.common_subgroup_axis.empty() ? direction(dims, 0, random) : style.common_subgroup_axis;
-  const double subgroup_gap = random.chance(style.subgroup_chance) ? random.uniform(1, 2.7) : 0;
+  const double subgroup_gap =
+      random.chance(style.subgroup_chance) ? random.uniform(0.4, 1) * style.most_subgroup_gap : 0;
+  const Index lump_count = 3 + random.below(10);
+  const Matrix lumps = normal_matrix(lump_count, dims, style.lumps / std::sqrt(2 * dims), random);
+  const bool comet = random.chance(style.comet_chance);
+  const double length = random.log_uniform(1, style.length);
+  const Matrix waves = normal_matrix(3, dims, 0.8, random);
+  const Matrix heights = normal_matrix(1, dims, style.ripple, random);
   const double subgroup_share = random.uniform(0.15, 0.5);
   for (Index i = 0; i < count; ++i) {
     const std::span<double> row = points.row(i);
@@ -94,7 +110,19 @@ Bell draw_bell(Index size, Index dims, const Style& style, Random& random) {
       row[j] = x + skew(0, j) * std::sqrt(x * x + 1);
       if (style.flat) row[j] = 2 * row[j] / std::sqrt(1.5 + row[j] * row[j]);
     }
+    if (comet) {  // A dense head, and a tail that widens.
+      const double along = random.gamma(1.3);
+      for (double& x : row) x *= 0.5 + 0.4 * along;
+      row[bent] = along;
+    }
     shift(row, bend.row(0), std::min(row[bent] * row[bent], 9.0));
+    // Columns that depend on the same two causes, but not linearly, make a curved sheet.
+    for (Index j = 2; style.ripple > 0 && j < dims; ++j) {
+      row[j] +=
+          heights(0, j) * std::sin(waves(0, j) * row[0] + waves(1, j) * row[1] + 3 * waves(2, j));
+    }
+    shift(row, lumps.row(random.below(lump_count)));
+    row[bent] *= length;
     if (random.chance(subgroup_share)) shift(row, axis, subgroup_gap);
   }
   Matrix shape = normal_matrix(dims, dims, style.shear / std::sqrt(dims), random);
@@ -104,6 +132,7 @@ Bell draw_bell(Index size, Index dims, const Style& style, Random& random) {
     const double factor = scale * std::exp(style.axis_spread * random.normal());
     for (Index k = 0; k < dims; ++k) shape(k, j) *= factor;
   }
+  if (style.length > 1 || comet) shape = product(rotation(dims, random), shape);
   points = product(points, shape);
 
   Vector mean(dims);
@@ -124,13 +153,18 @@ double separation(const Bell& a, const Bell& b) {
   return 2 * length / (a.spread_along(gap) + b.spread_along(gap) + 1e-12);
 }
 
-/// A shape about one unit thick, and its area.
-std::pair<Matrix, double> draw_shape(Index size, Index dims, double scale, Random& random) {
+enum class Kind : std::uint8_t { disc, bar, arc, ring, bell };
+
+Kind draw_kind(Random& random) {
+  return static_cast<Kind>(random.categorical(Vector{3.5, 2.5, 3, 1.2, 1.5}));
+}
+
+/// A shape about two units thick, and its area.
+std::pair<Matrix, double> draw_shape(Kind kind, Index size, Index dims, double scale,
+                                     Random& random) {
   constexpr double pi = std::numbers::pi;
-  enum class Kind : std::uint8_t { disc, bar, arc, ring, bell };
-  const auto kind = static_cast<Kind>(random.categorical(Vector{3, 2, 2.5, 0.5, 2}));
   const double length = random.log_uniform(1, kind == Kind::bar ? 7 : 2.2);
-  const double radius = random.log_uniform(2, 8);
+  const double radius = random.log_uniform(2, std::clamp(size / 10.0, 2.5, 14.0));
   const double sweep = kind == Kind::ring ? 2 * pi : random.uniform(0.5, 1.2) * pi;
   const bool soft = random.chance(0.5);
   Matrix points(size, dims);
@@ -203,11 +237,13 @@ Matrix product(MatrixView a, MatrixView b) {
 
 std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims, Random& random) {
   constexpr double least_separation = 2.5;
-  const Style style = draw_style(dims, random);
+  Style style = draw_style(dims, random);
   const double decay = random.uniform(0, 2);
   const double typical = random.chance(0.12) ? random.log_uniform(8, 30) : random.log_uniform(3, 8);
+  // Subgroups are weak beside the gaps between groups; with nothing to compare, they are groups.
+  style.most_subgroup_gap = sizes.size() > 1 ? std::min(3.0, typical / 2) : 0;
   const double variety = random.uniform(0.1, 0.45);
-  const bool radiating = style.skew > 0 && random.chance(0.2);
+
   std::vector<Bell> bells;
   for (const Index size : sizes) {
     Bell bell = draw_bell(size, dims, style, random);
@@ -215,8 +251,8 @@ std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims, Random
     for (int attempt = 0; !bells.empty(); ++attempt) {
       const Bell& anchor = bells[random.below(std::ssize(bells))];
       outward = direction(dims, decay, random);
-      const double apart = typical * std::exp(variety * random.normal() + 0.03 * attempt) *
-                           (random.chance(0.1) ? random.log_uniform(1.5, 4) : 1);
+      const double leap = random.chance(0.1) ? random.log_uniform(1.5, 4) : 1;
+      const double apart = leap * typical * std::exp(variety * random.normal() + 0.03 * attempt);
       bell.centre = anchor.centre;
       shift(bell.centre, outward,
             apart * (anchor.spread_along(outward) + bell.spread_along(outward)) / 2);
@@ -224,12 +260,7 @@ std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims, Random
       if (std::ranges::all_of(bells, [&](const Bell& b) { return separation(bell, b) > least; }))
         break;
     }
-    // Some groups trail away from their neighbour, as degrees of a disease do from health.
-    const double trail = radiating ? random.uniform(0, 2) : 0;
-    for (Index i = 0; i < size; ++i) {
-      shift(bell.points.row(i), outward, trail * std::max(0.0, dot(bell.points.row(i), outward)));
-      shift(bell.points.row(i), bell.centre);
-    }
+    for (Index i = 0; i < size; ++i) shift(bell.points.row(i), bell.centre);
     bells.push_back(std::move(bell));
   }
   std::vector<Matrix> groups;
@@ -238,15 +269,51 @@ std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims, Random
   return groups;
 }
 
+std::vector<Matrix> radiating_groups(std::span<const Index> sizes, Index dims, Random& random) {
+  Style style = draw_style(dims, random);
+  style.size_spread = 0.2;
+  style.length = 1;
+  style.ripple = style.lumps = 0;
+  const double widening = random.log_uniform(0.03, 0.35);
+  const double typical_length = random.log_uniform(2, 10);
+  const Index hub = random.chance(0.8) ? std::ranges::max_element(sizes) - sizes.begin() : 0;
+  std::vector<Matrix> groups;
+  std::vector<Vector> rays;
+  for (const Index size : sizes) {
+    Matrix& points = groups.emplace_back(draw_bell(size, dims, style, random).points);
+    if (std::ssize(groups) == hub + 1) continue;
+    Vector ray = direction(dims, 0, random);
+    for (double most = 0.2;
+         std::ranges::any_of(rays, [&](const Vector& r) { return dot(r, ray) > most; });
+         most += 0.02) {
+      ray = direction(dims, 0, random);
+    }
+    rays.push_back(ray);
+    const double start = random.uniform(2, 5);
+    const double length = typical_length * std::exp(0.4 * random.normal());
+    const double shape = random.log_uniform(1, 4);
+    for (Index i = 0; i < size; ++i) {
+      const double along = length * random.gamma(shape) / shape;
+      shift(points.row(i), points.row(i), widening * along);
+      shift(points.row(i), ray, start + along);
+    }
+  }
+  return groups;
+}
+
 std::vector<Matrix> drawn_groups(std::span<const Index> sizes, Index dims, Random& random) {
-  const bool even_density = random.chance(0.6);
+  const bool even_density = random.chance(0.5);
+  const bool alike = random.chance(0.35);
+  const Kind common = draw_kind(random);
   const double size_spread = random.uniform(0.05, 0.4);
-  const double typical_gap = random.log_uniform(0.8, 4);
+  const double typical_gap = random.log_uniform(1, 5);
   std::vector<Matrix> groups;
   std::vector<Vector> centres;
   std::vector<double> spacings;
   for (const Index size : sizes) {
-    auto [points, area] = draw_shape(size, dims, std::exp(size_spread * random.normal()), random);
+    const Kind kind = alike ? common : draw_kind(random);
+    auto [points, area] =
+        draw_shape(kind, size, dims, std::exp(size_spread * random.normal()), random);
     double spacing = std::sqrt(area / static_cast<double>(size));
     if (even_density) {
       const double factor = std::exp(size_spread * random.normal()) / spacing;

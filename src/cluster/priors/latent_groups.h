@@ -14,6 +14,10 @@ namespace posterity {
 [[nodiscard]] std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims,
                                               Random& random);
 
+/// One compact group, from which the others trail away as degrees of a disease do from health.
+[[nodiscard]] std::vector<Matrix> radiating_groups(std::span<const Index> sizes, Index dims,
+                                                   Random& random);
+
 /// Discs, bars, arcs and rings in two or three dimensions, placed a drawn gap apart.
 [[nodiscard]] std::vector<Matrix> drawn_groups(std::span<const Index> sizes, Index dims,
                                                Random& random);

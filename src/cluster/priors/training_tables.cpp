@@ -33,7 +33,8 @@ MixtureDraw general_table(const ModelCard& card, Random& random) {
                         : kind < 0.88 ? log_uniform_between(2, 13, random)
                         : kind < 0.97 ? log_uniform_between(14, 50, random)
                                       : log_uniform_between(50, card.max_columns, random);
-  return sample(GeneralPrior{.max_clusters = card.max_clusters}, rows,
+  // Some tables have more clusters than the model counts, so that its last count means "or more".
+  return sample(GeneralPrior{.max_clusters = card.max_clusters * 3 / 2}, rows,
                 std::min<Index>(columns, card.max_columns), random);
 }
 
@@ -42,8 +43,9 @@ MixtureDraw general_table(const ModelCard& card, Random& random) {
 MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random) {
   MixtureDraw draw =
       family == Family::gaussian ? gaussian_table(card, random) : general_table(card, random);
-  if (random.chance(0.25)) {
-    const double share = random.uniform(0, card.max_missing) * (random.chance(0.2) ? 0.1 : 1);
+  if (random.chance(family == Family::gaussian ? 0.25 : 0.2)) {
+    const double most = card.max_missing * (random.chance(0.2) ? 0.1 : 1);
+    const double share = random.uniform(0, most);
     blank_cells(draw.points, share, random);
   }
   return draw;

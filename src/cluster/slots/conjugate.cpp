@@ -10,7 +10,7 @@ namespace posterity {
 namespace {
 
 /// How many rows the pooled shape counts for in each slot of the general family.
-double pooling_strength(int dims) { return 2.0 * dims + 2; }
+double pooling_strength(int dims) { return 2 * (dims + 1); }
 
 /// In the general family slots share a shape but not a volume. This is the factor on the prior's
 /// scatter: the slot's own mean variance in that shape, shrunk towards one by four rows.
@@ -95,7 +95,7 @@ void refit_independent(SlotPrior& prior, std::span<const Moments* const> slots) 
     spread += quadratic(&precisions[s * size], dims, gap.data());
   }
   const double freedom = dims * std::max(count - 1, 0.0);
-  prior.mean_count = std::clamp((freedom + 4) / (spread + 4 / 0.02), 0.005, 0.1);
+  prior.mean_count = std::clamp((freedom + 4) / (spread + 4 / 0.02), 0.005, 0.05);
   for (int j = 0; j < dims; ++j) {
     prior.scatter[packed(j, j)] = std::clamp(count * prior.dof / sum[packed(j, j)], 1e-12, 1e12);
   }
@@ -172,13 +172,15 @@ Moments combine(const Moments& a, const Moments& b, int dims) {
 }
 
 void predict(const SlotPrior& prior, const Moments& moments, Student& student) {
-  constexpr double general_tail = 15;
+  constexpr double general_tail = 20;
   constexpr double empty_weight = 0.2;
   const int dims = prior.dims;
   const bool gaussian = prior.family == Family::gaussian;
   student.mean_count = prior.mean_count + moments.size;
   student.posterior_dof = prior.dof + moments.size - dims + 1;
-  student.dof = std::min(student.posterior_dof, gaussian ? 1e4 : general_tail);
+  // A small slot has the heaviest tails, so it keeps its outliers out of the large ones.
+  student.dof =
+      std::min(student.posterior_dof, gaussian ? 1e4 : std::min(general_tail, 2 + moments.size));
   student.weight = moments.size + empty_weight;
   for (int j = 0; j < dims; ++j) {
     student.mean[j] =

@@ -52,6 +52,7 @@ void add_row_targets(const MixtureDraw& draw, const Sample& sample, const SlotSt
   for (Index s = 0; s < count; ++s) {
     score_rows(sample.rows, state.slots[s].student.view(), nullptr, distances.data(),
                scores.row(s).data());
+    example.log_weights.push_back(static_cast<float>(std::log(state.slots[s].student.weight)));
     for (const Slot& other : state.slots) {
       example.apart.push_back(other.cluster != state.slots[s].cluster ? 1 : 0);
     }
@@ -74,7 +75,7 @@ void add_row_targets(const MixtureDraw& draw, const Sample& sample, const SlotSt
     for (Index s = 0; s < count; ++s) {
       const int cluster = state.slots[s].cluster;
       example.scores.push_back(
-          static_cast<float>(std::max(scores(s, i) - scores(best[i], i), -40.0)));
+          static_cast<float>(std::max(scores(s, i) - scores(best[i], i), -80.0)));
       example.right.push_back(
           (matched ? cluster == match : cluster != state.slots[best[i]].cluster) ? 1 : 0);
     }
@@ -83,10 +84,6 @@ void add_row_targets(const MixtureDraw& draw, const Sample& sample, const SlotSt
 
 }  // namespace
 
-int occupied_components(const MixtureDraw& draw) {
-  return static_cast<int>(std::set<int>(draw.labels.begin(), draw.labels.end()).size());
-}
-
 std::vector<SlotExample> collect_examples(const MixtureDraw& draw, const SlotSettings& settings,
                                           const SlotNetwork& network, Random random) {
   const Survey overview = survey(draw.points);
@@ -94,7 +91,8 @@ std::vector<SlotExample> collect_examples(const MixtureDraw& draw, const SlotSet
   const Space space = choose_space(draw.points, overview, settings, random.split(0));
   Sample sample = take_sample(draw.points, space, overview.rows, random.split(0));
   find_neighbours(sample);
-  const int count = occupied_components(draw);
+  const std::set<int> occupied(draw.labels.begin(), draw.labels.end());
+  const int count = std::min(static_cast<int>(occupied.size()), settings.max_clusters);
   std::vector<SlotExample> examples;
   Search search(sample, settings, network, random.split(1),
                 [&](const SlotState& state, const SlotView& view, bool settled) {
@@ -102,7 +100,7 @@ std::vector<SlotExample> collect_examples(const MixtureDraw& draw, const SlotSet
                   add_slot_targets(draw, sample, state, example);
                   if (settled) add_row_targets(draw, sample, state, random.split(2), example);
                 });
-  search.settle(most_probable(search.count_posterior()), false);
+  search.settle(median_count(search.count_posterior()), false);
   static_cast<void>(search.calibrate(search.count_posterior()));
   return examples;
 }

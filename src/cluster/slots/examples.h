@@ -20,8 +20,9 @@ struct SlotExample {
   Floats together;  ///< Slots by slots: how far their rows come from one true cluster.
 
   /// The rest is filled for a settled search only.
-  Floats apart;   ///< Slots by slots: 1 where the search put them in different clusters.
-  Floats scores;  ///< example_rows by slots.
+  Floats apart;        ///< Slots by slots: 1 where the search put them in different clusters.
+  Floats log_weights;  ///< Of each slot in the mixture; the scores include them.
+  Floats scores;       ///< example_rows by slots.
   /// example_rows by slots: 1 for the slots of the cluster matched to the row's true one. If none
   /// is matched, 1 for every slot outside the cluster that the row was given.
   Floats right;
@@ -31,8 +32,5 @@ struct SlotExample {
 [[nodiscard]] std::vector<SlotExample> collect_examples(const MixtureDraw& draw,
                                                         const SlotSettings& settings,
                                                         const SlotNetwork& network, Random random);
-
-/// The number of distinct labels.
-[[nodiscard]] int occupied_components(const MixtureDraw& draw);
 
 }  // namespace posterity

@@ -31,6 +31,9 @@ struct PairTally {
   double links = 0;   ///< Their nearest neighbours that prefer the second slot.
   double link_crowding = 0;
   double saddle = -HUGE_VAL;  ///< The highest crowding on such a link.
+  /// Over the best chain of slots between the two: its lowest saddle, and its fewest links.
+  double chain_saddle = -HUGE_VAL;
+  double chain_links = 0;
 };
 
 struct Tallies {
@@ -59,21 +62,27 @@ Tallies tally(const Sample& sample, const SlotState& state, const SlotPrior& loo
     own.peak = std::max(own.peak, sample.crowding[i]);
     own.tied += sample.tied[i];
     tallies.crowding += sample.crowding[i] / static_cast<double>(rows.count);
+    int outer_links = 0;
     for (int k = 0; k < neighbour_count; ++k) {
       const int other = sample.neighbours[i * neighbour_count + k].row;
+      if (labels[other] == a) continue;
+      ++outer_links;
       PairTally& pair = tallies.pairs[a * count + labels[other]];
       const double crowding = std::min(sample.crowding[i], sample.crowding[other]);
       pair.links += 1.0 / neighbour_count;
       pair.link_crowding += crowding / neighbour_count;
       pair.saddle = std::max(pair.saddle, crowding);
     }
+    own.inner_links += 1 - static_cast<double>(outer_links) / neighbour_count;
   }
   for (Index a = 0; a < count; ++a) {
     SlotTally& own = tallies.slots[a];
     for (Index b = 0; b < count; ++b) {
-      for (const int i : own.rows) tallies.pairs[a * count + b].handed += state.slots[b].weights[i];
+      double handed = 0;
+      for (const int i : own.rows) handed += state.slots[b].weights[i];
+      tallies.pairs[a * count + b].handed = handed;
     }
-    own.inner_links = tallies.pairs[a * count + a].links;
+
     for (double* sum : {&own.certainty, &own.distance, &own.distance_root, &own.distance_square,
                         &own.crowding, &own.tied, &own.inner_links}) {
       *sum /= std::max<double>(std::ssize(own.rows), 1);
@@ -83,6 +92,31 @@ Tallies tally(const Sample& sample, const SlotState& state, const SlotPrior& loo
     own.loose_evidence = log_evidence(loose, state.slots[a].moments);
   }
   return tallies;
+}
+
+/// Widest paths, by Floyd and Warshall's method. They show that far pieces of a curved group belong
+/// together, so the Gaussian family goes no further than direct links.
+void follow_chains(std::vector<PairTally>& pairs, Index count, Family family) {
+  for (Index a = 0; a < count; ++a) {
+    for (Index b = 0; b < count; ++b) {
+      PairTally& pair = pairs[a * count + b];
+      pair.chain_saddle = std::max(pair.saddle, pairs[b * count + a].saddle);
+      if (family == Family::general) pair.chain_links = pair.links + pairs[b * count + a].links;
+    }
+  }
+  for (Index via = 0; family == Family::general && via < count; ++via) {
+    for (Index a = 0; a < count; ++a) {
+      const PairTally first = pairs[a * count + via];
+      for (Index b = 0; first.chain_links > 0 && b < count; ++b) {
+        const PairTally& second = pairs[via * count + b];
+        PairTally& pair = pairs[a * count + b];
+        pair.chain_saddle =
+            std::max(pair.chain_saddle, std::min(first.chain_saddle, second.chain_saddle));
+        pair.chain_links =
+            std::max(pair.chain_links, std::min(first.chain_links, second.chain_links));
+      }
+    }
+  }
 }
 
 float* put(std::initializer_list<double> values, float* out) {
@@ -263,23 +297,23 @@ void describe_pair(const SlotState& state, const Tallies& tallies, const Relatio
              flag(siblings),
              siblings ? std::min(first.split_gain, second.split_gain) / 4 : 0,
              smaller / 8,
-             0},
+             -2 * tallies.pairs[a * count + b].chain_links},
             out);
   const PairTally& forth = tallies.pairs[a * count + b];
   const PairTally& back = tallies.pairs[b * count + a];
   const double links = forth.links + back.links;
-  const double saddle = std::max(forth.saddle, back.saddle);
+  const double saddle = forth.chain_saddle;
+  const bool chained = saddle > -HUGE_VAL;
   const double border = (forth.link_crowding + back.link_crowding) / (links + 1e-9);
   for (const Index own : {a, b}) {
     const PairTally& pair = own == a ? forth : back;
     const SlotTally& tally = tallies.slots[own];
     const double size = state.slots[own].moments.size + 0.1;
-    out = put(
-        {relation.remoteness[own == std::min(a, b) ? 0 : 1] / (4 * dims), 20 * pair.handed / size,
-         pair.handed, 20 * pair.links / size, pair.links,
-         links > 0 ? 5 * (tally.crowding - saddle) : 0, links > 0 ? 5 * (tally.peak - saddle) : 0,
-         links > 0 ? 5 * (tally.crowding - border) : 0},
-        out);
+    out = put({relation.remoteness[own == std::min(a, b) ? 0 : 1] / (4 * dims),
+               20 * pair.handed / size, pair.handed, 20 * pair.links / size, pair.links,
+               chained ? 5 * (tally.crowding - saddle) : 0, chained ? 5 * (tally.peak - saddle) : 0,
+               links > 0 ? 5 * (tally.crowding - border) : 0},
+              out);
   }
   const std::array<double, 7>& shares = relation.profile;
   for (int k = 0; k < 7; ++k) *out++ = static_cast<float>(shares[a < b ? k : 6 - k]);
@@ -299,7 +333,8 @@ SlotView describe(const Sample& sample, const SlotState& state, int round, bool 
   SlotView view{static_cast<int>(count), Floats(count * slot_features),
                 Floats(count * count * pair_features), std::move(earlier)};
   const SlotPrior loose = rescale_prior(state.prior, 0.2);
-  const Tallies tallies = tally(sample, state, loose);
+  Tallies tallies = tally(sample, state, loose);
+  follow_chains(tallies.pairs, count, state.prior.family);
   const int dims = sample.rows.dims;
   const double doubt = 1 - std::ranges::max(view.earlier);
   for (Index a = 0; a < count; ++a) {
@@ -310,7 +345,7 @@ SlotView describe(const Sample& sample, const SlotState& state, int round, bool 
          4 * sample.coarseness, settled ? -2.0 : std::min(round, 3), 30 * state.prior.mean_count,
          3 * doubt},
         out);
-    constexpr int same_slot_feature = 21;
+    constexpr int same_slot_feature = 21;  // Other pairs have their chain's links here, negated.
     view.pairs[(a * count + a) * pair_features + same_slot_feature] = 3;
     for (Index b = a + 1; b < count; ++b) {
       const Relation relation = relate(sample, state, loose, tallies, a, b);

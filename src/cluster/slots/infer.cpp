@@ -52,11 +52,12 @@ SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Survey& 
   const SlotSettings& settings = model.settings;
   const Random random(options.seed);
   const int threads = thread_count(options.threads);
-  const Space space = choose_space(points, survey, settings, random.split(0));
+  const Space first_space = choose_space(points, survey, settings, random.split(0));
   const bool large = std::ssize(survey.rows) > settings.max_rows;
-  const RowChoice choice = large
-                               ? choose_rows(model, points, survey, space, options, random.split(1))
-                               : RowChoice{.rows = survey.rows};
+  const RowChoice choice =
+      large ? choose_rows(model, points, survey, first_space, options, random.split(1))
+            : RowChoice{first_space, survey.rows};
+  const Space& space = choice.space;
   Sample sample = take_sample(points, space, choice.rows, random.split(0));
   find_neighbours(sample);
 
@@ -72,7 +73,7 @@ SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Survey& 
     }
   }
 
-  const int count = options.num_clusters.value_or(most_probable(posterior));
+  const int count = options.num_clusters.value_or(median_count(posterior));
   for (auto& search : searches) search->settle(count, options.num_clusters.has_value());
   Search& best = most_central(searches, count);
   std::vector<double> belief = posterior;

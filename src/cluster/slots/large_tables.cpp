@@ -28,19 +28,29 @@ std::vector<Index> fair_rows_and(const Survey& survey, Index count,
   return rows;
 }
 
-SlotState quick_fit(const SlotModel& model, const Sample& sample, Random random) {
-  Search search(sample, model.settings, model.network, random);
-  search.settle(most_probable(search.count_posterior()), false);
-  return search.state();
+struct QuickFit {
+  Sample sample;
+  SlotState state;
+};
+
+QuickFit quick_fit(const SlotModel& model, MatrixView points, const Space& space,
+                   const std::vector<Index>& rows, Random random) {
+  QuickFit fit{.sample = take_sample(points, space, rows, random.split(0))};
+  find_neighbours(fit.sample);
+  Search search(fit.sample, model.settings, model.network, random.split(1));
+  search.settle(median_count(search.count_posterior()), false);
+  fit.state = search.state();
+  return fit;
 }
 
-/// Up to `count` outliers, drawn so that the more remote ones are likelier.
+/// Up to `count` rows that are outliers or nearly so, drawn so that the more remote ones are
+/// likelier.
 std::vector<Index> remote_rows(const Survey& survey, const std::vector<float>& remoteness,
                                Index count, Random random) {
   std::vector<std::pair<double, Index>> ranked;
   for (Index position = 0; position < std::ssize(survey.rows); ++position) {
     const double far = std::min(remoteness[survey.rows[position]], 4.0F);
-    if (far > 1) ranked.emplace_back(random.split(position).uniform() / (far * far), position);
+    if (far > 0.7) ranked.emplace_back(random.split(position).uniform() / (far * far), position);
   }
   const auto end = ranked.begin() + std::min(count, std::ssize(ranked));
   std::ranges::partial_sort(ranked, end);
@@ -79,11 +89,13 @@ FittedMixture mixture_of(const SlotState& state, const Space& space, Index colum
 RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
                       const Space& space, const ClusterOptions& options, Random random) {
   const Index limit = model.settings.max_rows;
-  RowChoice choice{.rows = fair_rows_and(survey, limit, {})};
-  Sample fair = take_sample(points, space, choice.rows, random.split(0));
-  find_neighbours(fair);
-  SlotState main = quick_fit(model, fair, random.split(1));
-  std::erase_if(main.slots, [](const Slot& slot) { return slot.moments.size < trusted_size; });
+  RowChoice choice{.space = space, .rows = fair_rows_and(survey, limit, {})};
+  const auto fit_main_groups = [&] {
+    SlotState state = quick_fit(model, points, choice.space, choice.rows, random.split(0)).state;
+    std::erase_if(state.slots, [](const Slot& slot) { return slot.moments.size < trusted_size; });
+    return state;
+  };
+  SlotState main = fit_main_groups();
   if (main.slots.empty()) return choice;
 
   std::vector<float> remoteness(points.rows());
@@ -95,16 +107,24 @@ RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& s
               });
   const std::vector<Index> candidates = remote_rows(survey, remoteness, limit, random.split(2));
   if (std::ssize(candidates) < 8) return choice;
-  Sample remote = take_sample(points, space, candidates, random.split(3));
-  find_neighbours(remote);
-  SlotState found = quick_fit(model, remote, random.split(4));
+  std::vector<Index> shown;
+  for (const Index row : candidates) {
+    if (remoteness[row] > 1 && std::ssize(shown) < limit / 20) shown.push_back(row);
+  }
+  if (space.projection && std::ssize(shown) >= 8) {
+    Matrix values = standardise(space, points, fair_rows_and(survey, limit, shown));
+    shape_columns(space, values);
+    choice.space.projection = principal_projection(values, max_slot_dims);
+    main = fit_main_groups();
+  }
+  auto [remote, found] = quick_fit(model, points, choice.space, candidates, random.split(3));
 
   std::ranges::stable_sort(found.slots, std::greater(),
                            [](const Slot& s) { return s.moments.size; });
   for (const Slot& slot : found.slots) {
     const bool is_group =
         slot.moments.size >= 8 && std::ranges::all_of(main.slots, [&](const Slot& other) {
-          return stands_apart(slot.student, other.student, space.dims());
+          return stands_apart(slot.student, other.student, choice.space.dims());
         });
     if (!is_group || std::ssize(choice.rare) + rare_rows > limit / 4) continue;
     for (Index i = 0, taken = 0; i < remote.rows.count && taken < rare_rows; ++i) {

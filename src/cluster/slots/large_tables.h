@@ -9,12 +9,14 @@
 namespace posterity {
 
 struct RowChoice {
+  Space space;
   std::vector<Index> rows;  ///< For the network.
   std::vector<Index> rare;  ///< Those among them that were added for a group that chance misses.
 };
 
 /// A fair sample, plus rows of any compact group among those that a fit to the sample leaves
-/// remote.
+/// remote. A projection is chosen again with some remote rows in view, so that it keeps their
+/// direction.
 [[nodiscard]] RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
                                     const Space& space, const ClusterOptions& options,
                                     Random random);

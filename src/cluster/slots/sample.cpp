@@ -2,23 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <numeric>
 
 #include "base/packed.h"
-#include "base/radix_sort.h"
 
 namespace posterity {
 namespace {
-
-std::vector<Keyed> sorted_column(MatrixView values, Index column) {
-  std::vector<Keyed> sorted;
-  sorted.reserve(values.rows());
-  for (Index i = 0; i < values.rows(); ++i) {
-    if (!std::isnan(values(i, column))) sorted.push_back({order_key(values(i, column)), i});
-  }
-  sort_by_key(sorted);
-  return sorted;
-}
 
 /// Spreads each run of equal values over the median gap between distinct values or, for a pile such
 /// as the zeros of a censored column, over its share of the rows. Returns the mean width.
@@ -49,30 +38,30 @@ double spread_ties(Matrix& standard, Index column, std::vector<double>& tied, Ra
   return widths;
 }
 
-/// How much more room a Gaussian of the column's variance takes than the column does, from the
-/// spacings of its sorted values. Columns that show groups on their own get a weight above one.
-double lumpiness(MatrixView shaped, Index column) {
-  const std::vector<Keyed> sorted = sorted_column(shaped, column);
-  const auto count = static_cast<double>(sorted.size());
-  if (count < 8) return 1;
-  const auto span = static_cast<Index>(std::sqrt(count) / 2) + 1;
-  double sum = 0;
-  double square = 0;
-  for (const Keyed& cell : sorted) {
-    const double x = from_order_key(cell.key);
-    sum += x;
-    square += x * x;
+/// Reorders the rows so that close ones are neighbours in memory, by cutting in three along the
+/// widest column. Kernels can then skip whole vectors of rows in which a slot has no share.
+void order_by_place(MatrixView values, std::span<Index> order) {
+  if (std::ssize(order) <= row_block) return;
+  const auto value = [&](Index i, Index j) { return std::isnan(values(i, j)) ? 0 : values(i, j); };
+  const Index step = std::ssize(order) / 8;
+  Index widest = 0;
+  double most = -1;
+  for (Index j = 0; j < values.cols(); ++j) {
+    double spread = 0;
+    for (Index i = step; i < std::ssize(order); i += step) {
+      spread += std::abs(value(order[i], j) - value(order[i - step], j));
+    }
+    if (spread > most) most = spread, widest = j;
   }
-  double log_spacing = 0;
-  double spacings = 0;
-  for (Index i = span; i < std::ssize(sorted); i += span, ++spacings) {
-    log_spacing +=
-        std::log(from_order_key(sorted[i].key) - from_order_key(sorted[i - span].key) + 1e-9);
+  std::vector<Keyed> keyed(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i)
+    keyed[i] = {order_key(value(order[i], widest)), order[i]};
+  sort_by_key(keyed);
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = keyed[i].item;
+  const Index part = padded(std::ssize(order) / 3);
+  for (Index at = 0; at < std::ssize(order); at += part) {
+    order_by_place(values, order.subspan(at, std::min(part, std::ssize(order) - at)));
   }
-  const double room = std::exp(log_spacing / spacings) * count / static_cast<double>(span);
-  const double variance = std::max(square / count - sum * sum / (count * count), 0.0);
-  const double gaussian = std::sqrt(2 * std::numbers::pi * std::numbers::e * variance);
-  return std::clamp(gaussian / room * std::exp(-0.15 - 2 / std::sqrt(count)), 1.0, 3.0);
 }
 
 /// A projected row with missing cells is shrunk towards the centre as far as its noise demands.
@@ -104,8 +93,9 @@ Matrix sketch_projected(const Rows& rows) {
   return sketch;
 }
 
-/// Fills in the sample's `tied`, `coarseness` and `missing_share`, and returns its shaped values.
-Matrix shaped_values(MatrixView points, const Space& space, Sample& sample, Random& random) {
+}  // namespace
+
+Matrix spread_values(MatrixView points, const Space& space, Sample& sample, Random& random) {
   Matrix values = standardise(space, points, sample.source);
   sample.tied.resize(values.rows());
   for (Index j = 0; j < values.cols(); ++j) {
@@ -115,35 +105,27 @@ Matrix shaped_values(MatrixView points, const Space& space, Sample& sample, Rand
   sample.missing_share =
       static_cast<double>(std::ranges::count_if(cells, [](double x) { return std::isnan(x); })) /
       static_cast<double>(cells.size());
-  shape_columns(space, values);
   return values;
-}
-
-}  // namespace
-
-Space choose_space(MatrixView points, const Survey& survey, const SlotSettings& settings,
-                   Random random) {
-  Space space{.columns = survey.columns};
-  if (settings.family == Family::gaussian) return space;
-  space.softness = 3;
-  const Index count = std::min<Index>(std::ssize(survey.rows), 4 * settings.max_rows);
-  Sample sample{.source = {survey.rows.begin(), survey.rows.begin() + count}};
-  Matrix shaped = shaped_values(points, space, sample, random);
-  for (Index j = 0; j < shaped.cols(); ++j) {
-    space.columns[j].weight = lumpiness(shaped, j);
-    for (Index i = 0; i < count; ++i) shaped(i, j) *= space.columns[j].weight;
-  }
-  const int max_dims = static_cast<int>(std::clamp<Index>(count / 6, 3, max_slot_dims));
-  if (shaped.cols() > max_dims) space.projection = principal_projection(shaped, max_dims);
-  return space;
 }
 
 Sample take_sample(MatrixView points, const Space& space, std::span<const Index> rows,
                    Random random) {
   Sample sample{.source = {rows.begin(), rows.end()},
                 .columns = static_cast<int>(space.columns.size())};
-  complete_rows_first(space, points, sample.source);
-  Matrix shaped = shaped_values(points, space, sample, random);
+  const Index complete = complete_rows_first(space, points, sample.source);
+  Matrix values = spread_values(points, space, sample, random);
+  shape_columns(space, values);
+  std::vector<Index> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  order_by_place(values, std::span(order).first(complete));
+  order_by_place(values, std::span(order).subspan(complete));
+  Matrix shaped(values.rows(), values.cols());
+  const Sample unordered = sample;
+  for (Index i = 0; i < shaped.rows(); ++i) {
+    std::ranges::copy(values.row(order[i]), shaped.row(i).begin());
+    sample.source[i] = unordered.source[order[i]];
+    sample.tied[i] = unordered.tied[order[i]];
+  }
   sample.rows = embed(space, shaped);
   sample.sketch = space.projection ? sketch_projected(sample.rows) : std::move(shaped);
   return sample;

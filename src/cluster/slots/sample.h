@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/radix_sort.h"
 #include "cluster/slots/settings.h"
 #include "cluster/slots/survey.h"
 #include "kernels/neighbours.h"
@@ -26,7 +27,12 @@ struct Sample {
   std::vector<double> crowding;       ///< -ln radius, averaged over the row and its neighbours.
 };
 
-/// Chooses the columns' weights and any projection from the first rows of the survey.
+/// The standardised values of the sample's source rows, with ties spread. Fills in its `tied`,
+/// `coarseness` and `missing_share`.
+[[nodiscard]] Matrix spread_values(MatrixView points, const Space& space, Sample& sample,
+                                   Random& random);
+
+/// Chooses the columns' warps, weights and any projection from the first rows of the survey.
 [[nodiscard]] Space choose_space(MatrixView points, const Survey& survey,
                                  const SlotSettings& settings, Random random);
 

@@ -48,6 +48,10 @@ int most_probable(const std::vector<double>& count_posterior) {
   return 1 + static_cast<int>(std::ranges::max_element(count_posterior) - count_posterior.begin());
 }
 
+int median_count(const std::vector<double>& count_posterior) {
+  return upper_count(count_posterior, 0.5);
+}
+
 Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNetwork& network,
                Random random, Observer observer)
     : sample_(&sample),
@@ -67,9 +71,11 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
   for (int round = 1; round < settings.rounds; ++round) {
     group(upper_count(posterior_, 0.3));  // A doubtful cluster is kept, to be fitted better.
     sweeps(1);
-    split_slots(sample, state_, settings.max_slots, false, random_);
-    sweeps(2);
+    split_slots(sample, state_, settings.max_slots, random_);
+    sweeps(3);
+    const int before = most_probable(posterior_);
     judge(round, false);
+    if (posterior_[before - 1] > 0.8) break;  // The splits found nothing, and little doubt is left.
   }
 }
 
@@ -132,18 +138,36 @@ void Search::group(int count) {
 }
 
 void Search::settle(int count, bool insist) {
-  for (int attempt = 0; insist && attempt < 6 && std::ssize(state_.slots) < count; ++attempt) {
-    group(count);
-    split_slots(*sample_, state_, std::min(count + 2, settings_->max_slots), true, random_);
-    sweeps(1);
-    judge(settings_->rounds, false);
-  }
-  group(count);
+  group(insist ? std::min(count, upper_count(posterior_, 0.02)) : count);
   const SlotState grouped = state_;
   sweeps(3);
   if (clusters_with_slots(state_) < clusters_with_slots(grouped)) state_ = grouped;
+  // A row or two apart from the rest of their cluster are outliers, whatever the network said.
+  for (Slot& slot : state_.slots) {
+    slot.stray =
+        slot.stray || (slot.moments.size < 2.5 && std::ranges::any_of(
+                                                      state_.slots,
+                                                      [&](const Slot& other) {
+                                                        return other.cluster == slot.cluster &&
+                                                               other.moments.size > 5;
+                                                      }));
+  }
   std::erase_if(state_.slots, [](const Slot& slot) { return slot.stray; });
   renumber(state_);
+  if (insist) halve_until(count);
+}
+
+void Search::halve_until(int count) {
+  std::vector<Index> sizes(state_.slots.size());
+  for (const int label : labels()) ++sizes[label];
+  const Index least =
+      settings_->family == Family::general && sample_->rows.count > 6 * count ? 3 : 1;
+  std::erase_if(state_.slots, [&](const Slot& slot) { return sizes[slot.cluster] < least; });
+  renumber(state_);
+  for (int next = clusters_with_slots(state_); next < count; ++next) {
+    halve_largest_slot(*sample_, state_, next, random_);
+    forced_ = true;
+  }
 }
 
 std::vector<int> Search::labels() const {
@@ -155,8 +179,11 @@ std::vector<int> Search::labels() const {
 Search::Calibration Search::calibrate(const std::vector<double>& posterior) {
   const auto size = static_cast<int>(state_.slots.size());
   const int clusters = clusters_with_slots(state_);
-  Calibration result{.membership = Matrix(size, clusters, clusters == 1 ? 1 : 0)};
-  if (clusters == 1) return result;
+  Calibration result{.membership = Matrix(size, clusters)};
+  if (clusters == 1 || forced_) {
+    for (int a = 0; a < size; ++a) result.membership(a, state_.slots[a].cluster) = 1;
+    return result;
+  }
   posterior_ = posterior;
   judge(settings_->rounds, true);
   double sharpness = 0;

@@ -23,8 +23,9 @@ class Search {
   [[nodiscard]] const SlotState& state() const { return state_; }
 
   /// Groups the slots into `count` clusters, fits them a last time and drops the outliers' slots.
-  /// With too few slots it splits them further if told to `insist`, and otherwise settles for
-  /// fewer.
+  /// It settles for fewer clusters when slots run out, unless told to `insist`. Then it groups only
+  /// as far as the network finds at all plausible, and makes up the count by halving the largest
+  /// slots.
   void settle(int count, bool insist);
 
   /// The cluster of each of the sample's rows.
@@ -41,6 +42,7 @@ class Search {
   void judge(int round, bool settled);
   void sweeps(int count);
   void group(int count);
+  void halve_until(int count);
 
   const Sample* sample_;
   const SlotSettings* settings_;
@@ -50,7 +52,12 @@ class Search {
   SlotState state_;
   SlotHeads heads_;
   std::vector<double> posterior_;
+  bool forced_ = false;  ///< Some clusters are halves, which the network never learned to judge.
 };
+
+/// The count to settle on. It is the most probable one whenever that has over half of the
+/// probability, and is steadier than it when the posterior is flat.
+[[nodiscard]] int median_count(const std::vector<double>& count_posterior);
 
 /// The most probable count.
 [[nodiscard]] int most_probable(const std::vector<double>& count_posterior);

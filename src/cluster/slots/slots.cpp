@@ -33,7 +33,7 @@ void sweep(const Rows& rows, SlotState& state) {
                slot.weights.data());
     columns.push_back(slot.weights.data());
   }
-  share_rows(columns, 1, state.totals.data(), rows.stride());
+  share_rows(columns, 1, /*cutoff=*/7, state.totals.data(), rows.stride());
   read_rows(rows, state);
   double largest = 0;
   for (const Slot& slot : state.slots) largest = std::max(largest, slot.moments.size);

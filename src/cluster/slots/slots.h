@@ -49,9 +49,10 @@ void sweep(const Rows& rows, SlotState& state);
 [[nodiscard]] SlotState seed_slots(const Sample& sample, Family family, int count, Random& random);
 
 /// Tries several ways to split each slot, and makes the most promising splits while there is room.
-/// With `insist`, splits are made however poor they look.
-void split_slots(const Sample& sample, SlotState& state, int max_slots, bool insist,
-                 Random& random);
+void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& random);
+
+/// Cuts the largest slot across its length, and gives one half to the new `cluster`.
+void halve_largest_slot(const Sample& sample, SlotState& state, int cluster, Random& random);
 
 /// Joins slots of one cluster wherever a single one describes their rows about as well.
 void fuse_slots(const Sample& sample, SlotState& state, int max_slots);

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <optional>
 
 #include "cluster/slots/slots.h"
 
@@ -267,6 +266,17 @@ Split refine(const Members& members, const Slot& slot, const SlotPrior& prior, c
   return split;
 }
 
+/// Takes the cut's share of the given rows away from `slot`, and returns it as a slot like it.
+Slot carve(Slot& slot, std::span<const int> rows, const Cut& cut) {
+  Slot piece = slot;
+  std::ranges::fill(piece.weights, 0);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    piece.weights[rows[i]] = slot.weights[rows[i]] * cut[i];
+    slot.weights[rows[i]] -= piece.weights[rows[i]];
+  }
+  return piece;
+}
+
 struct Proposal {
   int slot = 0;
   std::vector<int> rows;
@@ -289,7 +299,7 @@ void propose(const Sample& sample, const SlotState& state, int index, Random& ra
   };
   if (slot.moments.size > 3.5) {
     Split across = attempt(cut_across_gap(members, random), sweeps);
-    const bool lengthwise = random.chance(state.prior.family == Family::general ? 0.7 : 0.3);
+    const bool lengthwise = random.chance(state.prior.family == Family::general ? 0.7 : 0.5);
     Split other = attempt(lengthwise ? cut_across_length(members, slot, random)
                                      : cut_out_core(sample, members, random),
                           sweeps + 1);
@@ -301,8 +311,17 @@ void propose(const Sample& sample, const SlotState& state, int index, Random& ra
 
 }  // namespace
 
-void split_slots(const Sample& sample, SlotState& state, int max_slots, bool insist,
-                 Random& random) {
+void halve_largest_slot(const Sample& sample, SlotState& state, int cluster, Random& random) {
+  Slot& slot =
+      *std::ranges::max_element(state.slots, {}, [](const Slot& s) { return s.moments.size; });
+  const Members members = gather(sample, slot);
+  Slot piece = carve(slot, members.chosen, cut_across_length(members, slot, random));
+  piece.cluster = cluster;
+  state.slots.push_back(std::move(piece));
+  read_rows(sample.rows, state);
+}
+
+void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& random) {
   std::vector<Proposal> proposals;
   SlotState pair;
   const auto count = static_cast<int>(state.slots.size());
@@ -322,19 +341,12 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, bool ins
     slot.split_gain = std::max(slot.split_gain, split.gain);
     const bool large = std::min(split.kept.weight, split.piece.weight) > 4;
     const double least = general && large ? -40 : general ? 0 : -7;
-    if (std::ssize(state.slots) >= max_slots || (split.gain < least && !insist)) continue;
+    if (std::ssize(state.slots) >= max_slots || split.gain < least) continue;
     if (slot.parent < 0) slot.student = split.kept;
     slot.parent = s;
-    Slot piece{.weights = std::vector<double>(slot.weights.size()),
-               .student = split.piece,
-               .cluster = slot.cluster,
-               .stray = slot.stray,
-               .parent = s,
-               .split_gain = split.gain};
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      piece.weights[rows[i]] = slot.weights[rows[i]] * split.cut[i];
-      slot.weights[rows[i]] -= piece.weights[rows[i]];
-    }
+    Slot piece = carve(slot, rows, split.cut);
+    piece.student = split.piece;
+    piece.split_gain = split.gain;
     state.slots.push_back(std::move(piece));
   }
   read_rows(sample.rows, state);

@@ -17,7 +17,7 @@ struct RankedColumn {
   /// Twice the mid-rank of each cell, counted from one; 0 for a missing cell. Empty if constant.
   std::vector<std::uint32_t> ranks;
   double lean = 0;  ///< (mean - median) / scale.
-  Index distinct = 0;
+
   std::uint64_t signature = 0;
 };
 
@@ -44,18 +44,13 @@ void measure(const std::vector<Keyed>& sorted, RankedColumn& column) {
 }
 
 RankedColumn rank_column(MatrixView points, int source) {
-  std::vector<Keyed> sorted;
-  sorted.reserve(points.rows());
-  for (Index i = 0; i < points.rows(); ++i) {
-    if (!std::isnan(points(i, source))) sorted.push_back({order_key(points(i, source)), i});
-  }
-  sort_by_key(sorted);
+  const std::vector<Keyed> sorted = sorted_column(points, source);
   RankedColumn column{.map = {.source = source}};
   if (sorted.empty() || sorted.front().key == sorted.back().key) return column;
   measure(sorted, column);
   column.ranks.resize(points.rows());
   const auto count = std::ssize(sorted);
-  for (Index begin = 0, end = 0; begin < count; begin = end, ++column.distinct) {
+  for (Index begin = 0, end = 0; begin < count; begin = end) {
     while (end < count && sorted[end].key == sorted[begin].key) ++end;
     const Index rank = column.map.scale > 0 ? begin + end : 2 * count - begin - end;
     for (Index i = begin; i < end; ++i) column.ranks[sorted[i].item] = rank;
@@ -77,29 +72,41 @@ void order_columns(std::vector<RankedColumn>& columns, Index rows) {
   });
 }
 
-/// `keyed` is sorted, so copies of a record are neighbours. Gives each copy a key of its own, or
-/// keeps only the first if the columns are so fine that equal rows must be repeated records.
-void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>& columns) {
-  Index records = 0;
-  for (Index i = 0; i < std::ssize(keyed); ++i) {
-    records += i == 0 || keyed[i].key != keyed[i - 1].key ? 1 : 0;
-  }
-  if (records == std::ssize(keyed)) return;
-  const double pile = 5 + 3 * static_cast<double>(keyed.size()) / static_cast<double>(records);
-  const auto is_repeat = [&](Index row) {
-    double possible = 1;
-    for (const RankedColumn& column : columns) {
-      if (column.ranks[row] != 0)
-        possible *= std::max(1.0, static_cast<double>(column.distinct) / 4);
+/// For each record, how many twins chance would give it: the product over columns of the share of
+/// other rows that have its value, each taken four times over since columns depend on one another.
+std::vector<float> chance_twins(const std::vector<Keyed>& firsts, const std::vector<Index>& copies,
+                                const std::vector<RankedColumn>& columns) {
+  const auto rows = static_cast<float>(columns[0].ranks.size());
+  std::vector<float> twins(firsts.size(), static_cast<float>(firsts.size()));
+  std::vector<std::uint32_t> holders;
+  for (const RankedColumn& column : columns) {
+    holders.assign(2 * column.ranks.size() + 1, 0);
+    for (const std::uint32_t rank : column.ranks) ++holders[rank];
+    for (std::size_t r = 0; r < firsts.size(); ++r) {
+      const std::uint32_t rank = copies[r] > 1 ? column.ranks[firsts[r].item] : 0;
+      if (rank != 0) twins[r] *= std::min(1.0F, (4.0F * (holders[rank] - copies[r]) + 2) / rows);
     }
-    return possible > 4 * static_cast<double>(records);
-  };
+  }
+  return twins;
+}
+
+/// `keyed` is sorted, so copies of a record are neighbours. Gives each copy a key of its own, or
+/// keeps only the first where equal rows cannot be chance and are too few to be a group.
+void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>& columns) {
+  if (std::ranges::adjacent_find(keyed, {}, &Keyed::key) == keyed.end()) return;
+  std::vector<Keyed> firsts;
+  std::vector<Index> copies;
+  for (const Keyed& row : keyed) {
+    if (firsts.empty() || firsts.back().key != row.key) firsts.push_back(row), copies.push_back(0);
+    ++copies.back();
+  }
+  const std::vector<float> twins = chance_twins(firsts, copies, columns);
+  const Index pile = 5 + 3 * std::ssize(keyed) / std::ssize(firsts);
   std::vector<Keyed> kept;
-  for (Index begin = 0, end = 0; begin < std::ssize(keyed); begin = end) {
-    while (end < std::ssize(keyed) && keyed[end].key == keyed[begin].key) ++end;
-    const bool once = static_cast<double>(end - begin) < pile && is_repeat(keyed[begin].item);
-    for (Index copy = 0; copy < (once ? 1 : end - begin); ++copy) {
-      kept.push_back({scramble(keyed[begin].key + copy), keyed[begin + copy].item});
+  for (Index r = 0, begin = 0; r < std::ssize(firsts); begin += copies[r++]) {
+    const bool once = copies[r] <= pile && twins[r] < 0.2;
+    for (Index copy = 0; copy < (once ? 1 : copies[r]); ++copy) {
+      kept.push_back({scramble(firsts[r].key + copy), keyed[begin + copy].item});
     }
   }
   keyed = std::move(kept);
@@ -109,9 +116,11 @@ void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>&
 }  // namespace
 
 Survey survey(MatrixView points, int threads, const std::function<void()>& poll) {
+  // Sorting a column takes 32 bytes a row, so the threads are kept to about a gigabyte in all.
+  const int most_threads = static_cast<int>(std::clamp<Index>(32'000'000 / points.rows(), 2, 64));
   std::vector<RankedColumn> columns(points.cols());
   parallel_for(
-      points.cols(), points.rows() * points.cols() > 20'000 ? threads : 1,
+      points.cols(), points.rows() * points.cols() > 20'000 ? std::min(threads, most_threads) : 1,
       [&](Index j) { columns[j] = rank_column(points, static_cast<int>(j)); }, poll);
   std::erase_if(columns, [](const RankedColumn& column) { return column.ranks.empty(); });
   if (columns.empty()) return {};
