@@ -39,10 +39,12 @@ set_source_files_properties(src/cli/main.cpp PROPERTIES
   COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
 
 if(POSTERITY_PYTHON OR POSTERITY_TESTS)
-  # bench/paper.py builds and runs it. It is also built with the tests, so that it keeps compiling.
-  add_executable(paper_trials bench/paper_trials.cpp)
-  set_target_properties(paper_trials PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${POSTERITY_TESTS}>>)
-  target_link_libraries(paper_trials PRIVATE posterity_core posterity_internals)
+  # The scripts in bench/ build and run these. They are built with the tests, so they keep compiling.
+  foreach(name paper_trials calibration)
+    add_executable(${name} bench/${name}.cpp)
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${POSTERITY_TESTS}>>)
+    target_link_libraries(${name} PRIVATE posterity_core posterity_internals)
+  endforeach()
 endif()
 
 if(POSTERITY_PYTHON)

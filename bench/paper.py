@@ -11,17 +11,16 @@ import subprocess
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sklearn
+from common import BUILD, fit_by_bic, fit_variational, show
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from threadpoolctl import threadpool_limits
 
-ROOT = Path(__file__).resolve().parent.parent
 BETAS = {"2D Easy": 0.01, "5D Easy": 0.01, "2D Hard": 0.1, "5D Hard": 0.1}
 SETTINGS = list(BETAS)
 METRICS = ["AMI", "ARI", "Purity", "NLL"]
@@ -78,13 +77,6 @@ PAPER_RANKS = {  # By method of RANKED, then by setting.
 PAPER_GROWTH = {100: (0.03, 4), 5000: (4, 134), 20000: (60, 410)}  # Network's and VI's seconds.
 
 Rows = Iterator[list[object]]
-
-
-def show(title: str, note: str, header: list[str], rows: Iterable[list[object]]) -> None:
-    print(f"\n### {title}\n\n{note}\n")
-    print("|", " | ".join(header), "|\n|" + "---|" * len(header))
-    for row in rows:
-        print("|", " | ".join(map(str, row)), "|")
 
 
 def select(fits: pd.DataFrame, **wanted: object) -> pd.DataFrame:
@@ -192,21 +184,10 @@ def missing_rows(fits: pd.DataFrame) -> Rows:
 def scikit_learn_seconds(path: Path, beta: float) -> tuple[float, float]:
     """CPU seconds of the variational fits for k = 1..10, and of the EM fits with their BIC."""
     points = np.loadtxt(path)
-    columns = points.shape[1]
     start = time.process_time()
-    for count in range(1, 11):
-        BayesianGaussianMixture(
-            n_components=count,
-            weight_concentration_prior_type="dirichlet_distribution",
-            weight_concentration_prior=1,
-            mean_prior=np.zeros(columns),
-            mean_precision_prior=beta,
-            covariance_prior=np.eye(columns),
-            random_state=0,
-        ).fit(points)
+    fit_variational(points, beta)
     middle = time.process_time()
-    for count in range(1, 11):
-        GaussianMixture(count, random_state=0).fit(points).bic(points)
+    fit_by_bic(points)
     return middle - start, time.process_time() - middle
 
 
@@ -309,10 +290,9 @@ def main() -> None:
     if options.sets < 2:
         parser.error("--sets must be at least 2")
 
-    build = ROOT / "build"
-    subprocess.run(["cmake", "--build", build, "--target", "paper_trials"], check=True, stdout=2)
+    subprocess.run(["cmake", "--build", BUILD, "--target", "paper_trials"], check=True, stdout=2)
     with tempfile.TemporaryDirectory() as folder:
-        command = [build / "bin/paper_trials", str(options.sets), folder, *options.tables]
+        command = [BUILD / "bin/paper_trials", str(options.sets), folder, *options.tables]
         lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
         print(
             f"## Results\n\n{options.sets:,} sets a setting, on {os.cpu_count()}"

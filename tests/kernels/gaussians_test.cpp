@@ -1,14 +1,11 @@
 #include "kernels/gaussians.h"
 
-#include "kernels/targets.h"
-// Highway must follow the choice of targets.
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <cmath>
 #include <vector>
 
-#include "posterity/random.h"
+#include "kernels/every_target.h"
 
 namespace posterity {
 namespace {
@@ -24,10 +21,7 @@ std::vector<double> normals(Index size, Random& random) {
 
 // Runs `check(block, random)` on every SIMD target, with sizes on both sides of the padding.
 void for_each_case(auto check) {
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    SCOPED_TRACE(hwy::TargetName(target));
-    Random random(1);
+  on_every_target([&](Random& random) {
     for (const Index rows : {1, 7, 16, 17, 256}) {
       for (const Index columns : {0, 1, 2, 5, 9}) {
         ColumnBlock block{.rows = rows, .columns = columns};
@@ -36,8 +30,7 @@ void for_each_case(auto check) {
         check(block, random);
       }
     }
-  }
-  hwy::SetSupportedTargetsForTest(0);
+  });
 }
 
 TEST(GaussianKernels, ScoresEqualThePlainLoop) {
