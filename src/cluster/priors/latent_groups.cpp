@@ -283,9 +283,9 @@ std::vector<Matrix> radiating_groups(std::span<const Index> sizes, Index dims, R
     Matrix& points = groups.emplace_back(draw_bell(size, dims, style, random).points);
     if (std::ssize(groups) == hub + 1) continue;
     Vector ray = direction(dims, 0, random);
-    for (double most = 0.2;
-         std::ranges::any_of(rays, [&](const Vector& r) { return dot(r, ray) > most; });
-         most += 0.02) {
+    double most = 0.2;  // The cosine to another ray, which is let grow until this one fits.
+    while (std::ranges::any_of(rays, [&](const Vector& r) { return dot(r, ray) > most; })) {
+      most += 0.02;
       ray = direction(dims, 0, random);
     }
     rays.push_back(ray);
