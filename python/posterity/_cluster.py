@@ -228,7 +228,7 @@ class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         # The plots and profiles need the rows later, by when the caller may have changed X.
         values = self._check_array(X, reset=True, ensure_min_samples=2, copy=True)
         names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
-        columns: list[_core._Column] = [(name, "", []) for name in names]
+        columns: list[_core._Column] = [(name, "", [], np.nan, np.nan) for name in names]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
 
     def _assign(self, X: Any) -> _core._Assignment:

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
-# A column's name, its unit and the numbers that mean missing in it.
+# A column's name, its unit, the numbers that mean missing in it, and its range.
 _Column: TypeAlias = tuple[str, str, list[float], float, float]
 # A column's name, its levels and each row's position among them.
 _Category: TypeAlias = tuple[str, list[str], NDArray[np.int32]]

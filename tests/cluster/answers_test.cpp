@@ -83,11 +83,11 @@ TEST(GeneralModel, FindsAGroupOfOneRowInAThousand) {
 }
 
 TEST(GeneralModel, FindsARareGroupThatTheProjectionLacks) {
-  MixtureDraw draw = blobs({3000, 3000}, 30, 1, Random(1));
-  for (Index i = 0; i < 12; ++i) draw.points(i, 29) += 200;
+  MixtureDraw draw = blobs({15'000, 15'000}, 30, 1, Random(1));
+  for (Index i = 0; i < 30; ++i) draw.points(i, 29) += 200;
   const Clustering result = cluster(model("general"), draw.points);
   EXPECT_EQ(result.num_clusters, 3);
-  EXPECT_EQ(std::count(result.labels.begin(), result.labels.begin() + 12, 2), 12);
+  EXPECT_EQ(std::count(result.labels.begin(), result.labels.begin() + 30, 2), 30);
 }
 
 TEST(GeneralModel, MakesUpAGivenCountByHalvingAndNotFromSingleRows) {

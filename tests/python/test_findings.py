@@ -27,7 +27,7 @@ def test_profiles_describe_the_rows_as_they_were_at_the_fit(blobs):
 def test_a_missing_cell_is_imputed_from_its_cluster(blobs):
     X, _ = blobs
     X[100, 1] = np.nan  # from N(10, 1), whose central 90% is 3.29 wide
-    fit = ClusterPFN(engine="em").fit(X)
+    fit = ClusterPFN().fit(X)
     values, low, high = fit.impute()
 
     known = ~np.isnan(X)

@@ -42,7 +42,7 @@ inline auto holds(const std::vector<double>& values) {
 
 /// Matches a text that has each of `parts`.
 template <class... Parts>
-auto says(Parts... parts) {
+auto says(const Parts&... parts) {
   return testing::AllOf(testing::HasSubstr(parts)...);
 }
 
