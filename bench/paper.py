@@ -98,6 +98,10 @@ def count_rows(fits: pd.DataFrame) -> Rows:
         for position, paper in enumerate(PAPER_COUNTS.get(method, [])):
             cells[position] += f" ({paper})"
         yield [method, chosen.trial.nunique(), *cells]
+    sampled = select(fits, experiment="unknown", method="gibbs").trial
+    same = select(fits[fits.trial.isin(sampled)], experiment="unknown", method="pfn")
+    cells = [f"{percent_right(select(same, setting=name)):.1f}" for name in SETTINGS]
+    yield ["pfn, on the sets of gibbs", sampled.nunique(), *cells]
 
 
 def restart_rows(fits: pd.DataFrame) -> Rows:
