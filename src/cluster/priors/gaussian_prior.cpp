@@ -38,7 +38,8 @@ void blank_cells(Matrix& points, double share, Random& random) {
     for (double& value : row) {
       if (random.chance(share)) value = NAN;
     }
-    if (std::ranges::all_of(row, [](double x) { return std::isnan(x); })) row[spared] = spared_value;
+    if (std::ranges::all_of(row, [](double x) { return std::isnan(x); }))
+      row[spared] = spared_value;
   }
 }
 

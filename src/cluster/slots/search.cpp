@@ -144,13 +144,11 @@ void Search::settle(int count, bool insist) {
   if (clusters_with_slots(state_) < clusters_with_slots(grouped)) state_ = grouped;
   // A row or two apart from the rest of their cluster are outliers, whatever the network said.
   for (Slot& slot : state_.slots) {
-    slot.stray =
-        slot.stray || (slot.moments.size < 2.5 && std::ranges::any_of(
-                                                      state_.slots,
-                                                      [&](const Slot& other) {
-                                                        return other.cluster == slot.cluster &&
-                                                               other.moments.size > 5;
-                                                      }));
+    const auto is_its_bulk = [&](const Slot& other) {
+      return other.cluster == slot.cluster && other.moments.size > 5;
+    };
+    if (slot.moments.size < 2.5 && std::ranges::any_of(state_.slots, is_its_bulk))
+      slot.stray = true;
   }
   std::erase_if(state_.slots, [](const Slot& slot) { return slot.stray; });
   renumber(state_);
