@@ -21,3 +21,7 @@ target_link_libraries(posterity_torch
 
 add_executable(posterity-torch ${PROJECT_SOURCE_DIR}/src/train/main.cpp)
 target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_internals CLI11::CLI11)
+
+# torch's wheel brings fmt's headers, which hide ours, but no library to go with them.
+target_compile_definitions(posterity_torch PRIVATE FMT_HEADER_ONLY)
+target_compile_definitions(posterity-torch PRIVATE FMT_HEADER_ONLY)
