@@ -1,6 +1,7 @@
 // Predictive distributions of one number.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 #include <vector>
@@ -49,7 +50,11 @@ class Buckets {
   [[nodiscard]] double log_shape(double y) const;
 
  private:
+  friend class Riemann;
+
   std::vector<double> borders_;
+  std::vector<double> means_;  ///< Of each bucket alone.
+  std::vector<double> variances_;
 };
 
 /// The distribution of shift + scale Z, where Z has the given mass in each bucket.
@@ -69,9 +74,16 @@ class Riemann final : public Distribution {
   [[nodiscard]] double expected_improvement(double best) const override;
 
  private:
+  static constexpr Index runs = 32;
+
+  [[nodiscard]] Index run_length() const { return (std::ssize(masses_) + runs - 1) / runs; }
+  [[nodiscard]] double total() const { return before_.back(); }
+  [[nodiscard]] double standard_mean() const;
+
   std::shared_ptr<const Buckets> buckets_;
   std::vector<float> masses_;
-  double total_ = 0;
+  /// The mass before each run of buckets, so that a quantile or the CDF adds up one run alone.
+  std::array<double, runs + 1> before_ = {};
   double shift_;
   double scale_;
 };
