@@ -12,7 +12,10 @@ find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 
 file(GLOB torch_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/train/*.cpp)
 list(FILTER torch_sources EXCLUDE REGEX "/main.cpp$")
-add_library(posterity_torch STATIC ${torch_sources})
+# The post-hoc methods leave their inner loops to libtorch, so more optimising only costs build time.
+file(GLOB_RECURSE posthoc_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/posthoc/*.cpp)
+set_source_files_properties(${posthoc_sources} PROPERTIES COMPILE_OPTIONS -O1)
+add_library(posterity_torch STATIC ${torch_sources} ${posthoc_sources})
 add_library(posterity::torch ALIAS posterity_torch)
 target_include_directories(posterity_torch SYSTEM PUBLIC $<BUILD_INTERFACE:${TORCH_INCLUDE_DIR}>)
 target_link_libraries(posterity_torch

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "base/tensor_bytes.h"
 #include "posterity/errors.h"
 #include "posterity/random.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
 
-std::string checksum(const TensorFile& file) {
+std::string checksum(const TensorBytesFile& file) {
   std::uint64_t sum = 0;
   std::uint64_t position = 0;
   const auto add = [&](std::uint32_t word) { sum += scramble(++position << 32U | word); };
@@ -24,17 +25,22 @@ std::string checksum(const TensorFile& file) {
   for (const auto& [key, value] : file.metadata) add_text(key), add_text(value);
   for (const auto& [name, tensor] : file.tensors) {
     add_text(name);
-    for (const float value : tensor.values) add(std::bit_cast<std::uint32_t>(value));
+    for (std::size_t at = 0; at < tensor.bytes.size(); at += sizeof(std::uint32_t)) {
+      std::uint32_t word = 0;
+      std::memcpy(&word, tensor.bytes.data() + at, sizeof word);
+      add(word);
+    }
   }
   return fmt::format("{:016x}", sum);
 }
 
 /// `unclaimed` is how many bytes of `data` no tensor has taken yet, so overlaps cannot multiply
 /// memory.
-Tensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data,
-                     std::uint64_t& unclaimed) {
-  if (entry.at("dtype") != "F32") {
-    throw InputError(fmt::format("tensor \"{}\" is not of type F32", name));
+TensorBytes decode_tensor(const std::string& name, const nlohmann::json& entry,
+                          std::string_view data, std::uint64_t& unclaimed) {
+  const auto type = entry.at("dtype").get<std::string>();
+  if (type != "F32" && type != "F64" && type != "I64") {
+    throw InputError(fmt::format("tensor \"{}\" is not of type F32, F64 or I64", name));
   }
   const auto begin = entry.at("data_offsets").at(0).get<std::uint64_t>();
   const auto end = entry.at("data_offsets").at(1).get<std::uint64_t>();
@@ -44,30 +50,28 @@ Tensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::
                     begin, end, data.size()));
   }
   unclaimed -= end - begin;
-  Tensor tensor{.shape = entry.at("shape").get<std::vector<std::int64_t>>()};
-  double needed = sizeof(float);
+  TensorBytes tensor{type, entry.at("shape").get<std::vector<std::int64_t>>(),
+                     data.substr(begin, end - begin)};
+  double needed = type == "F32" ? 4 : 8;
   for (const std::int64_t extent : tensor.shape) needed *= static_cast<double>(extent);
   if (needed != static_cast<double>(end - begin)) {
     throw InputError(fmt::format("tensor \"{}\" has {} bytes, but its shape needs {}", name,
                                  end - begin, needed));
   }
-  tensor.values.resize((end - begin) / sizeof(float));
-  if (end > begin) std::memcpy(tensor.values.data(), data.data() + begin, end - begin);
   return tensor;
 }
 
 }  // namespace
 
-std::string encode_safetensors(const TensorFile& file) {
+std::string encode_tensor_bytes(const TensorBytesFile& file) {
   nlohmann::json header{{"__metadata__", file.metadata}};
   header["__metadata__"]["checksum"] = checksum(file);
   std::string data;
   for (const auto& [name, tensor] : file.tensors) {
     const std::size_t begin = data.size();
-    data.append(reinterpret_cast<const char*>(tensor.values.data()),
-                tensor.values.size() * sizeof(float));
+    data += tensor.bytes;
     header[name] = {
-        {"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {begin, data.size()}}};
+        {"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", {begin, data.size()}}};
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
@@ -75,7 +79,7 @@ std::string encode_safetensors(const TensorFile& file) {
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text + data;
 }
 
-TensorFile decode_safetensors(std::string_view bytes) {
+TensorBytesFile decode_tensor_bytes(std::string_view bytes) {
   std::uint64_t length = 0;
   if (bytes.size() <= sizeof length || bytes[sizeof length] != '{') {
     throw InputError("it is not a safetensors file");
@@ -86,7 +90,7 @@ TensorFile decode_safetensors(std::string_view bytes) {
     throw InputError(fmt::format("its header needs {} bytes, and {} follow; the file is cut short",
                                  length, bytes.size()));
   }
-  TensorFile file;
+  TensorBytesFile file;
   std::uint64_t unclaimed = bytes.size() - length;
   try {
     const auto header = nlohmann::json::parse(bytes.substr(0, length));
@@ -104,6 +108,29 @@ TensorFile decode_safetensors(std::string_view bytes) {
   if (stored.empty()) throw InputError("it has no checksum, so Posterity did not write it");
   if (stored.mapped() != checksum(file)) {
     throw InputError("its checksum does not match; the file was altered or damaged");
+  }
+  return file;
+}
+
+std::string encode_safetensors(const TensorFile& file) {
+  TensorBytesFile raw{.metadata = file.metadata};
+  for (const auto& [name, tensor] : file.tensors) {
+    const auto* values = reinterpret_cast<const char*>(tensor.values.data());
+    raw.tensors[name] = {"F32", tensor.shape, {values, tensor.values.size() * sizeof(float)}};
+  }
+  return encode_tensor_bytes(raw);
+}
+
+TensorFile decode_safetensors(std::string_view bytes) {
+  TensorBytesFile raw = decode_tensor_bytes(bytes);
+  TensorFile file{.metadata = std::move(raw.metadata)};
+  for (const auto& [name, stored] : raw.tensors) {
+    if (stored.type != "F32") {
+      throw InputError(fmt::format("tensor \"{}\" is not of type F32", name));
+    }
+    Tensor& tensor = file.tensors[name];
+    tensor = {stored.shape, std::vector<float>(stored.bytes.size() / sizeof(float))};
+    stored.bytes.copy(reinterpret_cast<char*>(tensor.values.data()), stored.bytes.size());
   }
   return file;
 }

@@ -1,0 +1,12 @@
+"""The half of Posterity that needs torch. Use it through `posterity.posthoc` and `.training`."""
+
+from posterity._torch import require_matching_torch
+
+require_matching_torch(__path__[0])
+
+from posterity_torch._posterior import Posterior, load  # noqa: E402
+
+__all__ = [
+    "Posterior",
+    "load",
+]

@@ -1,0 +1,200 @@
+"""What all post-hoc methods share. B is the number of rows, and C of outputs."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from posterity import InputError
+from posterity_torch import _native
+from posterity_torch._inputs import Model, Reader, as_tensor, network_of, seed_from
+
+FilePath = str | os.PathLike[str]
+
+_METHODS: dict[str, type["Posterior"]] = {}
+
+
+def word(value: Any) -> Any:
+    """A string, for the member of an enumeration too."""
+    return getattr(value, "value", value)
+
+
+def task_of(likelihood: str, y_mean: Any = 0.0, y_std: Any = 1.0) -> Any:
+    if word(likelihood) == "reward_modeling":
+        raise InputError("likelihood='reward_modeling' is not supported.")
+    return _native.Task(
+        str(word(likelihood)),
+        as_tensor(y_mean, "y_mean").double().flatten().tolist(),
+        as_tensor(y_std, "y_std").double().flatten().tolist(),
+    )
+
+
+def form_of(joint: bool, diagonal_output: bool) -> str:
+    return "joint" if joint else "diagonal" if diagonal_output else "full"
+
+
+def draw_options(n_samples: int, form: str, generator: torch.Generator | None) -> Any:
+    return _native.DrawOptions(n_samples, form, seed_from(generator))
+
+
+class Posterior:
+    """A post-hoc method. Wherever `x` is taken, it may be a tensor, a dictionary or a loader."""
+
+    _default_link: ClassVar[str] = "probit"
+    _core_type: ClassVar[Any]
+
+    def __init_subclass__(cls, method: str | None = None, core: Any = None) -> None:
+        """`method` is the name in saved files, and `core` the extension's class."""
+        if method:
+            _METHODS[method] = cls
+            cls._core_type = core
+
+    def __init__(self, model: Model, core: Any, reader: Reader | None = None) -> None:
+        self.model = model
+        self._core = core
+        self._reader = reader or Reader()
+
+    @property
+    def likelihood(self) -> str:
+        return str(self._core.likelihood)
+
+    @property
+    def noise_variance(self) -> float:
+        """Of the observations, in the network's units."""
+        return float(self._core.noise_variance)
+
+    def _moments(self, compute: Any, x: Any, form: str) -> tuple[Tensor, Tensor]:
+        inputs = [self._reader.whole(x)] if form == "joint" else self._reader.parts(x)
+        means, covariances = zip(*(compute(part, form) for part in inputs), strict=True)
+        if len(means) == 1:
+            return means[0], covariances[0]
+        return torch.cat(means), torch.cat(covariances)
+
+    def _draws(
+        self, compute: Any, x: Any, n_samples: int, form: str, generator: torch.Generator | None
+    ) -> Tensor:
+        inputs = [self._reader.whole(x)] if form == "joint" else self._reader.parts(x)
+        draws = [compute(part, draw_options(n_samples, form, generator)) for part in inputs]
+        return torch.cat(draws, dim=1)
+
+    def predict(
+        self, x: Any, *, joint: bool = False, diagonal_output: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The mean (B, C) and covariance of y with its noise, or for classification of the logits.
+
+        The covariance is (B, C, C); (B, C) with `diagonal_output`; (BC, BC) with `joint`.
+        """
+        return self._moments(self._core.predict, x, form_of(joint, diagonal_output))
+
+    def predict_latent(
+        self, x: Any, *, joint: bool = False, diagonal_output: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """As `predict`, but without noise and in the network's units."""
+        return self._moments(self._core.latent, x, form_of(joint, diagonal_output))
+
+    def predict_proba(
+        self,
+        x: Any,
+        link_approx: str | None = None,
+        n_samples: int = 100,
+        diagonal_output: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Class probabilities (B, C) by the link "probit", "mc", "bridge" or "bridge_norm"."""
+        link = word(link_approx) or self._default_link
+        form = form_of(False, diagonal_output)
+
+        def of_part(part: Any) -> Any:
+            seed = seed_from(generator) if link == "mc" else 0
+            return self._core.probabilities(part, link, _native.DrawOptions(n_samples, form, seed))
+
+        return torch.cat([of_part(part) for part in self._reader.parts(x)])
+
+    def __call__(self, x: Any) -> Tensor | tuple[Tensor, Tensor]:
+        """`predict_latent` for regression, and `predict_proba` for classification."""
+        return self.predict_latent(x) if self.likelihood == "regression" else self.predict_proba(x)
+
+    def sample(
+        self,
+        x: Any,
+        n_samples: int = 100,
+        *,
+        joint: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Draws (n_samples, B, C) of y with its noise, or of the class probabilities."""
+        return self._draws(self._core.sample, x, n_samples, form_of(joint, False), generator)
+
+    def sample_latent(
+        self,
+        x: Any,
+        n_samples: int = 100,
+        *,
+        joint: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Draws (n_samples, B, C) of the network's outputs. `joint` draws whole functions."""
+        return self._draws(self._core.sample_latent, x, n_samples, form_of(joint, False), generator)
+
+    def state_dict(self) -> dict[str, Tensor | str]:
+        archive = self._core.archive()
+        keys = {"dict_key_x": self._reader.key_x, "dict_key_y": self._reader.key_y}
+        tensors = {f"tensor.{name}": value.clone() for name, value in archive.tensors.items()}
+        return {**archive.texts, **keys, **tensors}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take over a fit, with its options. The network must have the weights it had then."""
+        self._restore(_archive_of(state_dict))
+
+    def _restore(self, archive: Any) -> None:
+        self._core = self._core_type(network_of(self.model), archive)
+        texts = archive.texts
+        self._reader = Reader(
+            texts.get("dict_key_x", Reader.key_x), texts.get("dict_key_y", Reader.key_y)
+        )
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit, without the network, as a safetensors file."""
+        archive = self._core.archive()
+        keys = {"dict_key_x": self._reader.key_x, "dict_key_y": self._reader.key_y}
+        _native.Archive(archive.texts | keys, archive.tensors).write(path)
+
+    @classmethod
+    def load(cls, path: FilePath, model: Model) -> Self:
+        """Read a fit that `save` wrote for this network."""
+        return cls._from_archive(_native.Archive.read(path), model)
+
+    @classmethod
+    def _from_archive(cls, archive: Any, model: Model) -> Self:
+        posterior = cls.__new__(cls)
+        posterior.model = model
+        posterior._restore(archive)
+        return posterior
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self), self.state_dict(), self.model)
+
+
+def _archive_of(state: Mapping[str, Any]) -> Any:
+    return _native.Archive(
+        {name: value for name, value in state.items() if isinstance(value, str)},
+        {
+            name.removeprefix("tensor."): value
+            for name, value in state.items()
+            if isinstance(value, Tensor)
+        },
+    )
+
+
+def _unpickle(kind: type[Posterior], state: Mapping[str, Any], model: Model) -> Posterior:
+    return kind._from_archive(_archive_of(state), model)
+
+
+def load(path: FilePath, model: Model) -> Posterior:
+    """Read a saved fit of any method."""
+    archive = _native.Archive.read(path)
+    if archive.texts.get("method") not in _METHODS:
+        raise InputError(f"{os.fspath(path)} is not the saved fit of a post-hoc method.")
+    return _METHODS[archive.texts["method"]]._from_archive(archive, model)

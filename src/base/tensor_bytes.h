@@ -1,0 +1,30 @@
+// The safetensors format for tensors of several types, left as bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace posterity {
+
+struct TensorBytes {
+  std::string type;  ///< "F32", "F64" or "I64".
+  std::vector<std::int64_t> shape;
+  std::string_view bytes;
+};
+
+struct TensorBytesFile {
+  std::map<std::string, std::string> metadata;
+  std::map<std::string, TensorBytes> tensors;
+};
+
+/// Adds a checksum of the metadata and tensors under the key "checksum".
+[[nodiscard]] std::string encode_tensor_bytes(const TensorBytesFile& file);
+
+/// The tensors point into `bytes`. Checks every offset and the checksum. Throws InputError with the
+/// cause; the caller adds the file's name.
+[[nodiscard]] TensorBytesFile decode_tensor_bytes(std::string_view bytes);
+
+}  // namespace posterity

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <vector>
+
+namespace posterity::posthoc {
+
+struct GradientOptions {
+  at::Tensor cotangent = {};  ///< Undefined for a scalar output.
+  bool keep_graph = false;
+  bool differentiable = false;  ///< Keeps the graph too.
+};
+
+/// Leaves every `grad` alone. A leaf that the output does not depend on gets zeros.
+[[nodiscard]] std::vector<at::Tensor> gradients(const at::Tensor& output,
+                                                const std::vector<at::Tensor>& leaves,
+                                                const GradientOptions& options = {});
+
+/// Adam with torch's defaults, and AdamW if `weight_decay` is set.
+class Adam {
+ public:
+  explicit Adam(std::vector<at::Tensor> leaves, double weight_decay = 0);
+
+  /// One step down the gradient of `loss`, whose value it returns. Throws InputError, and changes
+  /// nothing, if the loss or its gradient is not finite.
+  double minimise(const at::Tensor& loss, double rate);
+  /// The same from gradients, one for each leaf.
+  void step(const std::vector<at::Tensor>& slopes, double rate);
+
+ private:
+  std::vector<at::Tensor> leaves_, first_, second_;
+  double weight_decay_;
+  double steps_ = 0;
+};
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,115 @@
+#include "posterity/posthoc/archive.h"
+
+#include <ATen/ops/empty.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/files.h"
+#include "base/tensor_bytes.h"
+#include "posthoc/checks.h"
+
+namespace posterity::posthoc {
+namespace {
+
+[[noreturn]] void refuse_entry(const std::string& name, std::string_view fault) {
+  throw InputError(fmt::format("The saved fit's entry \"{}\" {}.", name, fault));
+}
+
+template <class Number>
+Number parse(const std::string& name, const std::string& text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
+    refuse_entry(name, "is not a number");
+  }
+  return value;
+}
+
+}  // namespace
+
+std::size_t position_of_word(std::string_view option, std::string_view word,
+                             std::span<const char* const> allowed) {
+  const auto found = std::find(allowed.begin(), allowed.end(), word);
+  if (found != allowed.end()) return found - allowed.begin();
+  throw InputError(fmt::format("{} must be one of '{}', found '{:.80}'.", option,
+                               fmt::join(allowed, "', '"), word));
+}
+
+void Archive::set_number(const std::string& name, double value) {
+  texts[name] = fmt::format("{}", value);
+}
+
+void Archive::set_integer(const std::string& name, std::int64_t value) {
+  texts[name] = std::to_string(value);
+}
+
+const std::string& Archive::text(const std::string& name) const {
+  const auto found = texts.find(name);
+  if (found == texts.end()) refuse_entry(name, "is missing");
+  return found->second;
+}
+
+double Archive::number(const std::string& name) const { return parse<double>(name, text(name)); }
+
+std::int64_t Archive::integer(const std::string& name) const {
+  return parse<std::int64_t>(name, text(name));
+}
+
+at::Tensor Archive::tensor(const std::string& name, at::IntArrayRef shape) const {
+  const auto found = tensors.find(name);
+  if (found == tensors.end()) refuse_entry(name, "is missing");
+  const at::Tensor& value = found->second;
+  const auto fits = [](std::int64_t extent, std::int64_t wanted) {
+    return wanted < 0 || extent == wanted;
+  };
+  if (!std::ranges::equal(value.sizes(), shape, fits)) {
+    refuse_entry(name, fmt::format("has shape ({}), where ({}) is needed",
+                                   fmt::join(value.sizes(), ", "), fmt::join(shape, ", ")));
+  }
+  require_finite(value, fmt::format("the saved fit's entry \"{}\"", name));
+  return value.detach().clone();
+}
+
+void write_archive(const std::filesystem::path& path, const Archive& archive) {
+  TensorBytesFile file{.metadata = archive.texts};
+  std::vector<at::Tensor> kept;
+  for (const auto& [name, tensor] : archive.tensors) {
+    const bool whole = !tensor.is_floating_point();
+    const bool wide = tensor.scalar_type() == at::kDouble;
+    const at::ScalarType type = whole ? at::kLong : wide ? at::kDouble : at::kFloat;
+    const at::Tensor& plain = kept.emplace_back(tensor.detach().to(at::kCPU, type).contiguous());
+    file.tensors[name] = {whole  ? "I64"
+                          : wide ? "F64"
+                                 : "F32",
+                          plain.sizes().vec(),
+                          {static_cast<const char*>(plain.const_data_ptr()), plain.nbytes()}};
+  }
+  write_file(path, encode_tensor_bytes(file));
+}
+
+Archive read_archive(const std::filesystem::path& path) {
+  const std::string bytes = read_file(path);
+  try {
+    TensorBytesFile file = decode_tensor_bytes(bytes);
+    Archive archive{.texts = std::move(file.metadata)};
+    for (const auto& [name, stored] : file.tensors) {
+      if (std::ranges::any_of(stored.shape, [](std::int64_t extent) { return extent < 0; })) {
+        throw InputError(fmt::format("tensor \"{}\" has a negative extent", name));
+      }
+      const at::ScalarType type = stored.type == "I64"   ? at::kLong
+                                  : stored.type == "F64" ? at::kDouble
+                                                         : at::kFloat;
+      const at::Tensor& tensor = archive.tensors[name] = at::empty(stored.shape, type);
+      stored.bytes.copy(static_cast<char*>(tensor.data_ptr()), stored.bytes.size());
+    }
+    return archive;
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{} is not a saved fit: {}.", path.string(), error.what()));
+  }
+}
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,34 @@
+// Running a caller's network without changing it.
+#pragma once
+
+#include <ATen/core/Generator.h>
+
+#include "posterity/posthoc/archive.h"
+#include "posterity/posthoc/network.h"
+
+namespace posterity::posthoc {
+
+/// The network with copies of its tensors as they are now, frozen or not as they were. Throws
+/// InputError if one holds NaN.
+[[nodiscard]] Network snapshot(const Network& network);
+
+/// The device of the parameters, and their type widened to float32 at least: what results are in.
+[[nodiscard]] at::TensorOptions working_options(const Network& network);
+
+/// B by C, of the working type. The inputs are checked and moved to the network's device and type.
+/// Throws InputError if the outputs are not finite or not a row for each example.
+[[nodiscard]] at::Tensor run(const Network& network, const Inputs& inputs, const Weights& weights,
+                             Mode mode = Mode::evaluation);
+[[nodiscard]] at::Tensor run(const Network& network, const Inputs& inputs);
+
+/// Records which weights a fit belongs to.
+void store_fingerprint(Archive& archive, const Network& network);
+/// A snapshot. Throws InputError if the fit belongs to other weights.
+[[nodiscard]] Network matching_snapshot(const Archive& archive, const Network& network);
+
+/// A stream on the CPU, so that a seed gives the same draws for every device.
+[[nodiscard]] at::Generator generator_from(std::uint64_t seed);
+[[nodiscard]] at::Tensor standard_normal(at::IntArrayRef shape, const at::Generator& generator,
+                                         const at::TensorOptions& options);
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,47 @@
+// Reaching the layers inside a network that is known only as a function.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "posterity/posthoc/network.h"
+
+namespace posterity::posthoc {
+
+enum class LayerKind { dense, convolution, batch_norm, layer_norm, group_norm };
+
+struct ConvolutionShape {
+  std::vector<std::int64_t> stride, padding, dilation, output_padding;
+  bool transposed = false;
+  std::int64_t groups = 1;
+};
+
+/// One use of a layer whose weight or bias is itself a parameter of the network.
+struct LayerCall {
+  LayerKind kind = LayerKind::dense;
+  std::optional<std::size_t> weight_index, bias_index;  ///< Into the parameters.
+  at::Tensor input, weight, bias;                       ///< A weight or bias may be undefined.
+  /// A hook may change it in place; the rest of the network and autograd see the change.
+  at::Tensor output;
+  ConvolutionShape convolution;
+  /// For a norm: computes the output before scale and shift. Running statistics do not move.
+  std::function<at::Tensor()> normalised;
+
+  /// A dense layer's or convolution's result for another input and weight, without a bias.
+  [[nodiscard]] at::Tensor apply(const at::Tensor& other_input,
+                                 const at::Tensor& other_weight) const;
+};
+
+using LayerHook = std::function<void(const LayerCall&)>;
+
+/// `run`, with `hook` called after each such layer. What the hook computes is not tapped, and what
+/// it throws is thrown when the pass is over. Fused recurrent layers are not seen.
+[[nodiscard]] at::Tensor run_tapped(const Network& network, const Inputs& inputs,
+                                    const Weights& weights, Mode mode, const LayerHook& hook);
+
+/// The dense layer of the given name ("fc" for "fc.weight"), or else the last one that runs.
+[[nodiscard]] LayerCall last_layer(const Network& network, const Inputs& inputs,
+                                   const std::optional<std::string>& name = std::nullopt);
+
+}  // namespace posterity::posthoc
