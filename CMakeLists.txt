@@ -23,10 +23,10 @@ add_library(posterity::core ALIAS posterity_core)
 target_compile_features(posterity_core PUBLIC cxx_std_20)
 target_include_directories(posterity_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(posterity_core PRIVATE posterity_internals)
-set_source_files_properties(src/cluster/slots/shipped.cpp PROPERTIES
+file(GLOB shipped_models CONFIGURE_DEPENDS models/*.safetensors)
+set_source_files_properties(src/nn/shipped.cpp PROPERTIES
   COMPILE_DEFINITIONS POSTERITY_MODELS_DIR="${PROJECT_SOURCE_DIR}/models"
-  OBJECT_DEPENDS
-    "${PROJECT_SOURCE_DIR}/models/general.safetensors;${PROJECT_SOURCE_DIR}/models/gaussian.safetensors")
+  OBJECT_DEPENDS "${shipped_models}")
 
 if(POSTERITY_TORCH)
   include(cmake/torch.cmake)

@@ -11,7 +11,6 @@
 #include "frame.h"
 #include "options.h"
 #include "posterity/report.h"
-#include "scores.h"
 
 namespace posterity::python {
 namespace {
@@ -140,8 +139,9 @@ class OwnedFindings {
 
   template <std::string (*Render)(const Findings&)>
   [[nodiscard]] std::string render(const std::string& title) const {
-    return without_gil(
-        [&] { return Render({view_of(points_), clustering_, columns_, categories_, title}); });
+    return without_gil([&] {
+      return Render({view_of(points_), clustering_, columns_, categories_, title});
+    });
   }
 
   [[nodiscard]] py::dict profiles() const {
@@ -210,7 +210,6 @@ void define(py::module_& module) {
   module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
              "threads"_a);
   module.def("write_file", write_file, "path"_a, "text"_a);
-  define_scores(module);
 }
 
 }  // namespace

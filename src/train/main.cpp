@@ -42,6 +42,21 @@ int main(int argc, char** argv) {
       "--checkpoint", [&](const std::string& path) { options.checkpoint = path; },
       "Where to keep the checkpoint [the output's name, with .checkpoint]");
   train->add_flag("--resume", options.resume, "Continue from the checkpoint");
+  train->add_option("--from", options.start_from,
+                    "A model whose stages begin the recipe; only the others are run");
+  train->add_option_function<std::string>(
+      "--snapshots", [&](const std::string& path) { options.snapshots = path; },
+      "A folder for the model as it stands after each stage");
+  train->add_option("--device", options.device, "cpu, cuda or cuda:N [cpu]");
+  train
+      ->add_option_function<std::string>(
+          "--precision",
+          [&](const std::string& name) {
+            options.precision =
+                name == "float32" ? posterity::Precision::float32 : posterity::Precision::bfloat16;
+          },
+          "The format of large products [bfloat16 where the hardware has it]")
+      ->check(CLI::IsMember({"float32", "bfloat16"}));
   train->add_option("--threads", options.threads, "How many threads to use [all cores]");
   try {
     app.parse(argc, argv);

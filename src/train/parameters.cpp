@@ -19,13 +19,35 @@ ParameterSource Parameters::creator(Random random) {
     Tensor& tensor = values_[name];
     tensor = {shape,
               std::vector<float>(c10::multiply_integers(shape), name.ends_with(".gain") ? 1 : 0)};
-    if (name.ends_with(".weight")) {
+    if (name.ends_with(".frequencies")) {
+      for (float& value : tensor.values) value = static_cast<float>(stream.normal() / 4);
+    } else if (name.ends_with(".weight") && !name.ends_with("exit.weight")) {
       const double bound = (name.ends_with("head.weight") ? 0.1 : 1.4) / std::sqrt(shape[0]);
       for (float& value : tensor.values) value = static_cast<float>(stream.uniform(-bound, bound));
     }
-    leaves_[name] = borrow(tensor.values.data(), shape).set_requires_grad(true);
+    leaves_[name] = borrow(tensor.values.data(), shape).to(compute_.device).set_requires_grad(true);
     return tensor.values.data();
   };
+}
+
+const Tensors& Parameters::values() const {
+  if (compute_.device.is_cpu()) return values_;
+  for (const auto& [name, leaf] : leaves_) {
+    borrow(values_.at(name).values.data(), leaf.sizes()).copy_(leaf.detach());
+  }
+  return values_;
+}
+
+void Parameters::load(const Tensors& tensors) {
+  const ParameterSource stored = stored_parameters(tensors);
+  for (const auto& [name, leaf] : leaves_) {
+    leaf.detach().copy_(borrow(stored(name, leaf.sizes().vec()), leaf.sizes()));
+  }
+}
+
+at::Tensor Parameters::upload(const Floats& values, at::IntArrayRef shape) const {
+  return borrow(values.data(), shape)
+      .to(compute_.device, at::kFloat, /*non_blocking=*/false, /*copy=*/true);
 }
 
 }  // namespace posterity

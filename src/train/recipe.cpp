@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "base/files.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -47,6 +46,25 @@ T number(const toml::table& table, std::string_view key, T least, T most) {
   return *value;
 }
 
+/// Whether an entry that may be left out says `other` and not `usual`.
+bool chooses(const toml::table& table, std::string_view key, std::string_view usual,
+             std::string_view other) {
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return false;
+  const std::string value = node->value_or(std::string());
+  if (value != usual && value != other) {
+    refuse(node->source(), fmt::format("\"{}\" must be \"{}\" or \"{}\"", key, usual, other));
+  }
+  return value == other;
+}
+
+std::string as_text(const toml::node& node) {
+  if (node.is_string()) return node.as_string()->get();
+  if (node.is_integer()) return std::to_string(node.as_integer()->get());
+  if (!node.is_floating_point()) refuse(node.source(), "expected text or a number");
+  return fmt::format("{}", node.as_floating_point()->get());
+}
+
 Stage read_stage(const toml::table& table) {
   allow_only(table, {"steps", "warmup_steps", "batch", "learning_rate"});
   const auto steps = number<std::int64_t>(table, "steps", 1, 1'000'000'000);
@@ -56,38 +74,46 @@ Stage read_stage(const toml::table& table) {
 
 }  // namespace
 
-Recipe read_recipe(const std::filesystem::path& path) {
-  const std::string text = read_file(path);
+Recipe parse_recipe(const std::string& text, const std::string& source) {
   toml::table root;
   try {
-    root = toml::parse(text, path.string());
+    root = toml::parse(text, source);
   } catch (const toml::parse_error& error) {
     refuse(error.source(), error.description());
   }
   allow_only(root, {"model", "training", "stage"});
   const toml::table& training = as_table(entry(root, "training"));
-  allow_only(training, {"seed", "weight_decay", "checkpoint_every", "validation_sets"});
+  allow_only(training,
+             {"seed", "optimiser", "decay", "weight_decay", "checkpoint_every", "validation_sets"});
   Recipe recipe{
       .metadata = {{"recipe", text}},
+      .source = source,
       .seed = static_cast<std::uint64_t>(number<std::int64_t>(training, "seed", 0, INT64_MAX)),
       .weight_decay = number(training, "weight_decay", 0.0, 1.0),
+      .muon = chooses(training, "optimiser", "adamw", "muon"),
+      .cosine = chooses(training, "decay", "linear", "cosine"),
       .checkpoint_every = number<std::int64_t>(training, "checkpoint_every", 1, 1'000'000'000),
       .validation_sets = number(training, "validation_sets", 1, 1'000'000)};
   const toml::table& model = as_table(entry(root, "model"));
-  allow_only(model, {"name", "description", "architecture", "prior", "max_clusters", "min_rows",
-                     "max_rows", "max_columns", "max_missing_percent", "width", "pair_width",
-                     "blocks", "seeds", "max_slots", "rounds", "chains"});
   for (const auto& [key, node] : model) {
-    if (!node.is_string() && !node.is_integer())
-      refuse(node.source(), "expected text or a whole number");
-    recipe.metadata.emplace(key.str(), node.is_string() ? node.as_string()->get()
-                                                        : std::to_string(node.as_integer()->get()));
+    recipe.metadata.emplace(key.str(), as_text(node));
+    recipe.model_lines.emplace(key.str(), node.source().begin.line);
   }
   const toml::node& stages = entry(root, "stage");
   if (!stages.is_array_of_tables()) refuse(stages.source(), "write each stage under [[stage]]");
   for (const toml::node& stage : *stages.as_array())
     recipe.stages.push_back(read_stage(as_table(stage)));
   return recipe;
+}
+
+void check_model_keys(const Recipe& recipe, std::vector<std::string_view> keys) {
+  keys.insert(keys.begin(), {"name", "description", "architecture", "prior"});
+  for (const auto& [key, line] : recipe.model_lines) {
+    if (std::ranges::find(keys, key) == keys.end()) {
+      throw InputError(fmt::format("{}, line {}: \"{}\" is unknown; expected {}.", recipe.source,
+                                   line, key, fmt::join(keys, ", ")));
+    }
+  }
 }
 
 }  // namespace posterity

@@ -2,97 +2,87 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/cpu/Utils.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <cctype>
 #include <set>
 
 #include "base/files.h"
 #include "base/parallel.h"
-#include "cluster/priors/training_tables.h"
-#include "cluster/slots/model.h"
-#include "cluster/slots/search.h"
-#include "posterity/metrics.h"
 #include "train/loop.h"
-#include "train/slot_network.h"
+#include "train/trainers.h"
 
 namespace posterity {
 namespace {
 
-/// Trains a slot Cluster-PFN on the views that its own searches reach.
-class SlotTrainer {
- public:
-  SlotTrainer(const Recipe& recipe, Parameters& parameters, int threads)
-      : metadata_(recipe.metadata),
-        card_(read_card(metadata_)),
-        settings_(read_settings(metadata_)),
-        parameters_(&parameters),
-        network_(settings_, parameters.creator(Random(recipe.seed).split(0))),
-        threads_(threads) {}
-
-  [[nodiscard]] double add_gradient(int sets, Random random) const {
-    std::vector<std::vector<SlotExample>> searches(sets);
-    parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
-      const MixtureDraw draw = draw_training_table(settings_.family, card_, stream);
-      searches[i] = collect_examples(draw, settings_, network_, stream);
-    });
-    std::vector<const SlotExample*> examples;
-    for (const auto& search : searches) {
-      for (const SlotExample& example : search) examples.push_back(&example);
-    }
-    // Examples of like size go together, so that little of the work is on padding.
-    const auto kind = [](const SlotExample* e) {
-      return std::pair(e->scores.empty(), e->view.count);
-    };
-    std::ranges::stable_sort(examples, {}, kind);
-    double total = 0;
-    for (auto begin = examples.begin(), end = begin; begin != examples.end(); begin = end) {
-      int pairs = 0;
-      for (; end != examples.end() && kind(*end).first == kind(*begin).first; ++end) {
-        const int square = (*end)->view.count * (*end)->view.count;
-        pairs += square;
-        constexpr int call_cost = 1500;  // What one more pass through libtorch costs, in pairs.
-        if ((end - begin + 1) * square - pairs > call_cost) break;
-      }
-      const Batch batch(begin, end);
-      const at::Tensor value =
-          loss(forward(*parameters_, settings_, batch), batch).div(sets * settings_.rounds);
-      value.backward();
-      total += value.item<double>();
-    }
-    return total;
-  }
-
-  [[nodiscard]] std::string validate(int sets, Random random) const {
-    const ClusterModel model(
-        std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
-    std::vector<double> right(sets);
-    std::vector<double> agreement(sets);
-    parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
-      const MixtureDraw draw = draw_training_table(settings_.family, card_, stream);
-      const Clustering result = cluster(model, draw.points, {.threads = 1});
-      right[i] =
-          most_probable(result.count_posterior) == std::min(draw.num_components, card_.max_clusters)
-              ? 100
-              : 0;
-      agreement[i] = adjusted_rand_index(draw.labels, result.labels);
-    });
-    return fmt::format("count right {:.1f}%, ARI {:.3f}",
-                       std::reduce(right.begin(), right.end()) / sets,
-                       std::reduce(agreement.begin(), agreement.end()) / sets);
-  }
-
- private:
-  Metadata metadata_;
-  ModelCard card_;
-  SlotSettings settings_;
-  const Parameters* parameters_;
-  SlotNetwork network_;
-  int threads_;
+struct Architecture {
+  std::string_view name;
+  std::unique_ptr<Trainer> (*make_trainer)(const TrainerSetup&);
+  std::vector<std::string_view> keys;  ///< What its recipe's [model] may hold.
 };
+
+const Architecture& find_architecture(const Metadata& metadata) {
+  static const std::vector<Architecture> all{
+      {"slots",
+       make_slot_trainer,
+       {"max_clusters", "min_rows", "max_rows", "max_columns", "max_missing_percent", "width",
+        "pair_width", "blocks", "seeds", "max_slots", "rounds", "chains"}},
+      {"pfn",
+       make_pfn_trainer,
+       {"max_rows",    "min_columns",    "max_columns",   "usual_columns",  "queries",
+        "width",       "heads",          "hidden",        "blocks",         "buckets",
+        "basis",       "length",         "variance",      "noise_variance", "length_shape",
+        "length_rate", "variance_shape", "variance_rate", "units",          "activation"}},
+  };
+  std::vector<std::string_view> names(all.size());
+  std::ranges::transform(all, names.begin(), &Architecture::name);
+  const std::string name = choice_entry(metadata, "architecture", names);
+  return *std::ranges::find(all, name, &Architecture::name);
+}
+
+/// Runs `action`, and adds the recipe's name to what it says of [model].
+template <class Action>
+decltype(auto) reading_model(const Recipe& recipe, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}, [model]: {}.", recipe.source, error.what()));
+  }
+}
+
+bool processor_has_bfloat16() {
+  return std::ranges::any_of(at::cpu::get_cpu_capabilities(), [](const auto& capability) {
+    return capability.first.ends_with("bf16") && capability.second.toBool();
+  });
+}
+
+Compute choose_compute(const TrainOptions& options) {
+  Compute compute;
+  if (options.device != "cpu") {
+    const std::string& name = options.device;
+    const bool numbered = name.size() == 6 && name.starts_with("cuda:") && std::isdigit(name[5]);
+    if (name != "cuda" && !numbered) {
+      throw InputError(fmt::format("The device must be cpu, cuda or cuda:N, found \"{}\".", name));
+    }
+    compute.device = at::Device(name);
+    const int count = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
+    if (std::max<int>(compute.device.index(), 0) >= count) {
+      throw InputError(
+          fmt::format("There is no device {}: libtorch sees {} GPUs. It needs a CUDA build of "
+                      "torch, and a driver.",
+                      name, count));
+    }
+    at::globalContext().lazyInitDevice(at::kCUDA);
+  }
+  if (options.precision == Precision::bfloat16 ||
+      (options.precision == Precision::automatic &&
+       (compute.device.is_cuda() || processor_has_bfloat16()))) {
+    compute.products = at::kBFloat16;
+  }
+  return compute;
+}
 
 /// Flushes subnormal floats to zero on this thread while it lives. Gradients behind a saturated
 /// softmax are full of them, and each costs as much as a hundred other operations.
@@ -106,14 +96,11 @@ struct FlushSubnormals {
 }  // namespace
 
 std::filesystem::path train(const std::filesystem::path& recipe_path, const TrainOptions& options) {
-  Recipe recipe = read_recipe(recipe_path);
+  Recipe recipe = parse_recipe(read_file(recipe_path), recipe_path.string());
+  const Architecture& architecture = reading_model(
+      recipe, [&]() -> auto& { return find_architecture(recipe.metadata); });
+  check_model_keys(recipe, architecture.keys);
   recipe.metadata["format_version"] = std::to_string(model_format_version);
-  try {
-    check_architecture(recipe.metadata);
-    static_cast<void>(read_card(recipe.metadata));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}, [model]: {}.", recipe_path.string(), error.what()));
-  }
   const auto output =
       options.output.value_or(std::filesystem::path(recipe_path).replace_extension(".safetensors"));
   const auto checkpoint = options.checkpoint.value_or(output.string() + ".checkpoint");
@@ -124,15 +111,14 @@ std::filesystem::path train(const std::filesystem::path& recipe_path, const Trai
   for (const auto& path : {output, checkpoint}) const AtomicFile writable(path);
 
   const int threads = thread_count(options.threads);
-  at::set_num_threads(1);  // These tensors are too small to share; the searches run in parallel.
+  at::set_num_threads(threads);
   const FlushSubnormals flush;
-  Parameters parameters;
-  const SlotTrainer trainer(recipe, parameters, threads);
-  run_training(recipe, parameters,
-               {[&](int sets, Random random) { return trainer.add_gradient(sets, random); },
-                [&](int sets, Random random) { return trainer.validate(sets, random); }},
-               checkpoint, options);
-  write_file(output, encode_safetensors({recipe.metadata, parameters.values()}));
+  Parameters parameters(choose_compute(options));
+  const std::unique_ptr<Trainer> trainer = reading_model(recipe, [&] {
+    return architecture.make_trainer({recipe, parameters, threads});
+  });
+  write_file(output,
+             encode_safetensors(run_training(recipe, parameters, *trainer, checkpoint, options)));
   std::filesystem::remove(checkpoint);
   return output;
 }

@@ -1,5 +1,5 @@
 // The assembler copies the shipped weights into the library, so it needs no files at run time.
-#include "cluster/slots/model.h"
+#include "nn/model_file.h"
 
 #ifdef __APPLE__
 #define POSTERITY_SECTION "__TEXT,__const"
@@ -10,27 +10,31 @@
 #endif
 
 // clang-format off
-#define POSTERITY_EMBED(name)                                                     \
+#define POSTERITY_EMBED(name, file)                                               \
   asm(".pushsection " POSTERITY_SECTION "\n"                                      \
       POSTERITY_SYMBOL("posterity_" #name "_begin") ":\n"                         \
-      ".incbin \"" POSTERITY_MODELS_DIR "/" #name ".safetensors\"\n"              \
+      ".incbin \"" POSTERITY_MODELS_DIR "/" file ".safetensors\"\n"               \
       POSTERITY_SYMBOL("posterity_" #name "_end") ":\n"                           \
       ".popsection");                                                             \
   extern "C" __attribute__((visibility("hidden"))) const char posterity_##name##_begin[], \
                                                               posterity_##name##_end[];
 // clang-format on
 
-POSTERITY_EMBED(general)
-POSTERITY_EMBED(gaussian)
+POSTERITY_EMBED(general, "general")
+POSTERITY_EMBED(gaussian, "gaussian")
+POSTERITY_EMBED(gp, "gp")
+POSTERITY_EMBED(gp_hyper, "gp-hyper")
+POSTERITY_EMBED(bnn, "bnn")
 
 namespace posterity {
 
 std::string_view shipped_model(std::string_view name) {
   if (name == "general") return {posterity_general_begin, posterity_general_end};
   if (name == "gaussian") return {posterity_gaussian_begin, posterity_gaussian_end};
+  if (name == "gp") return {posterity_gp_begin, posterity_gp_end};
+  if (name == "gp-hyper") return {posterity_gp_hyper_begin, posterity_gp_hyper_end};
+  if (name == "bnn") return {posterity_bnn_begin, posterity_bnn_end};
   return {};
 }
-
-std::vector<std::string> ClusterModel::shipped() { return {"general", "gaussian"}; }
 
 }  // namespace posterity

@@ -1,0 +1,147 @@
+#include "predict/pfn/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.h"
+#include "predict/pfn/network.h"
+
+namespace posterity {
+namespace {
+
+/// Attention's time grows with the square of the known rows.
+constexpr Index most_known_rows = 10'000;
+
+class PfnPosterior final : public Posterior {
+ public:
+  PfnPosterior(const PfnNetwork& network, const DataSet& known, const PredictOptions& options)
+      : network_(&network),
+        context_(network.read(known.inputs, known.targets,
+                              {.threads = thread_count(options.threads), .poll = options.poll})),
+        classes_(known.num_classes) {}
+
+  [[nodiscard]] Prediction predict(MatrixView queries, int threads,
+                                   const std::function<void()>& poll) const override {
+    constexpr Index part_rows = 112;
+    Prediction result{.probabilities = Matrix(classes_ > 0 ? queries.rows() : 0, classes_)};
+    if (classes_ == 0) result.distributions.resize(queries.rows());
+    const auto answer_part = [&](Index part) {
+      const Index first = part * part_rows;
+      const Index rows = std::min(part_rows, queries.rows() - first);
+      const Floats outputs =
+          network_->answer(context_, {queries.row(first).data(), rows, queries.cols()});
+      for (Index i = 0; i < rows; ++i) store(&outputs[i * network_->outputs()], first + i, result);
+    };
+    parallel_for((queries.rows() + part_rows - 1) / part_rows, threads, answer_part, poll);
+    return result;
+  }
+
+ private:
+  void store(const float* outputs, Index row, Prediction& result) const {
+    if (classes_ == 0) {
+      const auto& buckets = network_->scaling().buckets;
+      result.distributions[row] =
+          std::make_shared<const Riemann>(buckets, Floats(outputs, outputs + buckets->size()));
+      return;
+    }
+    // Classes that the model has and the data lacks are ruled out.
+    auto odds = as_eigen(result.probabilities).row(row).array();
+    odds = Eigen::Map<const Eigen::RowVectorXf>(outputs, classes_).cast<double>().array();
+    odds = (odds - odds.maxCoeff()).exp();
+    odds /= odds.sum();
+  }
+
+  const PfnNetwork* network_;
+  PfnContext context_;
+  int classes_;
+};
+
+/// Warns if some of `count` values lie more than 2% of the range seen in training outside it.
+void check_range(const Spread& spread, const double* values, Index count, Index stride,
+                 const std::string& what, const std::string& model,
+                 std::vector<std::string>& warnings) {
+  const double slack = 0.02 * (spread.high - spread.low);
+  for (Index i = 0; i < count; ++i) {
+    const double value = values[i * stride];
+    if (value >= spread.low - slack && value <= spread.high + slack) continue;
+    // Three digits of the range, so that 0.00002 reads as 0.
+    const double unit = slack > 0 ? std::pow(10, std::floor(std::log10(slack))) : 1e-9;
+    const auto rounded = [&](double x) { return std::round(x / unit) * unit + 0.0; };
+    warnings.push_back(
+        fmt::format("{} has values outside {:.6g} to {:.6g}, the range that the {} model was "
+                    "trained on, so its answers may be far off. Rescale the values to that range.",
+                    what, rounded(spread.low), rounded(spread.high), model));
+    return;
+  }
+}
+
+class PfnModel final : public PredictNetwork {
+ public:
+  PfnModel(TensorFile file, const PfnSettings& settings)
+      : file_(std::move(file)),
+        network_(settings, read_scaling(settings, file_.metadata),
+                 stored_parameters(file_.tensors)) {}
+
+  [[nodiscard]] const PredictCard& card() const override { return network_.settings().card; }
+  [[nodiscard]] std::optional<FunctionPrior> function_prior() const override {
+    return network_.settings().prior;
+  }
+
+  [[nodiscard]] std::unique_ptr<Posterior> condition(const DataSet& known,
+                                                     const PredictOptions& options) const override {
+    const Index rows = known.inputs.rows();
+    if (rows > most_known_rows) {
+      throw InputError(
+          fmt::format("There are {} known rows, and the {} model takes up to {}; it was trained on "
+                      "up to {}. Use a sample of them.",
+                      rows, card().name, most_known_rows, card().max_rows));
+    }
+    auto posterior = std::make_unique<PfnPosterior>(network_, known, options);
+    if (rows > card().max_rows) {
+      posterior->warnings.push_back(
+          fmt::format("There are {} known rows, and the {} model was trained on up to {}.", rows,
+                      card().name, card().max_rows));
+    }
+    return posterior;
+  }
+
+  [[nodiscard]] DataSet draw(Task /*task*/, Index rows, Index columns,
+                             Random& random) const override {
+    if (!function_prior()) {
+      throw InputError(fmt::format(
+          "The {} model learned from a sampler that is not part of its file.", card().name));
+    }
+    return std::visit([&](const auto& prior) { return sample(prior, rows, columns, random); },
+                      *function_prior());
+  }
+
+  [[nodiscard]] std::vector<std::string> unfamiliar(
+      MatrixView inputs, std::span<const double> targets) const override {
+    const PfnScaling& scaling = network_.scaling();
+    std::vector<std::string> warnings;
+    for (Index j = 0; j < inputs.cols() && inputs.rows() > 0; ++j) {
+      check_range(scaling.inputs[j], inputs.data() + j, inputs.rows(), inputs.cols(),
+                  fmt::format("Input {}", j + 1), card().name, warnings);
+    }
+    if (card().regression) {
+      check_range(scaling.target, targets.data(), std::ssize(targets), 1, "The target", card().name,
+                  warnings);
+    }
+    return warnings;
+  }
+
+ private:
+  TensorFile file_;
+  PfnNetwork network_;  ///< Borrows the file's tensors.
+};
+
+}  // namespace
+
+std::shared_ptr<const PredictNetwork> load_pfn(TensorFile file) {
+  const PfnSettings settings = read_pfn_settings(file.metadata);
+  return std::make_shared<const PfnModel>(std::move(file), settings);
+}
+
+}  // namespace posterity

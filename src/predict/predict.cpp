@@ -1,0 +1,160 @@
+#include "posterity/predict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.h"
+#include "predict/engines/engines.h"
+#include "predict/pfn/model.h"
+
+namespace posterity {
+namespace {
+
+void check_task(const PredictCard& card, Task task) {
+  if (task == Task::regression && !card.regression) {
+    throw InputError(fmt::format("The {} model predicts classes, not numbers.", card.name));
+  }
+  if (task == Task::classification && card.max_classes == 0) {
+    throw InputError(fmt::format("The {} model predicts numbers, not classes.", card.name));
+  }
+}
+
+void check_width(const PredictCard& card, Index columns) {
+  if (columns >= card.min_columns && columns <= card.max_columns) return;
+  throw InputError(fmt::format("The {} model takes {} input columns, and there are {}.", card.name,
+                               card.min_columns == card.max_columns
+                                   ? fmt::format("{}", card.max_columns)
+                                   : fmt::format("{} to {}", card.min_columns, card.max_columns),
+                               columns));
+}
+
+void check_cells(const PredictCard& card, MatrixView inputs, std::string_view rows) {
+  for (Index i = 0; i < inputs.rows(); ++i) {
+    for (Index j = 0; j < inputs.cols(); ++j) {
+      if (std::isinf(inputs(i, j))) {
+        throw InputError(fmt::format("Input {} of {} row {} is infinite.", j + 1, rows, i + 1));
+      }
+      if (std::isnan(inputs(i, j)) && !card.missing) {
+        throw InputError(fmt::format(
+            "Input {} of {} row {} is missing (NaN), and the {} model needs every cell.", j + 1,
+            rows, i + 1, card.name));
+      }
+    }
+  }
+}
+
+void check_targets(const PredictCard& card, const DataSet& known) {
+  if (std::ssize(known.targets) != known.inputs.rows()) {
+    throw InputError(fmt::format("There are {} known rows and {} targets.", known.inputs.rows(),
+                                 known.targets.size()));
+  }
+  if (known.num_classes < 0 || known.num_classes > card.max_classes) {
+    throw InputError(fmt::format("The target has {} classes, and the {} model takes up to {}.",
+                                 known.num_classes, card.name, card.max_classes));
+  }
+  for (Index i = 0; i < known.inputs.rows(); ++i) {
+    const double y = known.targets[i];
+    if (!std::isfinite(y)) {
+      throw InputError(fmt::format("The target of known row {} is {}.", i + 1, y));
+    }
+    if (known.num_classes > 0 && (y < 0 || y >= known.num_classes || y != std::floor(y))) {
+      throw InputError(fmt::format("The class of known row {} must be one of 0 to {}, found {}.",
+                                   i + 1, known.num_classes - 1, y));
+    }
+  }
+}
+
+void check_known(const PredictCard& card, const DataSet& known) {
+  check_task(card, known.task());
+  check_width(card, known.inputs.cols());
+  const std::vector<bool>& kinds = known.is_category;
+  if (!kinds.empty() && std::ssize(kinds) != known.inputs.cols()) {
+    throw InputError(fmt::format("There are {} input columns, and is_category has {} entries.",
+                                 known.inputs.cols(), kinds.size()));
+  }
+  if (const auto found = std::find(kinds.begin(), kinds.end(), true);
+      found != kinds.end() && !card.categories) {
+    throw InputError(fmt::format("Input {} holds categories, and the {} model takes only numbers.",
+                                 found - kinds.begin() + 1, card.name));
+  }
+  check_cells(card, known.inputs, "known");
+  check_targets(card, known);
+}
+
+std::unique_ptr<Posterior> condition(const PredictNetwork& network, const DataSet& known,
+                                     const PredictOptions& options) {
+  check_known(network.card(), known);
+  if (options.engine != PredictEngine::pfn) {
+    const std::optional<FunctionPrior> prior = network.function_prior();
+    if (!prior) {
+      throw InputError(
+          fmt::format("The {} model's prior has no reference engine; gp, gp-hyper and bnn have.",
+                      network.card().name));
+    }
+    return run_reference(*prior, known, options);
+  }
+  if (const SamplerOptions& o = options.reference; o.chains || o.draws || o.warmup || o.steps) {
+    throw InputError(
+        "Chains, draws, warm-up and steps are options of the mle, nuts and svi engines.");
+  }
+  std::unique_ptr<Posterior> posterior = network.condition(known, options);
+  std::ranges::move(network.unfamiliar(known.inputs, known.targets),
+                    std::back_inserter(posterior->warnings));
+  return posterior;
+}
+
+}  // namespace
+
+PredictModel PredictModel::load(const std::string& name_or_path) {
+  std::shared_ptr<const PredictNetwork> body;
+  open_model(name_or_path, shipped(), [&](TensorFile file) {
+    const std::string kind = text_entry(file.metadata, "architecture");
+    if (kind == "pfn") {
+      body = load_pfn(std::move(file));
+    } else {
+      throw InputError(fmt::format("its architecture is \"{}\", which does not predict", kind));
+    }
+  });
+  return PredictModel(std::move(body));
+}
+
+std::vector<std::string> PredictModel::shipped() { return {"gp", "gp-hyper", "bnn"}; }
+
+const PredictCard& PredictModel::card() const { return body_->card(); }
+
+DataSet PredictModel::draw(Task task, Index rows, Index columns, Random& random) const {
+  check_task(card(), task);
+  check_width(card(), columns);
+  return body_->draw(task, rows, columns, random);
+}
+
+Predictor::Predictor(const PredictModel& model, const DataSet& known, const PredictOptions& options)
+    : model_(model),
+      posterior_(condition(model.body(), known, options)),
+      columns_(known.inputs.cols()) {}
+
+Prediction Predictor::predict(MatrixView queries, std::optional<int> threads,
+                              const std::function<void()>& poll) const {
+  if (queries.cols() != columns_) {
+    throw InputError(fmt::format("The known rows have {} input columns, and the new rows have {}.",
+                                 columns_, queries.cols()));
+  }
+  check_cells(model_.card(), queries, "new");
+  Prediction result = posterior_->predict(queries, thread_count(threads), poll);
+  if (!diagnostics()) {  // A reference engine has no range of training.
+    for (const std::string& warning : model_.body().unfamiliar(queries, {})) {
+      if (std::ranges::count(warnings(), warning) == 0) result.warnings.push_back(warning);
+    }
+  }
+  return result;
+}
+
+const std::vector<std::string>& Predictor::warnings() const { return posterior_->warnings; }
+
+const std::optional<SamplerDiagnostics>& Predictor::diagnostics() const {
+  return posterior_->diagnostics;
+}
+
+}  // namespace posterity
