@@ -167,8 +167,9 @@ void sum_length_terms_simd(MatrixView points, const double* weights, double* inv
   }
 }
 
-bool factor_upper_simd(double* matrix, Index size) {
+bool factor_upper_simd(double* matrix, Index size, const std::function<void()>& poll) {
   for (Index top = 0; top < size; top += tile_rows) {
+    if (poll) poll();
     const Index first = block_start(top);
     update({matrix + top, size, matrix, matrix + top * size, size, top}, first, size);
     for (Index i = top; i < top + tile_rows; ++i) {
@@ -245,8 +246,8 @@ void sum_length_terms(MatrixView points, const double* weights, double* inverse,
   HWY_DYNAMIC_DISPATCH(sum_length_terms_simd)(points, weights, inverse, slopes, out);
 }
 
-bool factor_upper(double* matrix, Index size) {
-  return HWY_DYNAMIC_DISPATCH(factor_upper_simd)(matrix, size);
+bool factor_upper(double* matrix, Index size, const std::function<void()>& poll) {
+  return HWY_DYNAMIC_DISPATCH(factor_upper_simd)(matrix, size, poll);
 }
 
 void solve_factor(const double* factor, Index size, double* columns, Index width) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "posterity/matrix.h"
@@ -40,7 +41,8 @@ void sum_length_terms(MatrixView points, const double* weights, double* inverse,
 
 /// Replaces the upper triangle of a symmetric matrix by U, where the matrix is U^T U; cells below
 /// it are unspecified. Returns false if the matrix is not positive definite to working precision.
-[[nodiscard]] bool factor_upper(double* matrix, Index size);
+/// `poll`, if set, is called every few rows.
+[[nodiscard]] bool factor_upper(double* matrix, Index size, const std::function<void()>& poll);
 
 /// Replaces `columns`, which is size by width, by U^-T columns.
 void solve_factor(const double* factor, Index size, double* columns, Index width);

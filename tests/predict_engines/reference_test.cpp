@@ -104,6 +104,17 @@ TEST(Mle, MaximisesTheDensityInTheLengthAndVarianceThemselves) {
   EXPECT_NEAR(answers[1]->variance(), (1 + std::sqrt(1 + 1.2 * 16)) / 0.6, 1e-4);
 }
 
+TEST(Mle, ConvergesOnTargetsFarLargerThanThePriorExpects) {
+  DataSet known = draw(GpHyperPrior{}, 20, 5, 6);
+  for (double& target : known.targets) target *= 1e4;
+  const SamplerDiagnostics best =
+      *run_reference(GpHyperPrior{}, known, {.engine = mle})->diagnostics;
+  EXPECT_TRUE(best.converged);
+  // The density at the maximum can trail a bound on the evidence by a few nats at most.
+  const auto bound = run_reference(GpHyperPrior{}, known, {.engine = svi})->diagnostics->objective;
+  EXPECT_GT(*best.objective, *bound - 20);
+}
+
 TEST(ReferenceEngines, AnswerFromThePriorWithoutKnownRows) {
   const auto variance = [](const FunctionPrior& prior, PredictEngine engine) {
     return run_reference(prior, {Matrix(0, 1), {}}, {.engine = engine})

@@ -114,8 +114,7 @@ void record(const SamplerDiagnostics& run, Index total_draws, const PredictOptio
 std::unique_ptr<Posterior> run(const GpPrior& prior, const DataSet& known,
                                const PredictOptions& options) {
   check_request("gp", {{exact, 5000}}, known, options);
-  if (options.poll) options.poll();
-  return inference::condition({process_of(prior, known.inputs.cols())}, known);
+  return inference::condition({process_of(prior, known.inputs.cols())}, known, options.poll);
 }
 
 Fit fit_hyper_parameters(const GpHyperPrior& prior, const DataSet& known,
@@ -139,7 +138,8 @@ std::unique_ptr<Posterior> run(const GpHyperPrior& prior, const DataSet& known,
   for (Index i = 0; i < kept; ++i) {
     processes.push_back(inference::process_at(prior, fit.draws.row(i * fit.draws.rows() / kept)));
   }
-  std::unique_ptr<Posterior> posterior = inference::condition(std::move(processes), known);
+  std::unique_ptr<Posterior> posterior =
+      inference::condition(std::move(processes), known, options.poll);
   record(fit.diagnostics, fit.draws.rows(), options, *posterior);
   return posterior;
 }

@@ -44,12 +44,13 @@ Vector targets_of(const DataSet& known) {
 // A process that has read the known rows.
 class Conditioned {
  public:
-  Conditioned(const Process& process, const Matrix& points, const Vector& targets)
+  Conditioned(const Process& process, const Matrix& points, const Vector& targets,
+              const std::function<void()>& poll = {})
       : process_(process),
         points_(points),
         count_(targets.size()),
         factor_(points.cols(), points.cols()) {
-    if (!factor_targets(process, points, count_, factor_)) refuse_singular(process);
+    if (!factor_targets(process, points, count_, factor_, nullptr, poll)) refuse_singular(process);
     white_ = whiten(factor_, targets);
   }
 
@@ -84,12 +85,14 @@ class Conditioned {
 // take gigabytes.
 class ProcessPosterior final : public Posterior {
  public:
-  ProcessPosterior(std::vector<Process> processes, const DataSet& known)
+  ProcessPosterior(std::vector<Process> processes, const DataSet& known,
+                   const std::function<void()>& poll)
       : processes_(std::move(processes)),
         points_(as_points(known.inputs)),
         targets_(targets_of(known)) {
     if (processes_.size() > 1) return;
-    only_.emplace(processes_.front(), points_, targets_);
+    Interrupt interrupt(poll);
+    only_.emplace(processes_.front(), points_, targets_, [&] { interrupt.check(); });
     diagnostics = {.converged = true, .objective = only_->evidence()};
   }
 
@@ -224,9 +227,10 @@ Vector HyperTarget::log_prior_means() const {
   return position;
 }
 
-std::unique_ptr<Posterior> condition(std::vector<Process> processes, const DataSet& known) {
+std::unique_ptr<Posterior> condition(std::vector<Process> processes, const DataSet& known,
+                                     const std::function<void()>& poll) {
   const double noise = std::sqrt(processes.front().noise_variance);
-  auto posterior = std::make_unique<ProcessPosterior>(std::move(processes), known);
+  auto posterior = std::make_unique<ProcessPosterior>(std::move(processes), known, poll);
   if (const double gap = gap_between_repeats(known); gap > 8 * noise) {
     posterior->warnings.push_back(fmt::format(
         "Known rows with the same inputs have targets {:.3g} apart, and the prior's noise has a "

@@ -38,6 +38,7 @@ class HyperTarget final : public Target {
 /// Predicts with an equal mixture of the processes, each conditioned on the known rows.
 /// With one process, its diagnostics hold the log evidence.
 [[nodiscard]] std::unique_ptr<Posterior> condition(std::vector<Process> processes,
-                                                   const DataSet& known);
+                                                   const DataSet& known,
+                                                   const std::function<void()>& poll);
 
 }  // namespace posterity::inference

@@ -38,7 +38,7 @@ struct Fit {
 /// Throws InputError for a value so large that a likelihood could overflow.
 void check_magnitudes(MatrixView values);
 
-/// Climbs to a maximum by BFGS, which is the one draw.
+/// Climbs to a maximum by L-BFGS, which is the one draw.
 [[nodiscard]] Fit maximise(Target& target, Vector start, int max_steps, Interrupt& interrupt);
 
 struct NutsSettings {

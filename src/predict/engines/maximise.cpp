@@ -1,9 +1,48 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "predict/engines/inference.h"
 
 namespace posterity::inference {
+namespace {
+
+// The last few steps, which L-BFGS takes the curvature from.
+class History {
+ public:
+  void add(Vector step, Vector fall) {
+    const double bend = step.dot(fall);
+    if (!(bend > 1e-10 * step.norm() * fall.norm())) return;
+    if (moves_.size() == 10) moves_.pop_front();
+    moves_.push_back({std::move(step), std::move(fall), bend});
+  }
+
+  // The gradient times minus the inverse of the Hessian, by the two-loop recursion.
+  Vector newton_step(Vector gradient) {
+    if (moves_.empty()) return gradient;
+    for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
+      move->share = move->step.dot(gradient) / move->bend;
+      gradient -= move->share * move->fall;
+    }
+    gradient *= moves_.back().bend / moves_.back().fall.squaredNorm();
+    for (const Move& move : moves_) {
+      gradient += (move.share - move.fall.dot(gradient) / move.bend) * move.step;
+    }
+    return gradient;
+  }
+
+ private:
+  struct Move {
+    Vector step;
+    Vector fall;  ///< Of the gradient, over the step.
+    double bend;
+    double share = 0;
+  };
+
+  std::deque<Move> moves_;
+};
+
+}  // namespace
 
 Fit maximise(Target& target, Vector start, int max_steps, Interrupt& interrupt) {
   const Index size = start.size();
@@ -12,23 +51,21 @@ Fit maximise(Target& target, Vector start, int max_steps, Interrupt& interrupt) 
   double value = target.evaluate(position, gradient);
   if (!std::isfinite(value)) refuse_target();
 
-  Eigen::MatrixXd curvature =
-      Eigen::MatrixXd::Identity(size, size);  // Minus the Hessian's inverse.
+  History history;
   Vector next(size);
   Vector next_gradient(size);
   SamplerDiagnostics diagnostics;
   while (true) {
-    const Vector direction = curvature.lazyProduct(gradient);
+    const Vector direction = history.newton_step(gradient);
     const double slope = direction.dot(gradient);  // Twice the gain that a full step should bring.
-    const double unit = std::max(1.0, std::abs(value));
-    diagnostics.converged = slope <= 1e-12 * unit;
+    diagnostics.converged = slope <= 1e-11;
     if (diagnostics.converged || diagnostics.iterations == max_steps) break;
 
     // Backtracking, from a step that moves no parameter by more than 1.
     double length = std::min(1.0, 1 / direction.lpNorm<Eigen::Infinity>());
     double next_value = value;
     bool gained = false;
-    for (int halvings = 0; halvings < 30 && !gained; ++halvings) {
+    for (int halvings = 0; halvings < 20 && !gained; ++halvings) {
       interrupt.check();
       next = position + length * direction;
       next_value = target.evaluate(next, next_gradient);
@@ -36,17 +73,10 @@ Fit maximise(Target& target, Vector start, int max_steps, Interrupt& interrupt) 
       length /= 2;
     }
     if (!gained) {
-      diagnostics.converged = slope <= 1e-6 * unit;  // What is left is lost in rounding.
+      diagnostics.converged = slope <= 1e-3;  // What is left is lost in rounding.
       break;
     }
-
-    const Vector step = next - position;
-    const Vector change = gradient - next_gradient;
-    if (const double bend = step.dot(change); bend > 1e-10 * step.norm() * change.norm()) {
-      const Vector image = curvature.lazyProduct(change) / bend;
-      const Vector blend = step * (1 + change.dot(image)) / bend - image;
-      curvature += blend.lazyProduct(step.transpose()) - step.lazyProduct(image.transpose());
-    }
+    history.add(next - position, gradient - next_gradient);
     position = next;
     gradient = next_gradient;
     value = next_value;

@@ -35,7 +35,7 @@ Matrix as_points(MatrixView rows) {
 }
 
 bool factor_targets(const Process& process, MatrixView points, Index count, Matrix& factor,
-                    Matrix* slopes) {
+                    Matrix* slopes, const std::function<void()>& poll) {
   own_covariance(process.covariance(), points, factor.data(),
                  slopes == nullptr ? nullptr : slopes->data());
   for (Index i = 0; i < points.cols(); ++i) {
@@ -43,7 +43,7 @@ bool factor_targets(const Process& process, MatrixView points, Index count, Matr
     if (slopes != nullptr) std::ranges::fill(slopes->row(i).subspan(count), 0.0);
     factor(i, i) += i < count ? process.noise_variance : 1;
   }
-  return factor_upper(factor.data(), points.cols());
+  return factor_upper(factor.data(), points.cols(), poll);
 }
 
 void refuse_singular(const Process& process) {

@@ -31,7 +31,8 @@ struct Process {
 /// the first `count` points. The padding gets an identity block, and no slopes. `factor` and
 /// `slopes`, which may be null, are points by points. Returns false if rounding defeats it.
 [[nodiscard]] bool factor_targets(const Process& process, MatrixView points, Index count,
-                                  Matrix& factor, Matrix* slopes = nullptr);
+                                  Matrix& factor, Matrix* slopes = nullptr,
+                                  const std::function<void()>& poll = {});
 
 /// Throws the InputError for a failure of `factor_targets`.
 [[noreturn]] void refuse_singular(const Process& process);
