@@ -11,6 +11,7 @@
 #include "frame.h"
 #include "options.h"
 #include "posterity/report.h"
+#include "scores.h"
 
 namespace posterity::python {
 namespace {
@@ -210,6 +211,7 @@ void define(py::module_& module) {
   module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
              "threads"_a);
   module.def("write_file", write_file, "path"_a, "text"_a);
+  define_scores(module);
 }
 
 }  // namespace
