@@ -1,5 +1,6 @@
 """A user's networks, inputs and loaders, as the extension takes them."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
@@ -14,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 from posterity import InputError
 from posterity_torch import _native
 
-Model = nn.Module | Callable[[Any], Any]
+Model = nn.Module | Callable[[Any], Any] | str | os.PathLike[str]
 Loader = Iterable[Any] | Dataset[Any]
 ProgressBar = bool | Callable[[str, int, int, float | None], None]
 
@@ -42,7 +43,12 @@ def _as_outputs(result: Any) -> Tensor:
 
 
 def network_of(model: Model) -> Any:
-    """A module with its tensors as they are now, or any function as a network without weights."""
+    """A module with its tensors as they are now, or any function as a network without weights.
+
+    A path names a .pt2 file.
+    """
+    if isinstance(model, str | os.PathLike):
+        return _native.read_exported(os.fspath(model))
     if not callable(model):
         raise InputError(f"model must be a torch.nn.Module, found {type(model).__name__}.")
     if not isinstance(model, nn.Module):
@@ -103,9 +109,16 @@ class Reader:
             )
         return self.inputs(batch[0]), as_tensor(batch[1], "The targets")
 
+    def is_whole(self, data: Any) -> bool:
+        return isinstance(data, tuple | list) and len(data) == 2 and all(map(_is_array, data))
+
+    def pairs(self, loader: Loader) -> Iterator[tuple[Any, Tensor]]:
+        """One pass over what `batches` takes."""
+        return map(self.pair, [loader] if self.is_whole(loader) else _iterable(loader))
+
     def batches(self, loader: Loader) -> Any:
         """From a loader, a list of batches, a Dataset, or a pair (x, y) of whole arrays."""
-        if isinstance(loader, tuple | list) and len(loader) == 2 and all(map(_is_array, loader)):
+        if self.is_whole(loader):
             return _native.Batches.of(*self.pair(loader), _BATCH_SIZE)
         source = _iterable(loader)
         if isinstance(source, Iterator):

@@ -51,7 +51,7 @@ class Posterior:
             _METHODS[method] = cls
             cls._core_type = core
 
-    def __init__(self, model: Model, core: Any, reader: Reader | None = None) -> None:
+    def __init__(self, model: Any, core: Any, reader: Reader | None = None) -> None:
         self.model = model
         self._core = core
         self._reader = reader or Reader()

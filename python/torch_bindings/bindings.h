@@ -56,5 +56,9 @@ struct Listener {
 
 void bind_data(py::module_& module);
 void bind_posterior(py::module_& module);
+/// SparseGp and its options, FMGP, and networks from files.
+void bind_sparse(py::module_& module);
+/// MFVI and SNGP.
+void bind_tuned(py::module_& module);
 
 }  // namespace posterity::posthoc::python

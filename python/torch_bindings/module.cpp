@@ -106,4 +106,6 @@ PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate);
   bind_data(module);
   bind_posterior(module);
+  bind_sparse(module);
+  bind_tuned(module);
 }

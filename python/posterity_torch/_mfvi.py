@@ -1,0 +1,88 @@
+"""Mean-field variational inference from a trained network."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from posterity_torch import _native
+from posterity_torch._inputs import Loader, Model, ProgressBar, listener, network_of
+from posterity_torch._posterior import Posterior, task_of
+
+
+class MFVI(Posterior, method="mfvi", core=_native.MFVI):
+    """A normal distribution for each weight and bias of the dense, convolution and batch-norm layers.
+
+    The means start at a copy of the trained weights, and are tuned unless `fixed_means`. `predict`
+    gives the moments of `n_samples` draws, the same in every call. `noise_std` starts by default
+    at the network's training error.
+    """
+
+    _default_link = "mc"
+
+    def __init__(
+        self,
+        model: Model,
+        likelihood: str,
+        prior_precision: float = 1.0,
+        n_samples: int = 20,
+        seed: int = 0,
+        noise_std: float | None = None,
+        y_mean: Any = 0.0,
+        y_std: Any = 1.0,
+        *,
+        fixed_means: bool = False,
+    ) -> None:
+        options = {
+            "prior_precision": prior_precision,
+            "n_samples": n_samples,
+            "noise_std": noise_std,
+            "fixed_means": fixed_means,
+            "seed": seed,
+        }
+        task = task_of(likelihood, y_mean, y_std)
+        super().__init__(model, _native.MFVI(network_of(model), task, options))
+
+    def fit(
+        self,
+        train_loader: Loader,
+        iterations: int = 1000,
+        verbose: bool = False,
+        *,
+        lr: float = 1e-4,
+        scale_lr: float = 3e-3,
+        noise_lr: float = 3e-3,
+        optimizer: str = "adam",
+        progress_bar: ProgressBar = False,
+    ) -> list[float]:
+        """Minimise the mean NLL under Flipout plus KL / N, and return it at each step.
+
+        The rates are for the means, their log standard deviations and the log noise. `optimizer`
+        is "adam", or "sgd" with Nesterov momentum.
+        """
+        options = {
+            "iterations": iterations,
+            "optimizer": optimizer,
+            "lr": lr,
+            "scale_lr": scale_lr,
+            "noise_lr": noise_lr,
+        }
+        data = self._reader.batches(train_loader)
+        return list(self._core.fit(data, options, listener(progress_bar or verbose)))
+
+    def predict_proba(
+        self,
+        x: Any,
+        link_approx: str | None = None,
+        n_samples: int | None = None,
+        diagonal_output: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Class probabilities (B, C): by default their mean over the fit's `n_samples` draws."""
+        count = self._core.n_samples() if n_samples is None else n_samples
+        return super().predict_proba(x, link_approx, count, diagonal_output, generator)
+
+    @property
+    def distributions(self) -> dict[str, tuple[Tensor, Tensor]]:
+        """The mean and standard deviation of each parameter that has them, by name."""
+        return dict(self._core.distributions())

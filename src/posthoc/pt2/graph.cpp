@@ -1,0 +1,376 @@
+#include "posthoc/pt2/graph.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+#include "posterity/errors.h"
+#include "posthoc/pt2/file.h"
+
+namespace posterity::posthoc::pt2 {
+namespace {
+
+using c10::IValue;
+using nlohmann::json;
+
+/// The values of one run. The first is the network's input.
+using Frame = std::vector<IValue>;
+using Argument = std::function<IValue(const Frame&)>;
+
+struct Node {
+  std::string target;
+  std::vector<Argument> arguments;
+  std::function<void(std::vector<IValue>&)> call;  ///< Replaces the arguments by the results.
+  std::vector<std::size_t> results;                ///< Where they go, with lists spread out.
+  std::vector<std::size_t> last_uses;
+};
+
+/// Operators that only check what the export saw.
+const std::set<std::string> skipped{"torch.ops.aten._assert_tensor_metadata.default",
+                                    "torch.ops.aten.sym_constrain_range.default",
+                                    "torch.ops.aten.sym_constrain_range_for_size.default"};
+
+// A file must not reach the disk, or operators that trust their arguments. Most of those are
+// private; these are the private ones that exports use.
+bool is_allowed(const std::string& name) {
+  static const std::set<std::string> exported{
+      "_adaptive_avg_pool2d", "_adaptive_avg_pool3d",
+      "_assert_async",        "_assert_scalar",
+      "_local_scalar_dense",  "_log_softmax",
+      "_softmax",             "_to_copy",
+      "_unsafe_view",         "_upsample_bilinear2d_aa",
+      "_weight_norm",         "_native_batch_norm_legit_no_training"};
+  if (name.starts_with('_') && !name.starts_with("__")) return exported.contains(name);
+  constexpr std::array refused{"from_file", "set_", "resize", "sparse", "mkldnn", "fbgemm"};
+  return !name.ends_with("backward") &&
+         std::ranges::none_of(refused, [&](const char* start) { return name.starts_with(start); });
+}
+
+// "torch.ops.aten.add.Tensor" is the overload "Tensor" of "aten::add".
+std::optional<c10::OperatorHandle> find_operator(const std::string& target) {
+  constexpr std::string_view prefix = "torch.ops.aten.";
+  const std::size_t dot = target.rfind('.');
+  if (!target.starts_with(prefix) || dot < prefix.size()) return std::nullopt;
+  const std::string name = target.substr(prefix.size(), dot - prefix.size());
+  const std::string overload = target.substr(dot + 1);
+  if (!is_allowed(name)) return std::nullopt;
+  return c10::Dispatcher::singleton().findSchema(
+      {"aten::" + name, overload == "default" ? "" : overload});
+}
+
+/// Python's arithmetic on sizes, which float64 holds exactly.
+using Arithmetic = double (*)(double, double);
+const std::map<std::string, Arithmetic> arithmetic{
+    {"_operator.add", [](double a, double b) { return a + b; }},
+    {"_operator.sub", [](double a, double b) { return a - b; }},
+    {"_operator.mul", [](double a, double b) { return a * b; }},
+    {"_operator.truediv", [](double a, double b) { return a / b; }},
+    {"_operator.floordiv", [](double a, double b) { return std::floor(a / b); }},
+    {"_operator.mod", [](double a, double b) { return a - b * std::floor(a / b); }},
+    {"_operator.pow", [](double a, double b) { return std::pow(a, b); }},
+    {"_operator.neg", [](double a, double) { return -a; }},
+    {"_operator.eq", [](double a, double b) -> double { return a == b; }},
+    {"_operator.ne", [](double a, double b) -> double { return a != b; }},
+    {"_operator.lt", [](double a, double b) -> double { return a < b; }},
+    {"_operator.le", [](double a, double b) -> double { return a <= b; }},
+    {"_operator.gt", [](double a, double b) -> double { return a > b; }},
+    {"_operator.ge", [](double a, double b) -> double { return a >= b; }},
+    {"math.trunc", [](double a, double) { return std::trunc(a); }},
+    {"torch.sym_float", [](double a, double) { return a; }},
+    {"torch.sym_max", [](double a, double b) { return std::max(a, b); }},
+    {"torch.sym_min", [](double a, double b) { return std::min(a, b); }}};
+
+Argument constant(IValue value) {
+  return [value = std::move(value)](const Frame&) { return value; };
+}
+
+template <class Item>
+Argument list_of(std::vector<Argument> items) {
+  return [items = std::move(items)](const Frame& frame) {
+    c10::List<Item> list;
+    for (const Argument& item : items) list.push_back(item(frame).template to<Item>());
+    return IValue(std::move(list));
+  };
+}
+
+// JSON has no infinity, so the file spells it as text.
+double number(const json& value) {
+  if (value == "Infinity") return HUGE_VAL;
+  if (value == "-Infinity") return -HUGE_VAL;
+  return value == "NaN" ? NAN : value.get<double>();
+}
+
+// The kind and content of one of the file's unions, such as {"as_int": 3}.
+std::pair<std::string, const json&> only_entry(const json& value) {
+  if (!value.is_object() || value.size() != 1) throw InputError("its graph is malformed");
+  return {value.begin().key(), value.front()};
+}
+
+c10::TypePtr without_optional(const c10::TypePtr& type) {
+  const auto optional = type->cast<c10::OptionalType>();
+  return optional ? optional->getElementType() : type;
+}
+
+class Parser {
+ public:
+  Parser(const json& graph, const GraphInputs& inputs) : graph_(graph), inputs_(inputs) {
+    define(inputs.rows);
+    for (const std::string& name : inputs.stored) define(name);
+  }
+
+  Node node(const json& given) {
+    Node node{.target = given.at("target")};
+    if (arithmetic.contains(node.target)) {
+      read_arithmetic(given, node);
+    } else {
+      read_call(given, *find_operator(node.target), node);
+    }
+    for (const json& output : given.at("outputs")) {
+      const auto [kind, content] = only_entry(output);
+      if (kind == "as_tensors") {
+        for (const json& item : content) node.results.push_back(define(item.at("name")));
+      } else if (kind == "as_none") {
+        node.results.push_back(define(""));
+      } else {
+        node.results.push_back(define(content.at(kind == "as_tensor" ? "name" : "as_name")));
+      }
+    }
+    ++position_;
+    return node;
+  }
+
+  Argument item(const json& given, const c10::TypePtr& type = c10::AnyType::get()) {
+    const auto [kind, content] = only_entry(given);
+    return item(kind, content, type);
+  }
+
+  /// For each value, the position of the last node that needs it.
+  [[nodiscard]] const std::vector<std::size_t>& last_use() const { return last_use_; }
+
+ private:
+  std::size_t define(const std::string& name) {
+    last_use_.push_back(position_);
+    return slots_[name] = last_use_.size() - 1;
+  }
+
+  Argument named(const std::string& name) {
+    if (!slots_.contains(name)) {
+      throw InputError(fmt::format("its graph uses {} before making it", in_quotes(name)));
+    }
+    last_use_[slots_[name]] = position_;
+    return [slot = slots_[name]](const Frame& frame) { return frame[slot]; };
+  }
+
+  Argument list(const std::string& kind, const json& content, const c10::ListType& type) {
+    const c10::TypePtr& element = type.getElementType();
+    std::vector<Argument> items;
+    for (const json& each : content) {
+      items.push_back(item(kind.substr(0, kind.size() - 1), each, element));
+    }
+    if (element->kind() == c10::TypeKind::TensorType) return list_of<at::Tensor>(items);
+    if (element->kind() == c10::TypeKind::FloatType) return list_of<double>(items);
+    if (element->kind() == c10::TypeKind::BoolType) return list_of<bool>(items);
+    if (element->cast<c10::OptionalType>()) return list_of<std::optional<at::Tensor>>(items);
+    return list_of<std::int64_t>(items);
+  }
+
+  Argument plain(const std::string& kind, const json& content) {
+    if (kind == "as_tensor") return named(content.at("name"));
+    if (kind == "as_name") return named(content);
+    if (kind == "as_int") return constant(content.get<std::int64_t>());
+    if (kind == "as_float") return constant(number(content));
+    if (kind == "as_bool") return constant(content.get<bool>());
+    if (kind == "as_string") return constant(content.get<std::string>());
+    if (kind == "as_scalar_type") return constant(scalar_type(content));
+    if (kind == "as_layout" && content == strided_layout) return constant(at::kStrided);
+    if (kind == "as_memory_format") {
+      using enum at::MemoryFormat;
+      constexpr std::array formats{Contiguous, ChannelsLast, ChannelsLast3d, Preserve};
+      return constant(formats.at(content.get<std::size_t>() - 1));
+    }
+    // Wherever the graph was exported, it runs where its input is.
+    if (kind == "as_device") return [](const Frame& f) { return IValue(f[0].toTensor().device()); };
+    throw InputError(fmt::format("its graph has an argument of the kind {}, which is not supported",
+                                 in_quotes(kind)));
+  }
+
+  Argument item(const std::string& kind, const json& content, const c10::TypePtr& declared) {
+    if (kind == "as_none") return constant({});
+    const c10::TypePtr type = without_optional(declared);
+    if (const auto listed = type->cast<c10::ListType>()) {
+      if (content.is_array()) return list(kind, content, *listed);
+      return list(kind + "s", json::array({content}), *listed);
+    }
+    if (kind.starts_with("as_sym_") || kind == "as_optional_tensor") return item(content, type);
+    Argument value = plain(kind, content);
+    if (type->kind() == c10::TypeKind::FloatType) {
+      return [value](const Frame& f) { return IValue(value(f).toScalar().toDouble()); };
+    }
+    if (type->kind() == c10::TypeKind::TensorType && kind != "as_tensor") {
+      return [value](const Frame& f) {
+        return IValue(at::native::wrapped_scalar_tensor(value(f).toScalar()));
+      };
+    }
+    return value;
+  }
+
+  void read_arithmetic(const json& given, Node& node) {
+    for (const json& input : given.at("inputs")) node.arguments.push_back(item(input.at("arg")));
+    node.call = [apply = arithmetic.at(node.target),
+                 kind = only_entry(given.at("outputs").at(0)).first](std::vector<IValue>& stack) {
+      const c10::Scalar result =
+          apply(stack.at(0).toScalar().toDouble(), stack.back().toScalar().toDouble());
+      stack = {kind == "as_sym_int"    ? IValue(result.toLong())
+               : kind == "as_sym_bool" ? IValue(result.toBool())
+                                       : IValue(result.toDouble())};
+    };
+  }
+
+  void read_call(const json& given, const c10::OperatorHandle& handle, Node& node) {
+    std::map<std::string, const json*> passed;
+    for (const json& input : given.at("inputs")) passed[input.at("name")] = &input.at("arg");
+    refuse_training(handle.schema(), passed);
+    std::size_t used = 0;
+    for (const c10::Argument& declared : handle.schema().arguments()) {
+      if (passed.contains(declared.name())) {
+        node.arguments.push_back(item(*passed[declared.name()], declared.type()));
+        ++used;
+      } else if (declared.default_value()) {
+        node.arguments.push_back(constant(*declared.default_value()));
+      }
+    }
+    if (used != passed.size() || node.arguments.size() != handle.schema().arguments().size()) {
+      throw InputError(fmt::format("it calls {} with other arguments than this libtorch takes",
+                                   printable(node.target)));
+    }
+    if (inputs_.fixed_rows) free_the_rows(handle.schema().name(), passed, node);
+    node.call = [handle](std::vector<IValue>& stack) { handle.callBoxed(stack); };
+  }
+
+  void refuse_training(const c10::FunctionSchema& schema,
+                       const std::map<std::string, const json*>& passed) const {
+    const auto is = [&](const char* name, const char* kind, const json& value) {
+      return passed.contains(name) && passed.at(name)->value(kind, json()) == value;
+    };
+    const bool drops = is("train", "as_bool", true) && !is("p", "as_float", 0) &&
+                       !is("dropout", "as_float", 0);
+    bool writes = is("training", "as_bool", true) && !is("running_mean", "as_none", true);
+    for (const c10::Argument& declared : schema.arguments()) {
+      if (!declared.alias_info() || !declared.alias_info()->isWrite()) continue;
+      writes |= std::ranges::any_of(inputs_.stored, [&](const std::string& name) {
+        return is(declared.name().c_str(), "as_tensor", {{"name", name}});
+      });
+    }
+    if (drops || writes) {
+      throw InputError(fmt::format(
+          "{} {}, as in training mode. Call model.eval() before exporting", schema.name(),
+          drops ? "drops values at random" : "changes the network's own tensors"));
+    }
+  }
+
+  // x.view(x.size(0), -1) is exported with the example's number of rows written out.
+  void free_the_rows(const std::string& name, const std::map<std::string, const json*>& passed,
+                     Node& node) const {
+    const bool reshapes =
+        name == "aten::view" || name == "aten::reshape" || name == "aten::_unsafe_view";
+    if (!reshapes && name != "aten::expand") return;
+    const json fixed{{"as_int", *inputs_.fixed_rows}};
+    const std::string source = passed.at("self")->at("as_tensor").at("name");
+    const json& sizes = graph_.at("tensor_values").at(source).at("sizes");
+    if (reshapes && (sizes.empty() || sizes[0] != fixed)) return;
+    node.arguments[1] = [shape = node.arguments[1], source = node.arguments[0], reshapes,
+                         rows = *inputs_.fixed_rows](const Frame& frame) {
+      IValue value = shape(frame);
+      if (value.isIntList() && !value.toIntList().empty() && value.toIntList().get(0) == rows) {
+        value.toIntList().set(0, (reshapes ? source(frame) : frame[0]).toTensor().size(0));
+      }
+      return value;
+    };
+  }
+
+  const json& graph_;
+  const GraphInputs& inputs_;
+  std::map<std::string, std::size_t> slots_;
+  std::vector<std::size_t> last_use_;
+  std::size_t position_ = 0;
+};
+
+void refuse_lacking_operators(const json& nodes) {
+  std::set<std::string> lacking;
+  for (const json& node : nodes) {
+    const std::string target = node.at("target");
+    if (skipped.contains(target) || arithmetic.contains(target) || find_operator(target)) continue;
+    lacking.insert(printable(target));
+  }
+  if (!lacking.empty()) {
+    throw InputError(
+        fmt::format("it uses {}, which Posterity cannot run from a file. In Python, "
+                    "posterity.posthoc takes the live network",
+                    fmt::join(lacking, ", ")));
+  }
+}
+
+void run_node(const Node& node, Frame& frame) {
+  std::vector<IValue> stack;
+  stack.reserve(node.arguments.size());
+  for (const Argument& argument : node.arguments) stack.push_back(argument(frame));
+  node.call(stack);
+  std::vector<IValue> results;
+  for (IValue& result : stack) {
+    if (result.isTensorList()) {
+      for (const at::Tensor& tensor : result.toTensorVector()) results.emplace_back(tensor);
+    } else {
+      results.push_back(std::move(result));
+    }
+  }
+  TORCH_CHECK(results.size() >= node.results.size(), "it gave too few results");
+  for (std::size_t i = 0; i < node.results.size(); ++i) frame[node.results[i]] = results[i];
+  for (const std::size_t slot : node.last_uses) frame[slot] = IValue();
+}
+
+}  // namespace
+
+struct Graph::Body {
+  std::vector<Node> nodes;
+  Argument output;
+  std::size_t slots = 0;
+};
+
+Graph::Graph(const json& graph, const GraphInputs& inputs) {
+  refuse_lacking_operators(graph.at("nodes"));
+  auto body = std::make_shared<Body>();
+  Parser parser(graph, inputs);
+  for (const json& node : graph.at("nodes")) {
+    if (!skipped.contains(node.at("target"))) body->nodes.push_back(parser.node(node));
+  }
+  body->output = parser.item(graph.at("outputs").at(0), c10::TensorType::get());
+  body->slots = parser.last_use().size();
+  for (std::size_t slot = 1; slot < body->slots; ++slot) {
+    const std::size_t last = parser.last_use()[slot];
+    if (last < body->nodes.size()) body->nodes[last].last_uses.push_back(slot);
+  }
+  body_ = std::move(body);
+}
+
+at::Tensor Graph::run(const at::Tensor& rows, const std::vector<at::Tensor>& stored) const {
+  Frame frame{rows.clone()};  // The graph may work in place.
+  frame.insert(frame.end(), stored.begin(), stored.end());
+  frame.resize(body_->slots);
+  for (const Node& node : body_->nodes) {
+    try {
+      run_node(node, frame);
+    } catch (const c10::Error& error) {
+      throw InputError(fmt::format("The network failed in {}: {}", printable(node.target),
+                                   printable(error.what_without_backtrace(), 300)));
+    }
+  }
+  return body_->output(frame).toTensor();
+}
+
+}  // namespace posterity::posthoc::pt2
