@@ -33,7 +33,7 @@ if(POSTERITY_TORCH)
 endif()
 
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(posterity ${command_sources})
+add_executable(posterity ${command_sources} src/train/recipe.cpp) # `sample` reads recipes.
 target_link_libraries(posterity PRIVATE posterity::core posterity_internals CLI11::CLI11)
 # Optimising CLI11 further only lengthens the build.
 set_source_files_properties(src/cli/main.cpp PROPERTIES

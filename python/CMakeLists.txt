@@ -8,7 +8,8 @@ pybind11_add_module(posterity_python NO_EXTRAS ${sources})
 target_link_libraries(posterity_python PRIVATE posterity::core posterity_internals)
 target_compile_definitions(posterity_python PRIVATE POSTERITY_VERSION="${PROJECT_VERSION}")
 # The bindings hold no inner loop, and at -O3 take twice as long to compile.
-set_source_files_properties(bindings/module.cpp bindings/scores.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(bindings/module.cpp bindings/predict.cpp bindings/scores.cpp
+  PROPERTIES COMPILE_OPTIONS -O1)
 set_target_properties(posterity_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/posterity)
 

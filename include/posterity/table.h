@@ -112,6 +112,8 @@ struct AddedColumn {
   std::function<double(Index)>
       value;                    ///< Of a row; NaN leaves the cell empty. Must be thread-safe.
   bool is_probability = false;  ///< Rounds to six decimals; other values are written in full.
+  /// If there are any, the value is a position among these, and the cell gets that text.
+  std::vector<std::string> levels = {};
 };
 
 /// Receives a text piece by piece, in order.

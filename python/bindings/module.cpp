@@ -8,9 +8,10 @@
 
 #include "arrays.h"
 #include "base/files.h"
-#include "frame.h"
+#include "borrowed_frame.h"
 #include "options.h"
 #include "posterity/report.h"
+#include "predict.h"
 #include "scores.h"
 
 namespace posterity::python {
@@ -20,12 +21,6 @@ using namespace py::literals;
 
 using ColumnTuple = std::tuple<std::string, std::string, std::vector<double>, double, double>;
 using CategoryTuple = std::tuple<std::string, std::vector<std::string>, Array<int>>;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
-}
 
 py::dict to_dict(Assignment assignment) {
   return py::dict("labels"_a = to_array(assignment.labels),
@@ -80,28 +75,17 @@ py::dict to_dict(Profiles profiles) {
 }
 
 /// Chooses a frame's measurements or, given the columns of a fit, finds those in it.
-py::dict read_frame(const std::vector<std::pair<std::string, py::object>>& frame,
-                    const std::optional<std::vector<ColumnTuple>>& fitted, const py::dict& given,
-                    std::optional<int> threads) {
-  std::vector<Array<double>> borrowed;
-  std::vector<FrameColumn> columns;
-  for (const auto& [name, cells] : frame) {
-    if (py::isinstance<py::array>(cells)) {
-      const Array<double>& numbers = borrowed.emplace_back(cells);
-      columns.push_back({name, std::span<const double>(numbers.data(), numbers.size())});
-    } else {
-      columns.push_back({name, cells.cast<std::vector<std::string>>()});
-    }
-  }
+py::dict read_frame(const Frame& frame, const std::optional<std::vector<ColumnTuple>>& fitted,
+                    const py::dict& given, std::optional<int> threads) {
+  const BorrowedFrame borrowed(frame);
   std::vector<NumberColumn> wanted;
   for (const auto& [name, unit, codes, low, high] : fitted.value_or(std::vector<ColumnTuple>())) {
     wanted.push_back({name, unit, codes, low, high});
   }
-  const auto rows = static_cast<Index>(py::len(frame.at(0).second));
   const ReadOptions options = read_options(Parameters(given), threads);
   const ColumnChoice choice = column_choice(Parameters(given));
   return to_dict(without_gil([&] {
-    const Table table = to_table(columns, rows, options);
+    const Table table = to_table(borrowed.columns, borrowed.rows, options);
     return fitted ? match_columns(table, wanted) : choose_columns(table, choice);
   }));
 }
@@ -140,9 +124,8 @@ class OwnedFindings {
 
   template <std::string (*Render)(const Findings&)>
   [[nodiscard]] std::string render(const std::string& title) const {
-    return without_gil([&] {
-      return Render({view_of(points_), clustering_, columns_, categories_, title});
-    });
+    return without_gil(
+        [&] { return Render({view_of(points_), clustering_, columns_, categories_, title}); });
   }
 
   [[nodiscard]] py::dict profiles() const {
@@ -207,6 +190,7 @@ void define(py::module_& module) {
       .def("profiles", &OwnedFindings::profiles)
       .def("impute", &OwnedFindings::imputed, "level"_a, "seed"_a, "threads"_a);
 
+  define_prediction(module);
   module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
   module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
              "threads"_a);

@@ -65,6 +65,12 @@ class Parameters {
   py::dict values_;
 };
 
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release release;
+  return work();
+}
+
 /// A `poll` that runs Python's signal handlers, so that Ctrl-C raises KeyboardInterrupt. It takes
 /// the GIL only every 50 ms, because a busy Python thread keeps it waiting for 5 ms each time.
 inline std::function<void()> signal_poll() {

@@ -1,14 +1,19 @@
-"""Bayesian clustering in milliseconds."""
+"""Bayesian clustering and prediction in milliseconds."""
 
 from posterity._cluster import ClusterPFN
 from posterity._core import InputError, __version__
+from posterity._distributions import Distributions
 from posterity._messages import PosterityWarning
+from posterity._predict import PFNClassifier, PFNRegressor
 from posterity._results import Imputation, Plot, Profiles
 
 __all__ = [
     "ClusterPFN",
+    "Distributions",
     "Imputation",
     "InputError",
+    "PFNClassifier",
+    "PFNRegressor",
     "Plot",
     "PosterityWarning",
     "Profiles",

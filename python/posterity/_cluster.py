@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Sequence
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.base import ClusterMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from posterity import _core
 from posterity._core import InputError
+from posterity._estimator import Estimator
 from posterity._frames import named_columns
 from posterity._messages import reword, reworded_errors, warn
 from posterity._results import Imputation, Plot, Profiles
-
-_PICKLE_FORMAT = 1
 
 _shipped_model = functools.cache(_core.ClusterModel)
 
@@ -33,7 +30,7 @@ def _load_model(model: str | os.PathLike[str] | None) -> _core.ClusterModel:
     return _shipped_model(name) if name in shipped else _core.ClusterModel(name)
 
 
-class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
     """Bayesian clustering: how many groups there are, and which row is in which.
 
     NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
@@ -105,6 +102,8 @@ class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, for a frame.
     """
+
+    _pickle_format = 1
 
     def __init__(
         self,
@@ -266,15 +265,8 @@ class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def _takes_nan(self) -> bool:
         return self.engine not in ("vi", "kmeans") or self.fill is not None
 
-    def _seed(self) -> int:
-        if not isinstance(self.random_state, Integral):
-            return int(check_random_state(self.random_state).randint(2**31))
-        if not 0 <= int(self.random_state) < 2**64:
-            raise InputError(f"random_state must be in [0, 2**64), found {self.random_state}.")
-        return int(self.random_state)
-
-    def _threads(self) -> int | None:
-        return None if self.n_jobs is None else int(effective_n_jobs(self.n_jobs))
+    def _summary_html(self) -> str:
+        return self._findings().summary_html()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -285,30 +277,12 @@ class ClusterPFN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "_fit")
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = {**super().__getstate__(), "_format": _PICKLE_FORMAT}
+        state = super().__getstate__()
         if "_fit" in state:
             state["_fit"] = self._fit.to_json()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (found := state.pop("_format")) > _PICKLE_FORMAT:
-            raise InputError(
-                f"This pickle has format {found}, and posterity {_core.__version__} reads up to "
-                f"{_PICKLE_FORMAT}. Upgrade posterity."
-            )
-        if "_fit" in state:
-            state["_fit"] = _core.ClusterFit(state["_fit"])
         super().__setstate__(state)
-
-    # In a notebook, the findings take the place of scikit-learn's diagram once there are any.
-    @property
-    def _repr_html_(self) -> Callable[[], str]:
-        if self.__sklearn_is_fitted__():
-            return lambda: self._findings().summary_html()
-        return super()._repr_html_  # type: ignore[no-any-return]
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        if self.__sklearn_is_fitted__():
-            return {"text/plain": repr(self), "text/html": self._repr_html_()}
-        return dict(super()._repr_mimebundle_(**options))
+        if "_fit" in state:
+            self._fit = _core.ClusterFit(state["_fit"])

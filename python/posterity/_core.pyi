@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, TypeAlias, TypedDict
 
@@ -9,6 +10,10 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Column: TypeAlias = tuple[str, str, list[float], float, float]
 # A column's name, its levels and each row's position among them.
 _Category: TypeAlias = tuple[str, list[str], NDArray[np.int32]]
+
+# A `_Column`, and the levels of a category.
+_Variable: TypeAlias = tuple[str, str, list[float], float, float, list[str]]
+_Frame: TypeAlias = list[tuple[str, _Floats | list[str]]]
 
 class _Measurements(TypedDict):
     values: _Floats
@@ -26,6 +31,23 @@ class _Clustering(_Assignment):
     fit: ClusterFit
     warnings: list[str]
     diagnostics: dict[str, Any] | None
+
+class _Inputs(TypedDict):
+    values: _Floats
+    columns: list[_Variable]
+    warnings: list[str]
+
+class _Answers(TypedDict):
+    means: _Floats
+    sds: _Floats
+    quantiles: _Floats
+    probabilities: _Floats
+    warnings: list[str]
+
+# New rows, their targets, the folds, a title, the warnings and the threads.
+_Render: TypeAlias = Callable[
+    [_Floats | None, _Floats | list[float], int, str, list[str], int | None], str
+]
 
 __version__: str
 
@@ -60,8 +82,61 @@ class Findings:
     def profiles(self) -> dict[str, Any]: ...
     def impute(self, level: float, seed: int, threads: int | None) -> dict[str, _Floats]: ...
 
+class PredictModel:
+    def __init__(self, name_or_path: str, /) -> None: ...
+    @staticmethod
+    def shipped() -> list[str]: ...
+    @property
+    def missing(self) -> bool: ...
+
+class Distributions:
+    def __len__(self) -> int: ...
+    def mean(self) -> _Floats: ...
+    def variance(self) -> _Floats: ...
+    def mode(self) -> _Floats: ...
+    def log_density(self, at: _Floats, /) -> _Floats: ...
+    def cdf(self, at: _Floats, /) -> _Floats: ...
+    def quantile(self, at: _Floats, /) -> _Floats: ...
+    def expected_improvement(self, at: _Floats, /) -> _Floats: ...
+    def sample(self, count: int, seed: int, /) -> _Floats: ...
+
+class PredictFit:
+    def __init__(
+        self,
+        model: PredictModel,
+        inputs: _Floats,
+        targets: _Floats,
+        columns: list[_Variable],
+        target_name: str,
+        classes: list[str],
+        parameters: dict[str, Any],
+        seed: int,
+        threads: int | None,
+        /,
+    ) -> None: ...
+    def warnings(self) -> list[str]: ...
+    def diagnostics(self) -> dict[str, Any] | None: ...
+    def takes_missing(self) -> bool: ...
+    def match(
+        self, frame: _Frame, parameters: dict[str, Any], threads: int | None, /
+    ) -> tuple[_Floats, list[str]]: ...
+    def answers(
+        self, queries: _Floats, levels: Sequence[float], threads: int | None, /
+    ) -> _Answers: ...
+    def distributions(
+        self, queries: _Floats, threads: int | None, /
+    ) -> tuple[Distributions, list[str]]: ...
+    def validation(self, folds: int, threads: int | None, /) -> dict[str, Any]: ...
+    summary_text: _Render
+    summary_html: _Render
+    plot_svg: _Render
+    report_html: _Render
+
+def choose_inputs(
+    frame: _Frame, model: PredictModel, parameters: dict[str, Any], threads: int | None, /
+) -> _Inputs: ...
 def read_frame(
-    frame: list[tuple[str, _Floats | list[str]]],
+    frame: _Frame,
     fitted: list[_Column] | None,
     parameters: dict[str, Any],
     threads: int | None,

@@ -21,7 +21,9 @@ _REWORDINGS = [
     (r"--engine (pfn|gibbs|vi|em|kmeans)", r'engine="\1"'),
     (r"--clusters\b", "`n_clusters`"),
     (r"--max-(clusters|iterations)\b", r"`max_\1`"),
-    (r"--(beta|chains|columns|fill|ignore|missing|restarts|sweeps|tolerance)\b", r"`\1`"),
+    (r"(chains|draws|steps|warmup) \(--\1\)", r"`\1`"),
+    (r"--(beta|categories|chains|columns|fill|ignore|missing)\b", r"`\1`"),
+    (r"--(restarts|sweeps|tolerance)\b", r"`\1`"),
 ]
 
 

@@ -1,15 +1,13 @@
-// Each subcommand as a sequence of library calls.
+// `posterity cluster` and `posterity assign`, as sequences of library calls.
 #include "cli/commands.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cstdio>
 
 #include "base/files.h"
 #include "base/parallel.h"
-#include "cli/outputs.h"
+#include "cli/steps.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"
 #include "report/checks.h"
@@ -17,8 +15,6 @@
 
 namespace posterity::cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // What a subcommand has read and found.
 struct Run {
@@ -31,35 +27,11 @@ struct Run {
   CheckReport checks = {};
 };
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-std::vector<std::string> paths_of(const Destinations& to) {
-  std::vector<std::string> paths(to.json ? 1 : 0, "-");
-  for (const auto& path : {to.output, to.report, to.save}) {
-    if (path) paths.push_back(*path);
-  }
-  return paths;
-}
-
 void check_destinations(const std::vector<std::string>& inputs, const Destinations& to) {
   if (to.impute && !to.json && !to.output) {
     throw InputError("--impute needs --output or --json, which receive the values.");
   }
   check_paths(inputs, paths_of(to));
-}
-
-// Splits each "A,B", unless that is itself a column's name.
-std::vector<std::string> split_lists(const std::vector<std::string>& lists, const Table& table) {
-  std::vector<std::string> names;
-  for (const std::string& list : lists) {
-    const bool is_name = std::ranges::count(table.names(), list) > 0;
-    for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
-      names.push_back(is_name ? list : list.substr(start, list.find(',', start) - start));
-    }
-  }
-  return names;
 }
 
 // Reads a column of labels, if one is named, and keeps it out of the fit.
@@ -73,16 +45,6 @@ std::optional<Category> set_aside(const std::optional<std::string>& name, const 
   }
   choice.ignore.push_back(*name);
   return labels;
-}
-
-Writer text_writer(std::string text) {
-  return [text = std::move(text)](const TextSink& sink) { sink(text); };
-}
-
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) {
-    std::fprintf(stderr, "warning: %s\n", warning.c_str());
-  }
 }
 
 void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::uint64_t seed) {
@@ -125,7 +87,7 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
                          write_json(findings, imputed, run.seconds, run.checks.json_members,
                                     thread_count(reading.threads), sink);
                        }});
-  } else if (std::ranges::count(paths_of(to), "-") == 0) {
+  } else if (shows_summary(to)) {
     outputs.push_back({"-", text_writer(summary_text(findings) + run.checks.summary)});
   }
   write_outputs(outputs);
@@ -188,14 +150,6 @@ void run_assign(AssignRequest request) {
         table.rows()));
   }
   deliver(run, request.to, reading, request.seed);
-}
-
-void run_models(bool json) {
-  std::vector<ModelCard> cards;
-  for (const std::string& name : ClusterModel::shipped()) {
-    cards.push_back(ClusterModel::load(name).card());
-  }
-  write_outputs({{"-", text_writer(json ? models_json(cards) : models_text(cards))}});
 }
 
 }  // namespace posterity::cli

@@ -4,8 +4,10 @@
 #include <optional>
 #include <string>
 
+#include "evaluate/draws.h"
 #include "posterity/cluster.h"
-#include "posterity/table.h"
+#include "posterity/evaluate.h"
+#include "posterity/schema.h"
 
 namespace posterity::cli {
 
@@ -37,8 +39,37 @@ struct AssignRequest {
   Destinations to;
 };
 
+struct PredictRequest {
+  std::string known_file;
+  std::string new_file;
+  ReadOptions reading;
+  std::string target;
+  std::optional<Task> task;
+  InputChoice choice;
+  std::string model = PredictModel::shipped().front();
+  PredictOptions options;
+  std::optional<int> folds;
+  Destinations to;
+};
+
+struct EvaluateRequest {
+  std::string model;
+  EvaluateOptions options;
+  Destinations to;
+};
+
+struct SampleRequest {
+  std::string source;  ///< A recipe or a model.
+  std::optional<int> sets;
+  DrawOptions options;
+  Destinations to;
+};
+
 void run_cluster(ClusterRequest request);
 void run_assign(AssignRequest request);
+void run_predict(PredictRequest request);
+void run_evaluate(const EvaluateRequest& request);
+void run_sample(SampleRequest request);
 void run_models(bool json);
 
 /// Replaces this process by `posterity-torch` from the same folder, with the same arguments.

@@ -1,4 +1,4 @@
-// The kinds of flag that the subcommands share.
+// The kinds of flag, and the flags, that the subcommands share.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -9,24 +9,29 @@
 #include <string>
 #include <vector>
 
-#include "posterity/errors.h"
+#include "cli/commands.h"
 
 namespace posterity::cli {
 
 // CLI11's own conversion reads 010 as octal, and lets an unsigned number wrap around.
+template <class Number>
+Number whole_number(const std::string& flag, const std::string& text, Number least) {
+  Number value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end || value < least) {
+    throw InputError(flag + ": expected a whole number from " + std::to_string(least) + " to " +
+                     std::to_string(std::numeric_limits<Number>::max()) + ", found \"" + text +
+                     "\".");
+  }
+  return value;
+}
+
 template <class Number, class Target>
 CLI::Option* add_whole_number(CLI::App& command, const std::string& flag, Target& target,
                               Number least, const std::string& help) {
   const auto store = [&target, flag, least](const std::string& text) {
-    Number value = 0;
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc() || stop != end || value < least) {
-      throw InputError(flag + ": expected a whole number from " + std::to_string(least) + " to " +
-                       std::to_string(std::numeric_limits<Number>::max()) + ", found \"" + text +
-                       "\".");
-    }
-    target = value;
+    target = whole_number(flag, text, least);
   };
   return command.add_option_function<std::string>(flag, store, help)->type_name("N");
 }
@@ -63,6 +68,68 @@ inline CLI::Option* add_path(CLI::App& command, const std::string& flag,
                              std::optional<std::string>& target, const std::string& help) {
   const auto store = [&target](const std::string& path) { target = path; };
   return command.add_option_function<std::string>(flag, store, help);
+}
+
+inline void add_reading_flags(CLI::App& command, ReadOptions& reading) {
+  const std::map<std::string, char> separators{
+      {"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"pipe", '|'}, {"space", ' '},
+      {",", ','},     {";", ';'},         {"\t", '\t'},  {"|", '|'},    {" ", ' '}};
+  const std::map<std::string, char> marks{{"point", '.'}, {"comma", ','}, {".", '.'}, {",", ','}};
+  for (CLI::Option* option : {
+           add_choice(command, "--separator", reading.separator, separators, "What splits cells"),
+           add_choice(command, "--decimal", reading.decimal, marks, "The decimal mark"),
+           command.add_flag_callback(
+               "--header", [&] { reading.header = true; }, "The first line names the columns"),
+           command
+               .add_flag_callback(
+                   "--no-header", [&] { reading.header = false; }, "The first line is a row")
+               ->excludes("--header"),
+           add_whole_number(command, "--skip", reading.skip, Index{0}, "Lines above the table"),
+           add_whole_number(command, "--skip-footer", reading.skip_footer, Index{0},
+                            "Lines below the table"),
+           add_repeatable(command, "--missing", reading.missing,
+                          "Another spelling of a missing value; may be repeated")
+               ->type_name("TEXT"),
+           command.add_flag("--keep-codes", reading.keep_codes,
+                            "Take -999 and its like as measurements"),
+           command
+               .add_option("--encoding", reading.encoding, "As iconv names it; UTF-8 by default")
+               ->type_name("NAME"),
+       }) {
+    option->group("Reading, where the file leaves doubt");
+  }
+}
+
+inline void add_column_flags(CLI::App& command, std::vector<std::string>& columns,
+                             std::vector<std::string>& ignore) {
+  add_repeatable(command, "--columns", columns, "Use only these columns")->type_name("A,B");
+  add_repeatable(command, "--ignore", ignore, "Leave these columns out")->type_name("A,B");
+}
+
+inline void add_model_flag(CLI::App& command, std::string& model) {
+  command.add_option("--model", model, "One of `posterity models`, or a trained file")
+      ->type_name("NAME|PATH");
+}
+
+inline void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
+  add_whole_number(command, "--seed", seed, std::uint64_t{0}, "The random seed; 0 by default");
+}
+
+inline void add_run_flags(CLI::App& command, std::uint64_t& seed, std::optional<int>& threads) {
+  add_seed_flag(command, seed);
+  add_whole_number(command, "--threads", threads, 1, "Every core by default");
+}
+
+/// --json, --report and, unless its help is empty, --output.
+inline void add_result_flags(CLI::App& command, Destinations& to, const std::string& output_help,
+                             const std::string& report_help) {
+  command.add_flag("--json", to.json, "Print JSON in place of the summary")->group("Results");
+  if (!output_help.empty()) {
+    add_path(command, "-o,--output", to.output, output_help)
+        ->type_name("OUT.csv")
+        ->group("Results");
+  }
+  add_path(command, "--report", to.report, report_help)->type_name("OUT.html")->group("Results");
 }
 
 }  // namespace posterity::cli

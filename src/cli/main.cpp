@@ -2,12 +2,12 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
-#include <map>
 #include <new>
 
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/flags.h"
+#include "cli/predict_flags.h"
 
 namespace posterity::cli {
 namespace {
@@ -15,52 +15,13 @@ namespace {
 constexpr int status_failure = 1;
 constexpr int status_bad_input = 2;
 
-void add_reading_flags(CLI::App& command, ReadOptions& reading) {
-  const std::map<std::string, char> separators{
-      {"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"pipe", '|'}, {"space", ' '},
-      {",", ','},     {";", ';'},         {"\t", '\t'},  {"|", '|'},    {" ", ' '}};
-  const std::map<std::string, char> marks{{"point", '.'}, {"comma", ','}, {".", '.'}, {",", ','}};
-  for (CLI::Option* option : {
-           add_choice(command, "--separator", reading.separator, separators, "What splits cells"),
-           add_choice(command, "--decimal", reading.decimal, marks, "The decimal mark"),
-           command.add_flag_callback(
-               "--header", [&] { reading.header = true; }, "The first line names the columns"),
-           command
-               .add_flag_callback(
-                   "--no-header", [&] { reading.header = false; }, "The first line is a row")
-               ->excludes("--header"),
-           add_whole_number(command, "--skip", reading.skip, Index{0}, "Lines above the table"),
-           add_whole_number(command, "--skip-footer", reading.skip_footer, Index{0},
-                            "Lines below the table"),
-           add_repeatable(command, "--missing", reading.missing,
-                          "Another spelling of a missing value; may be repeated")
-               ->type_name("TEXT"),
-           command.add_flag("--keep-codes", reading.keep_codes,
-                            "Take -999 and its like as measurements"),
-           command
-               .add_option("--encoding", reading.encoding, "As iconv names it; UTF-8 by default")
-               ->type_name("NAME"),
-       }) {
-    option->group("Reading, where the file leaves doubt");
-  }
-}
-
 void add_common_flags(CLI::App& command, Destinations& to, ReadOptions& reading,
                       std::uint64_t& seed) {
-  add_whole_number(command, "--seed", seed, std::uint64_t{0}, "The random seed; 0 by default");
-  add_whole_number(command, "--threads", reading.threads, 1, "Every core by default");
-  for (CLI::Option* option : {
-           command.add_flag("--json", to.json, "Print JSON in place of the summary"),
-           add_path(command, "-o,--output", to.output,
-                    "Write every row with its cluster, probabilities and outlier flag")
-               ->type_name("OUT.csv"),
-           add_path(command, "--report", to.report, "Write a page with plots and profiles")
-               ->type_name("OUT.html"),
-           command.add_flag("--impute", to.impute,
-                            "Add a value and a 90% interval for each missing cell"),
-       }) {
-    option->group("Results");
-  }
+  add_run_flags(command, seed, reading.threads);
+  add_result_flags(command, to, "Write every row with its cluster, probabilities and outlier flag",
+                   "Write a page with plots and profiles");
+  command.add_flag("--impute", to.impute, "Add a value and a 90% interval for each missing cell")
+      ->group("Results");
   add_reading_flags(command, reading);
 }
 
@@ -73,12 +34,8 @@ void add_cluster(CLI::App& app, ClusterRequest& request) {
       ->type_name("");
   add_whole_number(command, "-k,--clusters", request.options.num_clusters, 1,
                    "Make exactly this many clusters");
-  add_repeatable(command, "--columns", request.choice.columns, "Use only these columns")
-      ->type_name("A,B");
-  add_repeatable(command, "--ignore", request.choice.ignore, "Leave these columns out")
-      ->type_name("A,B");
-  command.add_option("--model", request.model, "One of `posterity models`, or a trained file")
-      ->type_name("NAME|PATH");
+  add_column_flags(command, request.choice.columns, request.choice.ignore);
+  add_model_flag(command, request.model);
   add_common_flags(command, request.to, request.reading, request.options.seed);
   add_path(command, "--save", request.to.save, "Keep the fit for `posterity assign`")
       ->type_name("FIT")
@@ -116,14 +73,20 @@ int run(int count, char** arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
-  CLI::App app("Bayesian clustering in milliseconds.", "posterity");
+  CLI::App app("Bayesian clustering and prediction in milliseconds.", "posterity");
   app.set_version_flag("--version", "posterity " POSTERITY_VERSION);
   app.require_subcommand(0, 1);
   ClusterRequest cluster_request;
   AssignRequest assign_request;
+  PredictRequest predict_request;
+  EvaluateRequest evaluate_request;
+  SampleRequest sample_request;
   bool models_as_json = false;
   add_cluster(app, cluster_request);
   add_assign(app, assign_request);
+  add_predict(app, predict_request);
+  add_evaluate(app, evaluate_request);
+  add_sample(app, sample_request);
   add_models(app, models_as_json);
   app.add_subcommand("train", "Train a model from a recipe");
   try {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "metrics/choices.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -86,10 +87,7 @@ RegressionScores score_regression(std::span<const double> targets, std::span<con
   return scores;
 }
 
-ClassificationScores score_classification(std::span<const int> labels, MatrixView probabilities,
-                                          int num_bins) {
-  check_rows(std::ssize(labels), probabilities.rows());
-  check_probabilities(probabilities);
+ChoiceScores score_choices(std::span<const Choice> choices, int num_bins) {
   if (num_bins < 1) throw InputError(fmt::format("expected 1 or more bins, found {}.", num_bins));
   struct Bin {
     double rows = 0;
@@ -97,6 +95,30 @@ ClassificationScores score_classification(std::span<const int> labels, MatrixVie
     double correct = 0;
   };
   std::vector<Bin> bins(num_bins);
+  for (const auto& [probability, is_right] : choices) {
+    Bin& bin = bins[std::min(static_cast<int>(std::ceil(probability * num_bins)), num_bins) - 1];
+    bin.rows += 1;
+    bin.confidence += probability;
+    bin.correct += is_right ? 1 : 0;
+  }
+  const auto rows = static_cast<double>(choices.size());
+  ChoiceScores scores;
+  for (const Bin& bin : bins) {
+    if (bin.rows == 0) continue;
+    scores.accuracy += bin.correct;
+    scores.ece += std::abs(bin.correct - bin.confidence) / rows;
+    scores.bins.promised.push_back(bin.confidence / bin.rows);
+    scores.bins.observed.push_back(bin.correct / bin.rows);
+  }
+  scores.accuracy /= rows;
+  return scores;
+}
+
+ClassificationScores score_classification(std::span<const int> labels, MatrixView probabilities,
+                                          int num_bins) {
+  check_rows(std::ssize(labels), probabilities.rows());
+  check_probabilities(probabilities);
+  std::vector<Choice> choices;
   const auto rows = static_cast<double>(labels.size());
   ClassificationScores scores;
   for (Index i = 0; i < probabilities.rows(); ++i) {
@@ -110,19 +132,12 @@ ClassificationScores score_classification(std::span<const int> labels, MatrixVie
       scores.brier += std::pow(row[c] - (c == labels[i] ? 1 : 0), 2) / rows;
     }
     const auto top = std::ranges::max_element(row);
-    Bin& bin = bins[std::min(static_cast<int>(std::ceil(*top * num_bins)), num_bins) - 1];
-    bin.rows += 1;
-    bin.confidence += *top;
-    bin.correct += top - row.begin() == labels[i] ? 1 : 0;
+    choices.push_back({*top, top - row.begin() == labels[i]});
   }
-  for (const Bin& bin : bins) {
-    if (bin.rows == 0) continue;
-    scores.accuracy += bin.correct;
-    scores.ece += std::abs(bin.correct - bin.confidence) / rows;
-    scores.bins.promised.push_back(bin.confidence / bin.rows);
-    scores.bins.observed.push_back(bin.correct / bin.rows);
-  }
-  scores.accuracy /= rows;
+  ChoiceScores top = score_choices(choices, num_bins);
+  scores.accuracy = top.accuracy;
+  scores.ece = top.ece;
+  scores.bins = std::move(top.bins);
   return scores;
 }
 

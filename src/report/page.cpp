@@ -1,4 +1,4 @@
-// The report as HTML.
+// A clustering's report as HTML.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "report/html.h"
 #include "report/plots.h"
 
 namespace posterity {
@@ -14,43 +15,6 @@ namespace {
 constexpr Index max_histograms = 12;
 constexpr Index max_categories = 12;
 constexpr Index max_levels = 8;
-
-constexpr std::string_view element_style = R"(
-.posterity{font:15px/1.5 system-ui,sans-serif;max-width:1120px;margin:auto;overflow-wrap:anywhere}
-.posterity h1{font-size:28px;line-height:1.2;margin:2px 0 12px}
-.posterity h2{font-size:18px;margin:28px 0 2px;padding-top:18px;border-top:1px solid #8884}
-.posterity p{margin:0 0 6px}
-.posterity .aside,.posterity figcaption{opacity:.72;font-size:13.5px}
-.posterity .row{display:flex;flex-wrap:wrap;gap:12px 32px;align-items:center}
-.posterity .row>div{flex:1 1 340px}
-.posterity figure{flex:1 1 380px;max-width:680px;margin:8px 0 0;align-self:start}
-.posterity svg{max-width:100%;height:auto}
-.posterity figure svg,.posterity .tiles svg{width:100%}
-.posterity .tiles{display:grid;grid-template-columns:repeat(auto-fill,minmax(240px,1fr));gap:16px}
-.posterity .wide{overflow-x:auto;margin-top:8px}
-.posterity table{width:100%;border-collapse:collapse;
-font-variant-numeric:tabular-nums;white-space:nowrap}
-.posterity th,.posterity td{padding:5px 16px;text-align:right;border-bottom:1px solid #8882}
-.posterity th{font-weight:600}
-.posterity tr>:first-child{text-align:left;padding-left:0}
-.posterity tbody th{font-weight:400}
-.posterity .group th{font-weight:600;padding-top:16px}
-.posterity small{opacity:.7}
-.posterity .dot{display:inline-block;width:11px;height:11px;border-radius:50%;margin-right:6px}
-.posterity .meter{display:inline-block;width:80px;height:7px;margin-left:8px;border-radius:4px;
-background:linear-gradient(90deg,#66738a var(--full),#8883 0)}
-.posterity ul{margin:6px 0;padding-left:20px}
-)";
-
-constexpr std::string_view page_style = R"(
-body{margin:0;padding:32px clamp(16px,4vw,40px);color:#1c2430;background:#fff}
-@media screen and (prefers-color-scheme:dark){body{color:#e2e6ec;background:#151920}}
-@media print{*{print-color-adjust:exact}figure,tr{break-inside:avoid}}
-)";
-
-std::string heading(std::string_view title, std::string_view explanation) {
-  return fmt::format("<h2>{}</h2><p class='aside'>{}</p>\n", title, explanation);
-}
 
 std::string opening(const Story& story) {
   const std::string confidence = story.confidence();
@@ -67,8 +31,7 @@ std::string figure(const Story& story, const std::vector<Index>& rows, const Vie
     hidden += std::isnan(view.x.values[r]) || std::isnan(view.y.values[r]) ? 1 : 0;
   }
   if (hidden > 0) caption += fmt::format(" Not shown: {} with a gap here.", counted(hidden, "row"));
-  return fmt::format("<figure>{}<figcaption>{}</figcaption></figure>\n",
-                     scatter_svg(story, rows, view), caption);
+  return captioned(scatter_svg(story, rows, view), caption);
 }
 
 std::string figures(const Story& story) {
@@ -94,16 +57,6 @@ std::string figures(const Story& story) {
                                columns, story.clusters() == 1 ? "rows" : "centres"));
   }
   return html + "</div>\n";
-}
-
-std::string meter(double share, std::string_view text) {
-  return fmt::format("{}<span class='meter' style='--full:{:.0f}%'></span>", escaped(text),
-                     100 * share);
-}
-
-std::string shaded_cell(std::string_view content, std::string_view colour, double strength) {
-  const int alpha = strength > 0 ? static_cast<int>(90 * std::min(strength, 1.0)) : 0;
-  return fmt::format("<td style='background:{}{:02x}'>{}</td>", colour, alpha, content);
 }
 
 // `cell_of` gives each cluster's whole cell; `name` is the user's text and the rest is markup.
@@ -222,35 +175,19 @@ std::string histograms(const Story& story) {
   return html + "</div>\n";
 }
 
-std::string notes(const Story& story) {
-  if (story.clustering.warnings.empty()) return "";
-  std::string html = "<h2>Warnings</h2><ul>";
-  for (const std::string& warning : story.clustering.warnings) {
-    html += fmt::format("<li>{}</li>", escaped(warning, 1000));
-  }
-  return html + "</ul>\n";
-}
-
 }  // namespace
 
 std::string summary_html(const Findings& findings) {
   const Story story(findings);
-  return fmt::format("<div class='posterity'><style>{}</style>\n{}{}{}{}</div>\n", element_style,
-                     opening(story), figures(story), profile_table(story, 12), notes(story));
+  return as_element(opening(story) + figures(story) + profile_table(story, 12) +
+                    notes(story.clustering.warnings));
 }
 
 std::string report_html(const Findings& findings) {
   const Story story(findings);
-  return fmt::format(
-      "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
-      "<meta name='viewport' content='width=device-width,initial-scale=1'>\n"
-      "<meta http-equiv='Content-Security-Policy' "
-      "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-      "<title>{}{}</title><style>{}{}</style></head>\n"
-      "<body><main class='posterity'>\n{}{}{}{}{}</main></body></html>\n",
-      story.title.empty() ? "" : escaped(story.title) + ": ", story.headline(), page_style,
-      element_style, opening(story), figures(story), profile_table(story, 200), histograms(story),
-      notes(story));
+  return as_page(story.title, story.headline(),
+                 opening(story) + figures(story) + profile_table(story, 200) + histograms(story) +
+                     notes(story.clustering.warnings));
 }
 
 }  // namespace posterity

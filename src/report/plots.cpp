@@ -12,84 +12,6 @@
 namespace posterity {
 namespace {
 
-// Maps values onto pixels from `start` to `end`. A value beyond the range stays at the edge.
-struct Axis {
-  double low = 0;
-  double high = 1;
-  double start = 0;
-  double end = 1;
-
-  [[nodiscard]] double operator()(double value) const {
-    const double along = (value / 2 - low / 2) / (high / 2 - low / 2);
-    return std::lerp(start, end, std::clamp(along, 0.0, 1.0));
-  }
-};
-
-struct Extent {
-  double low = INFINITY;
-  double high = -INFINITY;
-
-  void add(double value) {
-    low = std::fmin(low, value);
-    high = std::fmax(high, value);
-  }
-
-  [[nodiscard]] Axis axis(double margin, double start, double end) const {
-    if (low > high) return {0, 1, start, end};
-    const double pad = low < high ? margin * high - margin * low : 0.1 * std::abs(low) + 0.5;
-    return {low - pad, high + pad, start, end};
-  }
-};
-
-struct Tick {
-  double pixel = 0;
-  std::string label;
-};
-
-// Multiples of 1, 2 or 5 times a power of ten, as many as have room for their labels.
-std::vector<Tick> ticks(const Axis& axis, double pixels_apart) {
-  const double rough = (axis.high - axis.low) * pixels_apart / std::abs(axis.end - axis.start);
-  const double power = std::pow(10, std::floor(std::log10(rough)));
-  const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
-  std::vector<Tick> found;
-  for (int i = 0; i < 20; ++i) {
-    const double value = (std::ceil(axis.low / step) + i) * step;
-    if (!(value <= axis.high)) break;
-    found.push_back({axis(value), rounded(value, step)});
-  }
-  return found;
-}
-
-double label_width(const Axis& axis) {
-  Index longest = 0;
-  for (const Tick& tick : ticks(axis, 30)) longest = std::max(longest, std::ssize(tick.label));
-  return 7.0 * static_cast<double>(longest);
-}
-
-std::string open_svg(double width, double height, std::string_view description) {
-  return fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {0} {1}' width='{0}' height='{1}' "
-      "role='img' aria-label='{2}' font-family='system-ui,sans-serif' font-size='12' "
-      "fill='currentColor' text-anchor='middle'>",
-      width, height, escaped(description, 200));
-}
-
-std::string label(double x, double y, std::string_view text, std::string_view style = "") {
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>", x, y, style, escaped(text, 60));
-}
-
-std::string rule(double x1, double y1, double x2, double y2, double opacity) {
-  return fmt::format("<path d='M{:.1f} {:.1f}L{:.1f} {:.1f}' stroke='currentColor' opacity='{}'/>",
-                     x1, y1, x2, y2, opacity);
-}
-
-std::string bar(double x, double y, double width, double height, std::string_view colour) {
-  return fmt::format("<rect x='{:.1f}' y='{:.1f}' width='{:.1f}' height='{:.1f}' fill='{}'/>", x, y,
-                     width, height, colour);
-}
-
-constexpr std::string_view faint = "opacity='.7'";
-
 enum class Mark : std::uint8_t { sure, uncertain, outlier };
 
 std::string mark(Mark kind, double x, double y, std::string_view colour, double radius) {
@@ -102,8 +24,7 @@ std::string mark(Mark kind, double x, double y, std::string_view colour, double 
         "<circle cx='{:.1f}' cy='{:.1f}' r='{}' fill='none' stroke='{}' stroke-width='1.6'/>", x, y,
         radius + 1, colour);
   }
-  return fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='{}' fill='{}' opacity='.7'/>", x, y,
-                     radius, colour);
+  return dot(x, y, radius, colour, 0.7);
 }
 
 Mark mark_of(const Clustering& clustering, Index i) {
@@ -146,27 +67,6 @@ std::string key_to_marks(double right) {
 
 }  // namespace
 
-std::string escaped(std::string_view text, Index max_characters) {
-  std::string safe;
-  for (const char c : printable(text, max_characters)) {
-    if (std::string_view("<>&\"'").find(c) == std::string_view::npos) {
-      safe += c;
-    } else {
-      safe += fmt::format("&#{};", static_cast<int>(c));
-    }
-  }
-  return safe;
-}
-
-std::string_view colour_of(Index cluster) {
-  // The first few stay apart for colour-blind readers; beyond them, the numbers on the plots help.
-  constexpr auto colours = std::to_array<std::string_view>(
-      {"#2a76c6", "#e8850c", "#12a182", "#c9508f", "#7a5fc7", "#b5a012", "#3db4d8",
-       "#d2452f", "#8a5a3b", "#6b7a8f", "#6aa92f", "#f08aa8", "#35509e", "#d9a566",
-       "#1f7366", "#a03fb0", "#96b5e6", "#9c2b45", "#7fc9a8", "#73731f"});
-  return colours[cluster % std::ssize(colours)];
-}
-
 std::string scatter_svg(const Story& story, const std::vector<Index>& rows, const View& view) {
   constexpr double width = 540;
   const double height = view.y.name.empty() ? 240 : 420;
@@ -175,19 +75,7 @@ std::string scatter_svg(const Story& story, const std::vector<Index>& rows, cons
   const Axis x = extent_of(story, rows, view.x).axis(0.04, left, width - 14);
 
   std::string svg = open_svg(width, height, "The rows, coloured by cluster") + key_to_marks(width);
-  for (const Tick& tick : ticks(x, 36 + label_width(x))) {
-    svg += rule(tick.pixel, y.start, tick.pixel, y.end, 0.08);
-    if (view.x.has_units) svg += label(tick.pixel, y.start + 17, tick.label, faint);
-  }
-  for (const Tick& tick : ticks(y, 40)) {
-    if (!view.y.name.empty()) svg += rule(x.start, tick.pixel, x.end, tick.pixel, 0.08);
-    if (!view.y.has_units) continue;
-    svg += label(left - 6, tick.pixel + 4, tick.label, "text-anchor='end' opacity='.7'");
-  }
-  svg +=
-      rule(x.start, y.start, x.end, y.start, 0.35) + rule(x.start, y.start, x.start, y.end, 0.35);
-  svg += label(std::midpoint(x.start, x.end), height - 7, view.x.name);
-  svg += label(-std::midpoint(y.start, y.end), 14, view.y.name, "transform='rotate(-90)'");
+  svg += frame(x, {view.x.name, view.x.has_units}, y, {view.y.name, view.y.has_units});
 
   std::array<std::string, 3> layers;  // By mark, so that uncertain rows and outliers lie on top.
   std::vector<std::vector<double>> xs(story.clusters());

@@ -1,18 +1,13 @@
-// The SVG plots. Each stands alone, and takes its ink from the page's text colour.
+// The plots of a clustering.
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "report/story.h"
+#include "report/svg.h"
 
 namespace posterity {
-
-/// A user's text, shortened, and safe inside an element or a quoted attribute.
-[[nodiscard]] std::string escaped(std::string_view text, Index max_characters = 80);
-
-[[nodiscard]] std::string_view colour_of(Index cluster);
 
 /// The rows that plots show: all, or about 2,500 at random with some from every cluster.
 [[nodiscard]] std::vector<Index> rows_to_plot(const Story& story);

@@ -3,21 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/text.h"
-#include "table/blocks.h"
+#include "report/json.h"
 
 namespace posterity {
 namespace {
 
 using nlohmann::json;
-
-// A file's name can reach a message in any encoding.
-std::string dump(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace);
-}
 
 json rows_of(const Matrix& matrix) {
   json rows = json::array();
@@ -55,41 +49,28 @@ json small_keys(const Findings& findings, double seconds) {
           {"seconds", seconds}};
 }
 
+std::string tasks_of(const PredictCard& card) {
+  if (card.max_classes == 0) return "Regression";
+  if (card.regression) return "Regression and classification";
+  return fmt::format("Classification into up to {} classes", with_commas(card.max_classes));
+}
+
 }  // namespace
 
 void write_json(const Findings& findings, const Imputed& imputed, double seconds,
                 std::string_view more_members, int threads, const TextSink& sink) {
-  std::string head = dump(small_keys(findings, seconds));
-  head.pop_back();
-  sink(head);
+  JsonWriter writer(small_keys(findings, seconds), threads, sink);
   sink(more_members);
-  const auto write_list = [&](std::string_view key, Index count, Index width, const auto& append) {
-    sink(fmt::format(",\"{}\":[", key));
-    write_rows(count, width, threads, sink, [&](Index i, std::string& text) {
-      if (i > 0) text += ',';
-      append(i, text);
-    });
-    sink("]");
-  };
-
   const Clustering& clustering = findings.clustering;
   const Index rows = findings.points.rows();
-  write_list("labels", rows, 1,
-             [&](Index i, std::string& text) { text += std::to_string(clustering.labels[i]); });
-  write_list("responsibilities", rows, clustering.responsibilities.cols(),
-             [&](Index i, std::string& text) {
-               text += '[';
-               for (const double probability : clustering.responsibilities.row(i)) {
-                 append_number(probability, text);
-                 text += ',';
-               }
-               text.back() = ']';
-             });
-  write_list("outliers", rows, 1, [&](Index i, std::string& text) {
+  writer.list("labels", rows, 1,
+              [&](Index i, std::string& text) { text += std::to_string(clustering.labels[i]); });
+  writer.matrix("responsibilities", clustering.responsibilities);
+  writer.list("outliers", rows, 1, [&](Index i, std::string& text) {
     text += clustering.outliers[i] != 0 ? "true" : "false";
   });
   if (imputed) {
-    write_list("imputed", std::ssize(*imputed), 20, [&](Index i, std::string& text) {
+    writer.list("imputed", std::ssize(*imputed), 20, [&](Index i, std::string& text) {
       const ImputedCell& cell = (*imputed)[i];
       text += dump({{"row", cell.row},
                     {"column", findings.columns[cell.column]},
@@ -98,7 +79,7 @@ void write_json(const Findings& findings, const Imputed& imputed, double seconds
                     {"high", cell.high}});
     });
   }
-  sink("}\n");
+  writer.finish();
 }
 
 std::vector<AddedColumn> result_columns(const Findings& findings, const Imputed& imputed) {
@@ -129,10 +110,12 @@ std::vector<AddedColumn> result_columns(const Findings& findings, const Imputed&
   return columns;
 }
 
-std::string models_json(std::span<const ModelCard> cards) {
+std::string models_json(std::span<const ModelCard> clustering,
+                        std::span<const PredictCard> prediction) {
   json list = json::array();
-  for (const ModelCard& card : cards) {
+  for (const ModelCard& card : clustering) {
     list.push_back({{"name", card.name},
+                    {"job", "cluster"},
                     {"description", card.description},
                     {"max_clusters", card.max_clusters},
                     {"min_rows", card.min_rows},
@@ -140,18 +123,44 @@ std::string models_json(std::span<const ModelCard> cards) {
                     {"max_columns", card.max_columns},
                     {"max_missing", card.max_missing}});
   }
+  for (const PredictCard& card : prediction) {
+    list.push_back({{"name", card.name},
+                    {"job", "predict"},
+                    {"description", card.description},
+                    {"prior", card.prior},
+                    {"regression", card.regression},
+                    {"max_classes", card.max_classes},
+                    {"min_columns", card.min_columns},
+                    {"max_columns", card.max_columns},
+                    {"max_rows", card.max_rows},
+                    {"missing", card.missing},
+                    {"categories", card.categories}});
+  }
   return dump({{"models", list}}) + '\n';
 }
 
-std::string models_text(std::span<const ModelCard> cards) {
+std::string models_text(std::span<const ModelCard> clustering,
+                        std::span<const PredictCard> prediction) {
   std::string text;
-  for (const ModelCard& card : cards) {
+  const auto add_name = [&](const auto& card, const auto& cards, std::string_view job) {
+    text += fmt::format("{}{} ({}for `{}`)\n  {}\n", text.empty() ? "" : "\n", card.name,
+                        &card == &cards.front() ? "the default " : "", job, card.description);
+  };
+  for (const ModelCard& card : clustering) {
+    add_name(card, clustering, "cluster");
     text += fmt::format(
-        "{}{}{}\n  {}\n  Up to {} and {}, with up to {:.0f}% of cells missing.\n"
+        "  Up to {} and {}, with up to {:.0f}% of cells missing.\n"
         "  Trained on {} to {}; a longer table is sampled, and then every row is assigned.\n",
-        text.empty() ? "" : "\n", card.name, text.empty() ? " (the default)" : "", card.description,
         counted(card.max_clusters, "cluster"), counted(card.max_columns, "column"),
         100 * card.max_missing, card.min_rows, counted(card.max_rows, "row"));
+  }
+  for (const PredictCard& card : prediction) {
+    add_name(card, prediction, "predict");
+    text += fmt::format("  {} from {} to {} and up to {}.\n  It takes {}, {} missing cells.\n",
+                        tasks_of(card), card.min_columns, counted(card.max_columns, "input"),
+                        counted(card.max_rows, "known row"),
+                        card.categories ? "numbers and categories" : "numbers only",
+                        card.missing ? "with or without" : "without");
   }
   return text;
 }

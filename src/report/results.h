@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "posterity/predict.h"
 #include "posterity/report.h"
 
 namespace posterity {
@@ -22,7 +23,10 @@ void write_json(const Findings& findings, const Imputed& imputed, double seconds
 [[nodiscard]] std::vector<AddedColumn> result_columns(const Findings& findings,
                                                       const Imputed& imputed);
 
-[[nodiscard]] std::string models_json(std::span<const ModelCard> cards);
-[[nodiscard]] std::string models_text(std::span<const ModelCard> cards);
+/// The first model of each job is its default.
+[[nodiscard]] std::string models_json(std::span<const ModelCard> clustering,
+                                      std::span<const PredictCard> prediction);
+[[nodiscard]] std::string models_text(std::span<const ModelCard> clustering,
+                                      std::span<const PredictCard> prediction);
 
 }  // namespace posterity

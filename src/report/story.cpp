@@ -9,33 +9,6 @@
 #include "base/text.h"
 
 namespace posterity {
-namespace {
-
-int decimal_place(double value) { return static_cast<int>(std::floor(std::log10(value) + 1e-9)); }
-
-// A probability from a network is never exactly 0 or 1, however it rounds.
-std::string chance(double probability) { return percent(std::clamp(probability, 1e-6, 1 - 1e-6)); }
-
-}  // namespace
-
-std::string percent(double share) {
-  if (share > 0 && share < 0.0095) return "<1%";
-  if (share < 1 && share >= 0.995) return ">99%";
-  return fmt::format("{:.0f}%", 100 * share);
-}
-
-std::string rounded(double value, double resolution) {
-  if (!std::isfinite(value)) return "–";
-  if (value == 0) return "0";
-  if (!(resolution > 0) || std::isinf(resolution)) return fmt::format("{:.6g}", value);
-  const int last = decimal_place(resolution);
-  if (std::abs(value) < std::pow(10, last) / 2) return "0";
-  const int first = decimal_place(std::abs(value));
-  if (last < -6 || last > 6 || first > 14) {
-    return fmt::format("{:.{}g}", value, std::clamp(first - last + 1, 1, 15));
-  }
-  return fmt::format("{:.{}f}", value, std::max(0, -last));
-}
 
 Story::Story(const Findings& findings)
     : Findings(findings), profiles(profile(points, clustering, categories)) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "posterity/report.h"
+#include "report/wording.h"
 
 namespace posterity {
 
@@ -29,11 +30,5 @@ struct Story : Findings {
   [[nodiscard]] std::string number(double value, Index j) const;
   [[nodiscard]] std::string share_of_rows(Index rows) const;
 };
-
-/// "42%", with "<1%" and ">99%" for shares that rounding would make look exact.
-[[nodiscard]] std::string percent(double share);
-
-/// `value` down to the decimal place of `resolution`; a dash for NaN.
-[[nodiscard]] std::string rounded(double value, double resolution);
 
 }  // namespace posterity

@@ -11,12 +11,9 @@
 namespace posterity {
 namespace {
 
-constexpr Index line_width = 100;
 constexpr Index max_columns_shown = 12;
 constexpr Index max_categories_shown = 5;
 constexpr Index max_name = 28;
-
-using Grid = std::vector<std::vector<std::string>>;
 
 std::string count_bars(const Story& story) {
   std::string text = "   k   P(k)\n";
@@ -26,32 +23,6 @@ std::string count_bars(const Story& story) {
     text += fmt::format("{:4}  {:.3f}", k, probability);
     for (int i = 0; i < std::lround(40 * probability); ++i) text += i == 0 ? "  █" : "█";
     text += '\n';
-  }
-  return text;
-}
-
-// The first column labels the rows, and is repeated when the others need several blocks.
-std::string lay_out(const Grid& grid) {
-  std::vector<Index> widths(grid.front().size());
-  for (const std::vector<std::string>& row : grid) {
-    for (Index c = 0; c < std::ssize(row); ++c) {
-      widths[c] = std::max(widths[c], count_characters(row[c]));
-    }
-  }
-  std::string text;
-  for (Index first = 1, end = 1; first < std::ssize(widths); first = end) {
-    for (Index used = widths[0]; end < std::ssize(widths); ++end) {
-      used += widths[end] + 3;
-      if (used > line_width && end > first) break;
-    }
-    text += '\n';
-    for (const std::vector<std::string>& row : grid) {
-      std::string line = row[0] + std::string(widths[0] - count_characters(row[0]), ' ');
-      for (Index c = first; c < std::min(end, std::ssize(row)); ++c) {
-        line += std::string(widths[c] + 3 - count_characters(row[c]), ' ') + row[c];
-      }
-      text += line.erase(line.find_last_not_of(' ') + 1) + '\n';
-    }
   }
   return text;
 }

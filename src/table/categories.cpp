@@ -12,23 +12,13 @@
 namespace posterity {
 namespace {
 
-// The same for all spellings of one level.
-std::string key_of(std::string_view text) {
-  // Beyond 1e15, different whole numbers can be the same double.
-  if (const Cell cell = read_cell(text); std::abs(cell.value) < 1e15)
-    return fmt::format("{}", cell.value + 0.0);
-  std::string key(text);
-  std::ranges::transform(key, key.begin(), to_lower);
-  return key;
-}
-
 bool means_missing(std::string_view text, std::span<const std::string> missing) {
   const auto is_same = [&](const std::string& given) {
     return text == given || read_cell(text).value == read_cell(given).value;
   };
   if (std::ranges::any_of(missing, is_same)) return true;
   // Among words these are answers, names or an element. "-" is settled once every level is known.
-  return read_cell(text).kind == CellKind::missing && !is_one_of(key_of(text), "none nil -") &&
+  return read_cell(text).kind == CellKind::missing && !is_one_of(level_key(text), "none nil -") &&
          !is_one_of(text, "Na Nan Nat");
 }
 
@@ -58,7 +48,7 @@ class Coder {
  private:
   int code_of(std::string_view text) {
     if (means_missing(text, missing_)) return -1;
-    const auto [entry, is_new] = by_key_.try_emplace(key_of(text), levels());
+    const auto [entry, is_new] = by_key_.try_emplace(level_key(text), levels());
     if (is_new) category_.levels.emplace_back(text);
     // Case can matter, as in the genotypes AA and Aa.
     const std::string& level = category_.levels[entry->second];
@@ -77,6 +67,15 @@ class Coder {
 };
 
 }  // namespace
+
+std::string level_key(std::string_view text) {
+  // Beyond 1e15, different whole numbers can be the same double.
+  if (const Cell cell = read_cell(text); std::abs(cell.value) < 1e15)
+    return fmt::format("{}", cell.value + 0.0);
+  std::string key(text);
+  std::ranges::transform(key, key.begin(), to_lower);
+  return key;
+}
 
 std::vector<std::optional<Category>> read_categories(const TableBody& table,
                                                      std::span<const Index> positions,

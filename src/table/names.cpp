@@ -77,7 +77,7 @@ bool has_only(std::span<const std::string> words, std::string_view list) {
   return std::ranges::all_of(words, [&](const std::string& word) { return is_one_of(word, list); });
 }
 
-Index find_column(const TableBody& table, std::string_view name) {
+std::optional<Index> look_for_column(const TableBody& table, std::string_view name) {
   const std::vector<std::string>& names = table.names;
   if (const auto exact = std::ranges::find(names, name); exact != names.end()) {
     return exact - names.begin();
@@ -86,6 +86,12 @@ Index find_column(const TableBody& table, std::string_view name) {
   if (!wanted.empty() && std::ranges::count(names, wanted, gist) == 1) {
     return std::ranges::find(names, wanted, gist) - names.begin();
   }
+  return std::nullopt;
+}
+
+Index find_column(const TableBody& table, std::string_view name) {
+  if (const std::optional<Index> found = look_for_column(table, name)) return *found;
+  const std::vector<std::string>& names = table.names;
   const std::size_t shown = std::min<std::size_t>(names.size(), 30);
   throw InputError(fmt::format("{} has no column {}.\nIts columns are {}{}.", table.source,
                                in_quotes(name), in_quotes(std::span(names).first(shown)),

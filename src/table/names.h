@@ -1,6 +1,7 @@
 // Column names: keeping them apart, finding them, and reading what they say.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,9 @@ namespace posterity {
 [[nodiscard]] bool has_only(std::span<const std::string> words, std::string_view list);
 
 /// The column called `name`, or else the only one that differs from it just in case and in what
-/// stands between words. Throws InputError.
+/// stands between words.
+[[nodiscard]] std::optional<Index> look_for_column(const TableBody& table, std::string_view name);
+/// The same, or else throws InputError.
 [[nodiscard]] Index find_column(const TableBody& table, std::string_view name);
 
 }  // namespace posterity

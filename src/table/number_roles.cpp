@@ -18,6 +18,10 @@ constexpr std::string_view entities =
     "participant passenger patient person product record respondent row sample seq seqn serial sku "
     "specimen student subj subject ticket transaction user";
 constexpr std::string_view numbering = "no nr num number index idx key code";
+// What is measured in even steps.
+constexpr std::string_view scales =
+    "x t time times year years month months week weeks day days hour hours minute minutes second "
+    "seconds age step epoch iteration period dose depth distance size";
 
 // The values of one column that are not missing.
 class Values {
@@ -141,7 +145,7 @@ bool is_named_identifier(const Words& words, const Tally& tally) {
 }
 
 Verdict as_identifier(const ScannedColumn& column, const Words& words, const Sample& sample,
-                      const Values& values) {
+                      const Values& values, Purpose purpose) {
   const Tally& tally = column.tally;
   if (!column.unit.empty()) return {};
   const Verdict doubtful{.doubt = "identifiers"};
@@ -162,7 +166,10 @@ Verdict as_identifier(const ScannedColumn& column, const Words& words, const Sam
   const bool has_hint = last.empty() || is_one_of(last, numbering) ||
                         is_one_of(last, "row serial subject record") ||
                         (names_entity && (count >= 20 || rises));
-  if ((is_run || has_hint) && values.all_differ()) return {Role::identifier};
+  const bool is_numbering = purpose == Purpose::clustering
+                                ? is_run || has_hint
+                                : has_hint && (is_run || rises || names_entity);
+  if (is_numbering && values.all_differ()) return {Role::identifier};
   // read.csv gives the name X to the row numbers that write.csv left nameless.
   if (column.name == "X" && column.position == 0 && rises && tally.low <= count &&
       span <= 2 * count) {
@@ -170,26 +177,31 @@ Verdict as_identifier(const ScannedColumn& column, const Words& words, const Sam
   }
   if (names_entity && count >= 8 && values.are_in_order(std::less_equal<>()))
     return {Role::identifier};
-  return rises || names_entity ? doubtful : Verdict{};
+  if (purpose == Purpose::clustering) return rises || names_entity ? doubtful : Verdict{};
+  const bool may_number = (is_run || (has_hint && count >= 20)) && !has_one_of(words, scales);
+  return names_entity || (may_number && values.all_differ()) ? doubtful : Verdict{};
 }
 
 }  // namespace
 
+bool names_classes(std::string_view name) {
+  const Words words = telling_words(name);
+  return !words.empty() &&
+         is_one_of(words.back(),
+                   "label labels class cluster group category species type target truth");
+}
+
 Verdict role_of_numbers(const TableBody& table, const ScannedColumn& column, const Sample& sample,
-                        MatrixView values, Index j) {
+                        MatrixView values, Index j, Purpose purpose) {
   const Tally& tally = column.tally;
   if (tally.numbers() == 0) return {};
   const Words words = telling_words(column.name);
   const Verdict date = column.unit.empty() ? as_date(words, tally, {values, j}) : Verdict{};
   if (date.role != Role::measurement) return date;
   if (holds_row_names(table, column, sample)) return {Role::identifier};
-  const Verdict identifier = as_identifier(column, words, sample, {values, j});
+  const Verdict identifier = as_identifier(column, words, sample, {values, j}, purpose);
   if (identifier.role != Role::measurement || !identifier.doubt.empty()) return identifier;
-  const bool names_class =
-      !words.empty() &&
-      is_one_of(words.back(),
-                "label labels class cluster group category species type target truth");
-  return names_class && tally.whole ? Verdict{.doubt = "class labels"} : date;
+  return names_classes(column.name) && tally.whole ? Verdict{.doubt = "class labels"} : date;
 }
 
 }  // namespace posterity

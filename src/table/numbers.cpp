@@ -110,8 +110,10 @@ std::string advice_on(const TableBody& table, const ScannedColumn& column, Index
       glance_at(text, {}).is_number()
           ? "Write the whole column in one unit."
           : fmt::format("If this marks a missing value, pass --missing {}.", in_quotes(text));
-  advice +=
-      fmt::format(" To leave the column out of a fit, pass --ignore {}.", in_quotes(column.name));
+  if (column.need == Need::optional) {
+    advice +=
+        fmt::format(" To leave the column out of a fit, pass --ignore {}.", in_quotes(column.name));
+  }
   if (row > 0) return advice + footer_advice(table, table.row_starts[row]);
   const Index line = table.line_at(table.row_starts[0]);
   return advice + fmt::format(" If the line names the columns, pass --skip {} --header.", line - 1);

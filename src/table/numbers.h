@@ -28,9 +28,13 @@ struct Tally {
   [[nodiscard]] bool is_numeric() const { return numbers() >= 4 * count(CellKind::word); }
 };
 
+/// Whether a fit could do without a column, as it cannot without its target.
+enum class Need : std::uint8_t { optional, essential };
+
 struct ScannedColumn : NumberColumn {
   Index position = 0;  ///< In the table.
   Tally tally = {};
+  Need need = Need::optional;
 
   /// Whether `low`, `high` and `decimal` are those of a fit.
   [[nodiscard]] bool is_from_fit() const { return low <= high; }

@@ -26,9 +26,16 @@ struct Verdict {
   std::string_view doubt = {};
 };
 
+/// A column that counts 1, 2, 3 would split any cluster, but may well be what a target follows.
+enum class Purpose : std::uint8_t { clustering, prediction };
+
 /// The role of a column of mostly numbers, whose values are column `j` of `values`.
 [[nodiscard]] Verdict role_of_numbers(const TableBody& table, const ScannedColumn& column,
-                                      const Sample& sample, MatrixView values, Index j);
+                                      const Sample& sample, MatrixView values, Index j,
+                                      Purpose purpose = Purpose::clustering);
+
+/// Whether the name ends in a word such as "label" or "class".
+[[nodiscard]] bool names_classes(std::string_view name);
 
 /// The role of a column of words, given its levels if they are few.
 [[nodiscard]] Role role_of_words(const Sample& sample, const std::optional<Category>& category);

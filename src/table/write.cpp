@@ -113,7 +113,10 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
       }
     }
     for (const AddedColumn& column : added) {
-      if (const double value = column.value(i); !std::isnan(value)) {
+      const double value = column.value(i);
+      if (!std::isnan(value) && !column.levels.empty()) {
+        append_field({column.levels[static_cast<Index>(value)]}, separator, text);
+      } else if (!std::isnan(value)) {
         const bool quoted = quotes_numbers && value != std::trunc(value);
         if (quoted) text += '"';
         if (column.is_probability) {

@@ -46,5 +46,10 @@ def penguins():
 
 
 @pytest.fixture
+def mcycle():
+    return ROOT / "examples" / "mcycle.csv"
+
+
+@pytest.fixture
 def faithful():
     return ROOT / "examples" / "faithful.csv"

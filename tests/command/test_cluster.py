@@ -91,4 +91,4 @@ def test_models_lists_the_default_first(posterity):
         "general",
         "gaussian",
     ]
-    assert posterity.run("models").stdout.startswith("general (the default)")
+    assert posterity.run("models").stdout.startswith("general (the default for `cluster`)")

@@ -18,11 +18,7 @@ MixtureDraw gaussian_table(const ModelCard& card, Random& random) {
   std::vector<double> odds{1, 3.5, 1, 1, 3};
   odds.resize(card.max_columns, 1);
   const Index columns = 1 + random.categorical(odds);
-  const double beta = random.chance(0.1)   ? random.log_uniform(0.003, 0.2)
-                      : random.chance(0.5) ? 0.01
-                                           : 0.1;
-  return sample(GaussianPrior{.max_clusters = card.max_clusters, .beta = beta}, rows, columns,
-                random);
+  return draw_of_size(Family::gaussian, card.max_clusters, rows, columns, random);
 }
 
 MixtureDraw general_table(const ModelCard& card, Random& random) {
@@ -33,12 +29,23 @@ MixtureDraw general_table(const ModelCard& card, Random& random) {
                         : kind < 0.88 ? log_uniform_between(2, 13, random)
                         : kind < 0.97 ? log_uniform_between(14, 50, random)
                                       : log_uniform_between(50, card.max_columns, random);
-  // Some tables have more clusters than the model counts, so that its last count means "or more".
-  return sample(GeneralPrior{.max_clusters = card.max_clusters * 3 / 2}, rows,
-                std::min<Index>(columns, card.max_columns), random);
+  return draw_of_size(Family::general, card.max_clusters, rows,
+                      std::min<Index>(columns, card.max_columns), random);
 }
 
 }  // namespace
+
+MixtureDraw draw_of_size(Family family, int max_clusters, Index rows, Index columns,
+                         Random& random) {
+  if (family == Family::general) {
+    // Some tables have more clusters than the model counts, so that its last count means "or more".
+    return sample(GeneralPrior{.max_clusters = max_clusters * 3 / 2}, rows, columns, random);
+  }
+  const double beta = random.chance(0.1)   ? random.log_uniform(0.003, 0.2)
+                      : random.chance(0.5) ? 0.01
+                                           : 0.1;
+  return sample(GaussianPrior{.max_clusters = max_clusters, .beta = beta}, rows, columns, random);
+}
 
 MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random) {
   MixtureDraw draw =

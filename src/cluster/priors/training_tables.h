@@ -6,6 +6,10 @@
 
 namespace posterity {
 
+/// From the prior of a model that counts up to `max_clusters`, without missing cells.
+[[nodiscard]] MixtureDraw draw_of_size(Family family, int max_clusters, Index rows, Index columns,
+                                       Random& random);
+
 /// A table as a model meets it in training: from its family's prior, with a drawn number of rows
 /// and columns within the card's range, and sometimes with missing cells.
 [[nodiscard]] MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random);

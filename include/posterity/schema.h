@@ -1,0 +1,78 @@
+// From tables to the rows that a prediction model takes. docs/tables.md lists every rule.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "posterity/predict.h"
+#include "posterity/table.h"
+
+namespace posterity {
+
+/// An input or a target, with what it takes to read the same column from another table.
+struct Variable : NumberColumn {
+  /// Empty for numbers. For a category or classes: sorted, and each value is a position here.
+  std::vector<std::string> levels = {};
+
+  [[nodiscard]] bool is_category() const { return !levels.empty(); }
+};
+
+struct Schema {
+  std::vector<Variable> inputs;
+  Variable target;
+};
+
+/// Names match exactly, or else regardless of case and of what stands between words.
+struct InputChoice {
+  std::vector<std::string> columns = {};  ///< Leave empty for every number and category column.
+  std::vector<std::string> ignore = {};
+  std::vector<std::string> categories = {};  ///< Categories, even if written as numbers.
+};
+
+/// The inputs of a table.
+struct Inputs {
+  Matrix values;  ///< Rows by `columns`, with NaN for a missing cell.
+  std::vector<Variable> columns;
+  std::vector<std::string> warnings;  ///< Every guess that was made, and every column left out.
+};
+
+/// Reads the numbers and categories that `model` can take, in the table's order, leaving out
+/// identifiers, dates and free text. Throws InputError for a cell that cannot be read, a missing
+/// cell that the model cannot take, or a table with no input.
+[[nodiscard]] Inputs choose_inputs(const Table& table, const PredictCard& model,
+                                   const InputChoice& choice = {});
+
+struct KnownRows {
+  DataSet data;
+  Schema schema;
+  /// Why the task is what it is, such as "the target holds words"; empty if the caller chose it.
+  std::string reason = {};
+  std::vector<std::string> warnings = {};
+};
+
+/// Reads the rows that have a value in the column `target`, with inputs as from `choose_inputs`.
+/// Leave `task` empty to infer it from the model and the target.
+[[nodiscard]] KnownRows read_known(const Table& table, std::string_view target,
+                                   const PredictCard& model, const InputChoice& choice = {},
+                                   std::optional<Task> task = std::nullopt);
+
+struct NewRows {
+  /// A level that the known rows lack is coded as the number of known levels.
+  Matrix inputs;
+  /// Empty if the table has no target. NaN for a row without one, or with a class never seen.
+  std::vector<double> targets = {};
+  std::vector<std::string> warnings = {};
+  char decimal = '.';  ///< The decimal mark for results that are added to the table.
+};
+
+/// Reads the schema's columns by name, in any order and among any others. The target may be absent.
+[[nodiscard]] NewRows read_new(const Table& table, const Schema& schema, const PredictCard& model);
+
+/// A `Predictor` knows inputs only by position. In a message that starts with one, as in "Input 2",
+/// this puts the name in its place.
+[[nodiscard]] std::string with_names(std::string message, const Schema& schema);
+
+}  // namespace posterity

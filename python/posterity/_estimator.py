@@ -1,0 +1,65 @@
+"""What the estimators share: seeds, threads, pickles and the notebook display."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from posterity._core import InputError, __version__
+
+RandomState: TypeAlias = int | np.random.RandomState | None
+
+
+def seed_of(random_state: RandomState) -> int:
+    if not isinstance(random_state, Integral):
+        return int(check_random_state(random_state).randint(2**31))
+    if not 0 <= int(random_state) < 2**64:
+        raise InputError(f"random_state must be in [0, 2**64), found {random_state}.")
+    return int(random_state)
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    _pickle_format: ClassVar[int]
+    random_state: RandomState
+    n_jobs: int | None
+
+    def _seed(self) -> int:
+        return seed_of(self.random_state)
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is None or self.n_jobs == 1:  # joblib takes longer than a small fit.
+            return self.n_jobs
+        return int(effective_n_jobs(self.n_jobs))
+
+    def _summary_html(self) -> str:
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format": self._pickle_format}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (found := state.pop("_format")) > self._pickle_format:
+            raise InputError(
+                f"This pickle has format {found}, and posterity {__version__} reads up to "
+                f"{self._pickle_format}. Upgrade posterity."
+            )
+        super().__setstate__(state)
+
+    # In a notebook, the findings take the place of scikit-learn's diagram once there are any.
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if self.__sklearn_is_fitted__():
+            return self._summary_html
+        return super()._repr_html_  # type: ignore[no-any-return]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if self.__sklearn_is_fitted__():
+            return {"text/plain": repr(self), "text/html": self._repr_html_()}
+        return dict(super()._repr_mimebundle_(**options))

@@ -1,0 +1,343 @@
+"""What the regressor and the classifier share."""
+
+from __future__ import annotations
+
+import functools
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from posterity import _core
+from posterity._core import InputError
+from posterity._distributions import Floats
+from posterity._estimator import Estimator, RandomState
+from posterity._frames import Cells, declared_categories, named_columns
+from posterity._messages import reword, reworded_errors, warn
+from posterity._results import Plot
+
+_SHIPPED = _core.PredictModel.shipped()
+_shipped_model = functools.cache(_core.PredictModel)
+
+# The parameters that a fit depends on after `fit` has returned.
+_KEPT = ("engine", "chains", "draws", "warmup", "steps", "missing", "keep_codes")
+
+
+class _Known(NamedTuple):
+    """All that a fit is made from, in the order in which core takes it."""
+
+    inputs: Floats
+    targets: Floats
+    columns: list[_core._Variable]
+    target_name: str
+    classes: list[str]
+    parameters: dict[str, Any]
+    seed: int
+
+
+@functools.cache
+def _array_columns(count: int) -> list[_core._Variable]:
+    return [(f"x{j}", "", [], np.nan, np.nan, []) for j in range(count)]
+
+
+def is_plain(array: Any, dimensions: int) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would change nothing."""
+    return (
+        type(array) is np.ndarray
+        and array.ndim == dimensions
+        and array.dtype == np.float64
+        and array.size > 0
+        and bool(np.isfinite(array).all())
+    )
+
+
+class Predictor(Estimator):
+    """
+    NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
+    as the `posterity` command reads a file: numbers and categories are used, identifiers, dates
+    and free text are left out with a warning, and new rows are matched by column name.
+
+    Parameters
+    ----------
+    model : str or path, optional
+        The name of a shipped model, or a file from `posterity train`. By default "tabular".
+    engine : {"pfn", "exact", "mle", "nuts", "svi"}, default="pfn"
+        The network, or a slower and well-understood method on the model's prior.
+    random_state : int, RandomState or None, default=0
+        An integer gives the same answer as the command's `--seed`.
+    n_jobs : int, optional
+        The most threads to use: by default, every core. The answer does not depend on it.
+    categories : list of str or int, optional
+        The names or positions of columns that are categories though they hold numbers.
+    columns, ignore : list of str, optional
+        For a frame: the only columns to use, and columns to leave out.
+    missing : list of str, optional
+        For a frame: spellings of missing beyond the usual ones, such as "n.a." or "-1".
+    keep_codes : bool, default=False
+        For a frame: take -999 and its like as measurements, even where they look like codes.
+    chains, warmup : int, optional
+        "nuts": the number of chains, and the steps that tune each.
+    draws : int, optional
+        "nuts": the draws kept from each chain. "svi": the draws from the fitted posterior.
+    steps : int, optional
+        "mle" and "svi": the optimiser's steps.
+
+    Attributes
+    ----------
+    columns_ : list of str
+        The inputs that were used. An array's are "x0", "x1" and so on.
+    categories_ : dict
+        The levels of each input that is a category.
+    warnings_ : list of str
+        The warnings that the fit issued.
+    diagnostics_ : dict or None
+        How the run of an engine other than "pfn" went.
+    n_features_in_ : int
+        The number of columns given, used or not.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, for a frame.
+    """
+
+    _pickle_format = 1
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        engine: Literal["pfn", "exact", "mle", "nuts", "svi"] = "pfn",
+        random_state: RandomState = 0,
+        n_jobs: int | None = None,
+        categories: Sequence[str | int] | None = None,
+        columns: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
+        missing: Sequence[str] | None = None,
+        keep_codes: bool = False,
+        chains: int | None = None,
+        draws: int | None = None,
+        warmup: int | None = None,
+        steps: int | None = None,
+    ) -> None:
+        self.model = model
+        self.engine = engine
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.categories = categories
+        self.columns = columns
+        self.ignore = ignore
+        self.missing = missing
+        self.keep_codes = keep_codes
+        self.chains = chains
+        self.draws = draws
+        self.warmup = warmup
+        self.steps = steps
+
+    def _fit_rows(
+        self, X: Any, y: ArrayLike, read_targets: Callable[[], tuple[Floats, list[str]]]
+    ) -> Self:
+        """`read_targets` gives `y` as numbers in an array of its own, and the classes' names."""
+        # If this fit fails, the last one must not answer for the new columns.
+        self.__dict__.pop("_known", None)
+        self.__dict__.pop("_fit", None)
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        model = self._load_model()
+        with reworded_errors():
+            data = self._read_inputs(X, model)
+            targets, classes = read_targets()
+            if len(targets) != len(data["values"]):
+                check_consistent_length(data["values"], targets)
+            name = getattr(y, "name", None)
+            known = _Known(
+                data["values"],
+                targets,
+                data["columns"],
+                name if name and isinstance(name, str) else "y",
+                classes,
+                {key: self.__dict__[key] for key in _KEPT},
+                self._seed(),
+            )
+            self._fit = _core.PredictFit(model, *known, self._threads())
+
+        self._known = known
+        # A pickle must not depend on a file that may move or change.
+        name = self._model_name()
+        self._model_source = name if name in _SHIPPED else Path(name).read_bytes()
+        self.columns_: list[str] = [column[0] for column in known.columns]
+        self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
+        self.warnings_: list[str] = [reword(w) for w in data["warnings"] + self._fit.warnings()]
+        self.diagnostics_: dict[str, Any] | None = self._fit.diagnostics()
+        warn(self.warnings_, stacklevel=3)
+        return self
+
+    def cross_validate(self, folds: int = 5) -> dict[str, Any]:
+        """Scores of up to 2,000 known rows, each predicted by a fit that did not see it.
+
+        The keys are `rows`, `nll`, and the calibration curve's `promised` and `observed`; then
+        `rmse`, `r2` and the 90% intervals' `coverage`, or `accuracy` and `ece`.
+        """
+        return self._fitted().validation(folds, self._threads())
+
+    def summary(self, X: Any = None, y: ArrayLike | None = None, *, folds: int = 5) -> str:
+        """The text that the command prints, for new rows `X` and their true targets if given.
+        `folds=0` leaves cross-validation out."""
+        text = self._render(self._fitted().summary_text, X, y, folds)
+        return text.replace("; --output writes all", "")
+
+    def plot(self, X: Any = None, y: ArrayLike | None = None) -> Plot:
+        """The prediction along the input that moves it most."""
+        return Plot(self._render(self._fitted().plot_svg, X, y, folds=0))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        title: str = "",
+        folds: int = 5,
+    ) -> None:
+        """Write one self-contained HTML page with the plots and the cross-validated scores."""
+        _core.write_file(path, self._render(self._fitted().report_html, X, y, folds, title))
+
+    def _code_targets(self, y: ArrayLike) -> Floats:
+        """True targets of new rows, with NaN for one that cannot be scored."""
+        raise NotImplementedError
+
+    def _model_name(self) -> str:
+        return _SHIPPED[0] if self.model is None else os.fspath(self.model)
+
+    def _load_model(self) -> _core.PredictModel:
+        name = self._model_name()
+        # A file is read anew for each fit, since training may have rewritten it.
+        return _shipped_model(name) if name in _SHIPPED else _core.PredictModel(name)
+
+    def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
+        frame = named_columns(X, mark_codes=False)
+        if frame is not None:
+            validate_data(self, X, skip_check_array=True)
+            categories = self._category_names(frame) + declared_categories(X)
+            parameters = {**self.__dict__, "categories": categories}
+            return _core.choose_inputs(frame, model, parameters, self._threads())
+        for name in ("columns", "ignore", "missing"):
+            if getattr(self, name) is not None:
+                raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+        # A pickle needs the rows later, by when the caller may have changed X.
+        if is_plain(X, 2):
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_: int = X.shape[1]
+            values = X.copy()
+        else:
+            values = self._check_array(X, model.missing, reset=True, copy=True)
+        columns = _array_columns(values.shape[1])
+        if hasattr(self, "feature_names_in_"):
+            columns = [(name, *columns[0][1:]) for name in self.feature_names_in_]
+        if self.categories is None:
+            return {"values": values, "columns": columns, "warnings": []}
+        names = [column[0] for column in columns]
+        frame = list(zip(names, values.T, strict=True))
+        choice = {"columns": names, "categories": self._category_names(frame), "keep_codes": True}
+        return _core.choose_inputs(frame, model, {**self.__dict__, **choice}, self._threads())
+
+    def _category_names(self, frame: list[tuple[str, Cells]]) -> list[str]:
+        if isinstance(self.categories, str | Integral):
+            raise InputError(f"categories must be a list, found {self.categories!r}.")
+        names = []
+        for column in () if self.categories is None else self.categories:
+            is_position = isinstance(column, Integral) and not isinstance(column, bool)
+            if not (isinstance(column, str) or (is_position and 0 <= column < len(frame))):
+                raise InputError(
+                    f"categories must be names, or positions from 0 to {len(frame) - 1}, "
+                    f"found {column!r}."
+                )
+            names.append(column if isinstance(column, str) else frame[column][0])
+        return names
+
+    def _queries(self, X: Any) -> tuple[Floats, list[str]]:
+        """New rows as core takes them, and the warnings about them."""
+        fit, reading = self._fitted(), self._known.parameters
+        names = getattr(self, "feature_names_in_", None)
+        frame = None if names is None else named_columns(X, mark_codes=False)
+        if frame is None:
+            if not (names is None and is_plain(X, 2) and X.shape[1] == self.n_features_in_):
+                X = self._check_array(X, fit.takes_missing(), reset=False)
+            if names is None and not self.categories_ and X.shape[1] == len(self.columns_):
+                return X, []
+            if names is None:
+                names = [column[0] for column in _array_columns(X.shape[1])]
+                reading = {**reading, "keep_codes": True}
+            frame = list(zip(names, X.T, strict=True))
+        return fit.match(frame, reading, self._threads())
+
+    def _answers(self, X: Any, levels: Sequence[float] = ()) -> _core._Answers:
+        with reworded_errors():
+            queries, said = self._queries(X)
+            answers = self._fit.answers(queries, levels, self._threads())
+        warn([reword(text) for text in said + answers["warnings"]], stacklevel=3)
+        return answers
+
+    def _render(
+        self, render: _core._Render, X: Any, y: ArrayLike | None, folds: int, title: str = ""
+    ) -> str:
+        if X is None and y is not None:
+            raise InputError("y needs the new rows X that it belongs to.")
+        with reworded_errors():
+            queries, said = (None, []) if X is None else self._queries(X)
+            targets = [] if y is None else self._code_targets(y)
+            warnings = self.warnings_ + [reword(text) for text in said]
+            return render(queries, targets, folds, title, warnings, self._threads())
+
+    def _summary_html(self) -> str:
+        # Displaying an estimator must not run a sampler five more times.
+        folds = 0 if self._known.parameters["engine"] in ("nuts", "svi") else 5
+        return self._render(self._fitted().summary_html, None, None, folds)
+
+    def _check_array(self, X: Any, takes_nan: bool, **checks: Any) -> Floats:
+        finite = "allow-nan" if takes_nan else True
+        return np.asarray(
+            validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=finite, **checks)
+        )
+
+    def _fitted(self) -> _core.PredictFit:
+        if "_fit" in self.__dict__:
+            return self._fit
+        check_is_fitted(self)
+        # After unpickling, the known rows are read again, with the same seed.
+        if isinstance(self._model_source, str):
+            model = _shipped_model(self._model_source)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "model.safetensors")
+                path.write_bytes(self._model_source)
+                model = _core.PredictModel(str(path))
+        self._fit = _core.PredictFit(model, *self._known, self._threads())
+        return self._fit
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        name = self._model_name()
+        tags.input_tags.allow_nan = name in _SHIPPED and _shipped_model(name).missing
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_known" in self.__dict__
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_fit", None)
+        if "_known" in state:
+            state["_known"] = self._known._asdict()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_known" in state:
+            self._known = _Known(**state["_known"])

@@ -1,0 +1,139 @@
+// `posterity predict`.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/steps.h"
+#include "posterity/predict_report.h"
+#include "report/predict/results.h"
+#include "table/body.h"
+
+namespace posterity::cli {
+namespace {
+
+// Prints each warning as it comes, and keeps them all for the results.
+class Warnings {
+ public:
+  /// Warnings about a file say which, since there are two.
+  void add(std::vector<std::string> warnings, const std::string& file = "") {
+    for (std::string& warning : warnings) {
+      if (!file.empty()) warning = fmt::format("{}: {}", printable(file), warning);
+    }
+    print_warnings(warnings);
+    std::ranges::move(warnings, std::back_inserter(all_));
+  }
+
+  [[nodiscard]] const std::vector<std::string>& all() const { return all_; }
+
+ private:
+  std::vector<std::string> all_;
+};
+
+std::string file_name(const Table& table) {
+  return std::filesystem::path(table.source()).filename();
+}
+
+// Names that come from positions shift when a column is left out.
+void check_nameless_columns(const Table& known, const Table& fresh, const Schema& schema) {
+  if (!known.body().header.empty() || !fresh.body().header.empty() ||
+      known.names().size() == fresh.names().size() ||
+      (schema.target.name == known.names().back() &&
+       known.names().size() == fresh.names().size() + 1)) {
+    return;
+  }
+  throw InputError(fmt::format(
+      "{} has {} and {} has {}, and neither names them.\nGive both a header, or the same columns.",
+      known.source(), counted(std::ssize(known.names()), "column"), fresh.source(),
+      fresh.names().size()));
+}
+
+// Runs `work`, and lets what it refuses name the file and the columns.
+template <class Work>
+auto about(const Table& table, const Schema& schema, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", table.source(), with_names(error.what(), schema)));
+  }
+}
+
+// A sampler's five more fits take too long to be run unasked, for a terminal.
+int folds_for(const PredictRequest& request) {
+  const PredictEngine engine = request.options.engine;
+  const bool is_slow = engine == PredictEngine::nuts || engine == PredictEngine::svi;
+  const bool is_shown = request.to.report || (shows_summary(request.to) && !is_slow);
+  return request.folds.value_or(is_shown ? 5 : 0);
+}
+
+}  // namespace
+
+void run_predict(PredictRequest request) {
+  const Destinations& to = request.to;
+  check_paths({request.known_file, request.new_file}, paths_of(to));
+  if (request.folds == 1) throw InputError("--folds: expected 0 for none, or at least 2.");
+  const PredictModel model = PredictModel::load(request.model);
+  PredictOptions& options = request.options;
+  options.threads = request.reading.threads;
+  Warnings warnings;
+
+  const Table known_table = Table::read(request.known_file, request.reading);
+  const InputChoice choice{split_lists(request.choice.columns, known_table),
+                           split_lists(request.choice.ignore, known_table),
+                           split_lists(request.choice.categories, known_table)};
+  const KnownRows known =
+      read_known(known_table, request.target, model.card(), choice, request.task);
+  const Schema& schema = known.schema;
+  warnings.add(known.warnings, file_name(known_table));
+
+  for (const Variable& input : schema.inputs) request.reading.expected_names.push_back(input.name);
+  const Table new_table = Table::read(request.new_file, request.reading);
+  check_nameless_columns(known_table, new_table, schema);
+  const NewRows rows = read_new(new_table, schema, model.card());
+  warnings.add(rows.warnings, file_name(new_table));
+
+  const Clock::time_point start = Clock::now();
+  const Predictor predictor =
+      about(known_table, schema, [&] { return Predictor(model, known.data, options); });
+  const Answers answers = about(new_table, schema, [&] {
+    return answer(predictor, rows.inputs, rows.targets, {.threads = options.threads});
+  });
+  const double seconds = seconds_since(start);
+  for (const std::string& warning : predictor.warnings()) {
+    warnings.add({with_names(warning, schema)}, file_name(known_table));
+  }
+  for (const std::string& warning : answers.warnings) {
+    warnings.add({with_names(warning, schema)}, file_name(new_table));
+  }
+
+  std::optional<Validation> validation;
+  if (const int folds = folds_for(request); folds > 0 && known.data.inputs.rows() > 1) {
+    validation = cross_validate(model, known.data, options, folds);
+  }
+  const PredictFindings findings{.model = model,
+                                 .known = known,
+                                 .predictor = predictor,
+                                 .engine = options.engine,
+                                 .rows = &rows,
+                                 .answers = &answers,
+                                 .validation = validation ? &*validation : nullptr,
+                                 .title = file_name(new_table),
+                                 .warnings = warnings.all(),
+                                 .threads = options.threads};
+
+  std::vector<Output> outputs;
+  if (to.output) {
+    outputs.push_back({*to.output, [&](const TextSink& sink) {
+                         write_csv(new_table, result_columns(schema.target, answers), rows.decimal,
+                                   sink);
+                       }});
+  }
+  if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
+  if (to.json) {
+    outputs.push_back({"-", [&](const TextSink& sink) { write_json(findings, seconds, sink); }});
+  }
+  if (shows_summary(to)) outputs.push_back({"-", text_writer(summary_text(findings))});
+  write_outputs(outputs);
+}
+
+}  // namespace posterity::cli

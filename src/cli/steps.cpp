@@ -1,0 +1,43 @@
+#include "cli/steps.h"
+
+#include <algorithm>
+#include <cstdio>
+
+namespace posterity::cli {
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::vector<std::string> paths_of(const Destinations& to) {
+  std::vector<std::string> paths(to.json ? 1 : 0, "-");
+  for (const auto& path : {to.output, to.report, to.save}) {
+    if (path) paths.push_back(*path);
+  }
+  return paths;
+}
+
+bool shows_summary(const Destinations& to) { return std::ranges::count(paths_of(to), "-") == 0; }
+
+std::vector<std::string> split_lists(const std::vector<std::string>& lists, const Table& table) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    const bool is_name = std::ranges::count(table.names(), list) > 0;
+    for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
+      names.push_back(is_name ? list : list.substr(start, list.find(',', start) - start));
+    }
+  }
+  return names;
+}
+
+Writer text_writer(std::string text) {
+  return [text = std::move(text)](const TextSink& sink) { sink(text); };
+}
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    std::fprintf(stderr, "warning: %s\n", warning.c_str());
+  }
+}
+
+}  // namespace posterity::cli

@@ -1,0 +1,115 @@
+// Reads new rows as the known ones were read.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "table/categories.h"
+#include "table/inputs.h"
+#include "table/names.h"
+
+namespace posterity {
+namespace {
+
+// Each row's position among the known levels, or `unseen` for another level.
+std::vector<double> match_levels(const TableBody& table, Index position, const Variable& known,
+                                 double unseen, std::vector<std::string>& warnings) {
+  std::unordered_map<std::string, double> codes;
+  for (const std::string& level : known.levels) {
+    codes.emplace(level_key(level), static_cast<double>(codes.size()));
+  }
+  const Category found = category_at(table, position);
+  std::vector<double> by_level;
+  std::vector<std::string> strangers;
+  for (const std::string& level : found.levels) {
+    const auto match = codes.find(level_key(level));
+    by_level.push_back(match == codes.end() ? unseen : match->second);
+    if (match == codes.end()) strangers.push_back(level);
+  }
+  if (!strangers.empty()) {
+    const std::size_t shown = std::min<std::size_t>(strangers.size(), 5);
+    warnings.push_back(fmt::format("Column {} has {} that no known row has: {}{}.",
+                                   in_quotes(found.name), counted(std::ssize(strangers), "value"),
+                                   in_quotes(std::span(strangers).first(shown)),
+                                   shown < strangers.size() ? " and more" : ""));
+  }
+  // Alone, "-" would be missing; the known rows may have had it beside "+".
+  const auto minus = codes.find("-");
+  std::vector<double> values(table.rows(), NAN);
+  for (Index i = 0; i < table.rows(); ++i) {
+    if (found.codes[i] >= 0) {
+      values[i] = by_level[found.codes[i]];
+    } else if (minus != codes.end() && table.field(i, position).trimmed() == "-") {
+      values[i] = minus->second;
+    }
+  }
+  return values;
+}
+
+std::optional<Index> find_target(const TableBody& table, const Variable& target,
+                                 const std::vector<Index>& inputs) {
+  const std::optional<Index> position =
+      target.name.empty() ? std::nullopt : look_for_column(table, target.name);
+  if (!position || std::ranges::find(inputs, *position) != inputs.end()) return std::nullopt;
+  return position;
+}
+
+}  // namespace
+
+NewRows read_new(const Table& table, const Schema& schema, const PredictCard& model) {
+  const TableBody& body = table.body();
+  const std::vector<Sample> samples = sample_columns(body);
+  const Index width = std::ssize(schema.inputs);
+  NewRows rows{.inputs = Matrix(body.rows(), width), .warnings = body.warnings};
+  std::vector<std::string> names(width);
+  std::ranges::transform(schema.inputs, names.begin(), &Variable::name);
+  const std::vector<Index> positions = match_names(body, names, rows.warnings);
+
+  std::vector<NumberColumn> numbers;
+  std::vector<Index> number_positions;
+  for (Index j = 0; j < width; ++j) {
+    if (schema.inputs[j].is_category()) continue;
+    numbers.push_back(schema.inputs[j]);
+    number_positions.push_back(positions[j]);
+  }
+  Scan scan = scan_as_fitted(body, samples, numbers, number_positions, rows.warnings);
+  for (Index j = 0, number = 0; j < width; ++j) {
+    const Variable& input = schema.inputs[j];
+    const auto unseen = static_cast<double>(input.levels.size());
+    const std::vector<double> values =
+        input.is_category() ? match_levels(body, positions[j], input, unseen, rows.warnings)
+                            : as_variable(scan, number++).values;
+    for (Index i = 0; i < body.rows(); ++i) rows.inputs(i, j) = values[i];
+  }
+  require_complete(body, rows.inputs, positions, model);
+
+  const Variable& target = schema.target;
+  const std::optional<Index> position = find_target(body, target, positions);
+  std::vector<std::string> warnings;
+  if (position) static_cast<void>(match_names(body, {&target.name, 1}, warnings));
+  if (position && target.is_category()) {
+    rows.targets = match_levels(body, *position, target, NAN, warnings);
+  } else if (position) {
+    const Scan amounts =
+        scan_as_fitted(body, samples, {static_cast<const NumberColumn*>(&target), 1},
+                       {&*position, 1}, warnings, Need::essential);
+    rows.targets = as_variable(amounts, 0).values;
+    scan.columns.push_back(amounts.columns.front());
+    // A column left blank for the answers needs no remark.
+    if (amounts.columns.front().tally.numbers() == 0) warnings.clear();
+  }
+  if (std::ranges::all_of(rows.targets, [](double y) { return std::isnan(y); })) {
+    rows.targets.clear();
+  }
+  std::ranges::move(warnings, std::back_inserter(rows.warnings));
+
+  // Whole numbers show no mark, and then that of the known target is the best guess.
+  const auto is_whole = [](const ScannedColumn& column) { return column.tally.whole; };
+  const bool shows_mark = !std::ranges::all_of(scan.columns, is_whole) || body.separator == ',';
+  rows.decimal = shows_mark ? prevailing_mark(body, scan.columns)
+                            : body.options.decimal.value_or(target.decimal);
+  return rows;
+}
+
+}  // namespace posterity
