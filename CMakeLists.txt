@@ -41,7 +41,7 @@ set_source_files_properties(src/cli/main.cpp PROPERTIES
 
 if(POSTERITY_PYTHON OR POSTERITY_TESTS)
   # The scripts in bench/ build and run these. They are built with the tests, so they keep compiling.
-  foreach(name paper_trials calibration)
+  foreach(name paper_trials calibration tabular_fits)
     add_executable(${name} bench/${name}.cpp)
     set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${POSTERITY_TESTS}>>)
     target_link_libraries(${name} PRIVATE posterity_core posterity_internals)

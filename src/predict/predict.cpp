@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "predict/engines/engines.h"
 #include "predict/pfn/model.h"
+#include "predict/tabular/model.h"
 
 namespace posterity {
 namespace {
@@ -113,6 +114,8 @@ PredictModel PredictModel::load(const std::string& name_or_path) {
     const std::string kind = text_entry(file.metadata, "architecture");
     if (kind == "pfn") {
       body = load_pfn(std::move(file));
+    } else if (kind == "tabular") {
+      body = load_tabular(std::move(file));
     } else {
       throw InputError(fmt::format("its architecture is \"{}\", which does not predict", kind));
     }
@@ -120,7 +123,7 @@ PredictModel PredictModel::load(const std::string& name_or_path) {
   return PredictModel(std::move(body));
 }
 
-std::vector<std::string> PredictModel::shipped() { return {"gp", "gp-hyper", "bnn"}; }
+std::vector<std::string> PredictModel::shipped() { return {"tabular", "gp", "gp-hyper", "bnn"}; }
 
 const PredictCard& PredictModel::card() const { return body_->card(); }
 

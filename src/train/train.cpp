@@ -35,6 +35,9 @@ const Architecture& find_architecture(const Metadata& metadata) {
         "width",       "heads",          "hidden",        "blocks",         "buckets",
         "basis",       "length",         "variance",      "noise_variance", "length_shape",
         "length_rate", "variance_shape", "variance_rate", "units",          "activation"}},
+      {"tabular",
+       make_tabular_trainer,
+       {"max_rows", "max_columns", "max_classes", "queries", "width", "heads", "hidden", "blocks"}},
   };
   std::vector<std::string_view> names(all.size());
   std::ranges::transform(all, names.begin(), &Architecture::name);

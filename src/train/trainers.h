@@ -30,5 +30,6 @@ struct TrainerSetup {
 
 [[nodiscard]] std::unique_ptr<Trainer> make_slot_trainer(const TrainerSetup& setup);
 [[nodiscard]] std::unique_ptr<Trainer> make_pfn_trainer(const TrainerSetup& setup);
+[[nodiscard]] std::unique_ptr<Trainer> make_tabular_trainer(const TrainerSetup& setup);
 
 }  // namespace posterity

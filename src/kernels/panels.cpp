@@ -1,0 +1,355 @@
+#include "kernels/panels.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/panels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace posterity::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+namespace {
+
+constexpr Index block = Panel::block;
+using Tag = hn::CappedTag<float, block>;
+using Vec = hn::Vec<Tag>;
+
+HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
+HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
+HWY_INLINE Vec all(float value) { return hn::Set(Tag(), value); }
+HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
+HWY_INLINE float total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
+/// e^-x for x >= 0, kept clear of the subnormal numbers.
+HWY_INLINE Vec decay(Vec x, float most) { return hn::Exp(Tag(), hn::Neg(hn::Min(x, all(most)))); }
+/// `value` in the lanes from column `j` that lie before column `end`, and 0 in the padding.
+HWY_INLINE Vec before(Index end, Index j, Vec value) {
+  return hn::IfThenElseZero(hn::FirstN(Tag(), end - j), value);
+}
+
+/// out[i][j] += sum over k of left[i * row_step + k * inner_step] * right[k][j].
+struct Operands {
+  const float* left;
+  Index row_step;
+  Index inner_step;
+  const float* right;
+  float* out;
+  Index stride;  ///< Of `right` and `out`.
+};
+
+/// Four rows by one or two vectors, held in registers. With `gaps`, the squared differences are
+/// summed in place of the products.
+template <bool two, bool gaps>
+HWY_INLINE void add_tile(const Operands& p, Index row, Index column, Index begin, Index end) {
+  const Index next = two ? lanes() : 0;
+  const Index step = p.row_step;
+  Vec a0 = all(0);
+  Vec a1 = a0, a2 = a0, a3 = a0, b0 = a0, b1 = a0, b2 = a0, b3 = a0;  // NOLINT(*-declaration)
+  const float* left = p.left + row * step + begin * p.inner_step;
+  const float* right = p.right + begin * p.stride + column;
+  for (Index k = begin; k < end; ++k, left += p.inner_step, right += p.stride) {
+    const Vec a = load(right);
+    const Vec b = load(right + next);
+    const auto term = [](Vec x, Vec y, Vec sum) HWY_ATTR {
+      return gaps ? hn::MulAdd(hn::Sub(x, y), hn::Sub(x, y), sum) : hn::MulAdd(x, y, sum);
+    };
+    const auto add = [&](float x, Vec& sum_a, Vec& sum_b) HWY_ATTR {
+      sum_a = term(all(x), a, sum_a);
+      if (two) sum_b = term(all(x), b, sum_b);
+    };
+    add(left[0], a0, b0), add(left[step], a1, b1);
+    add(left[2 * step], a2, b2), add(left[3 * step], a3, b3);
+  }
+  float* to = p.out + row * p.stride + column;
+  const auto put = [&, stride = p.stride](Vec a, Vec b) HWY_ATTR {
+    store(hn::Add(a, load(to)), to);
+    if (two) store(hn::Add(b, load(to + next)), to + next);
+    to += stride;
+  };
+  put(a0, b0), put(a1, b1), put(a2, b2), put(a3, b3);
+}
+
+/// The zeros that a product skips.
+struct Skips {
+  bool left_lower = false;
+  bool left_upper = false;
+  bool right_lower = false;
+  bool below_diagonal = false;  ///< Of the result.
+};
+
+template <bool gaps = false>
+HWY_NOINLINE void add_tiles(Operands p, Index rows, Index columns, Index inner, Skips skips = {}) {
+  for (Index column = 0; column < columns; column += 2 * lanes()) {
+    const Index last = skips.below_diagonal ? std::min(rows, column + 2 * lanes()) : rows;
+    for (Index row = 0; row < last; row += 4) {
+      const Index begin = std::max(skips.left_upper ? row : 0, skips.right_lower ? column : 0);
+      const Index end = skips.left_lower ? std::min(inner, row + 4) : inner;
+      if (column + lanes() < columns) {
+        add_tile<true, gaps>(p, row, column, begin, end);
+      } else {
+        add_tile<false, gaps>(p, row, column, begin, end);
+      }
+    }
+  }
+}
+
+using Square = std::array<float, block * block>;
+
+/// `invert_root` for one block, by eliminating in it and in the identity alike.
+Square invert_block_root(float* a, Index stride, float least_pivot) {
+  Square root{};
+  for (Index i = 0; i < block; ++i) root[i * block + i] = 1;
+  for (Index k = 0; k < block; ++k) {
+    const float* pivot_row = a + k * stride;
+    const float inverse = 1 / std::max(least_pivot, pivot_row[k]);
+    for (Index j = 0; j < block; j += lanes()) {
+      const Vec upper = load(pivot_row + j);
+      const Vec lower = load(&root[k * block + j]);
+      for (Index i = k + 1; i < block; ++i) {
+        const Vec factor = all(pivot_row[i] * inverse);
+        store(hn::NegMulAdd(factor, upper, load(a + i * stride + j)), a + i * stride + j);
+        store(hn::NegMulAdd(factor, lower, load(&root[i * block + j])), &root[i * block + j]);
+      }
+      store(hn::Mul(lower, all(std::sqrt(inverse))), &root[k * block + j]);
+    }
+  }
+  return root;
+}
+
+}  // namespace
+
+void add_product_simd(const Panel& a, const Panel& b, Form form, Panel& sum) {
+  const bool across = form == Form::plain || form == Form::lower;
+  add_tiles({a[0], across ? a.stride() : 1, across ? 1 : a.stride(), b[0], sum[0], b.stride()},
+            sum.rows(), sum.cols(), b.rows(),
+            {.left_lower = form == Form::lower,
+             .left_upper = form == Form::lower_transposed || form == Form::both_lower,
+             .right_lower = form == Form::both_lower,
+             .below_diagonal = form == Form::symmetric});
+}
+
+// A block of rows at a time. The rows above it hold W on the left, and on the right what is still
+// needed of the Cholesky factor U = W^-T, so that one elimination serves both.
+void invert_root_simd(Panel& a, float least_pivot) {
+  const Index size = a.stride();
+  for (Index i = 0; i < size; ++i) {
+    std::fill(a[i] + (i < a.rows() ? a.cols() : 0), a[i] + size, 0.0F);
+    if (i >= a.rows()) a[i][i] = 1;
+  }
+  Panel factors(size, block);
+  Panel strip(block, size);
+  for (Index at = 0; at < size; at += block) {
+    for (Index i = 0; i < block; ++i) {
+      std::fill_n(strip[i], at, 0.0F);
+      std::copy(a[at + i] + at, a[at + i] + size, strip[i] + at);
+    }
+    for (Index k = 0; k < at; ++k) {
+      for (Index j = 0; j < block; j += lanes())
+        store(hn::Neg(load(a[k] + at + j)), factors[k] + j);
+    }
+    add_tiles({factors[0], 1, block, a[0], strip[0], size}, block, at, at, {.right_lower = true});
+    add_tiles({factors[0], 1, block, a[0] + at, strip[0] + at, size}, block, size - at, at);
+    for (Index k = 0; k < at; ++k) std::fill_n(a[k] + at, block, 0.0F);
+
+    const Square root = invert_block_root(strip[0] + at, size, least_pivot);
+    std::fill_n(a[at], block * size, 0.0F);
+    add_tiles({root.data(), block, 1, strip[0], a[at], size}, block, size, block,
+              {.left_lower = true});
+    for (Index i = 0; i < block; ++i) std::copy_n(&root[i * block], block, a[at + i] + at);
+  }
+}
+
+std::vector<float> column_squares_simd(const Panel& a) {
+  std::vector<float> sums(a.stride());
+  for (Index i = 0; i < a.rows(); ++i) {
+    for (Index j = 0; j < a.cols(); j += lanes()) {
+      store(hn::MulAdd(load(a[i] + j), load(a[i] + j), load(&sums[j])), &sums[j]);
+    }
+  }
+  sums.resize(a.cols());
+  return sums;
+}
+
+std::vector<float> row_products_simd(const Panel& a, const Panel& b) {
+  std::vector<float> sums(a.rows());
+  for (Index i = 0; i < a.rows(); ++i) {
+    Vec sum = all(0);
+    for (Index j = 0; j < a.cols(); j += lanes()) {
+      sum = hn::Add(sum, before(a.cols(), j, hn::Mul(load(a[i] + j), load(b[i] + j))));
+    }
+    sums[i] = total(sum);
+  }
+  return sums;
+}
+
+Panel squared_distances_simd(const Panel& a, const Panel& b) {
+  Panel squares(a.cols(), b.cols());
+  add_tiles<true>({a[0], 1, a.stride(), b[0], squares[0], b.stride()}, a.cols(), b.cols(),
+                  a.rows());
+  return squares;
+}
+
+void to_covariances_simd(Panel& squares, Matern matern) {
+  for (float *at = squares[0], *end = squares[squares.rows()]; at != end; at += lanes()) {
+    const Vec r = hn::Min(hn::Sqrt(load(at)), all(30));
+    const Vec rise = hn::Mul(r, hn::MulAdd(r, all(matern.smooth / 3), all(matern.smooth)));
+    store(hn::Mul(decay(r, 30), hn::Add(rise, all(matern.smooth + matern.rough))), at);
+  }
+}
+
+Matern to_weighted_slopes_simd(Panel& squares, const Panel& weights, Matern matern) {
+  Vec smooth = all(0);
+  Vec rough = all(0);
+  for (Index i = 0; i < squares.rows(); ++i) {
+    for (Index j = 0; j < squares.cols(); j += lanes()) {
+      const Vec r = hn::Min(hn::Sqrt(load(squares[i] + j)), all(30));
+      const Vec weighted = before(squares.cols(), j, hn::Mul(load(weights[i] + j), decay(r, 30)));
+      const Vec line = hn::Add(r, all(1));
+      smooth = hn::MulAdd(weighted, hn::MulAdd(hn::Mul(r, r), all(1.0F / 3), line), smooth);
+      rough = hn::Add(rough, weighted);
+      const Vec slope = hn::MulAdd(line, all(-matern.smooth / 6),
+                                   hn::Div(all(-matern.rough / 2), hn::Max(r, all(1e-3F))));
+      store(hn::IfThenElseZero(hn::Gt(r, all(0)), hn::Mul(weighted, slope)), squares[i] + j);
+    }
+  }
+  return {total(smooth), total(rough)};
+}
+
+std::vector<float> to_neighbour_weights_simd(Panel& squares, float softening) {
+  std::vector<float> nearest(squares.stride());
+  for (Index j = 0; j < squares.cols(); j += lanes()) {
+    Vec least = load(squares[0] + j);
+    for (Index i = 1; i < squares.rows(); ++i) least = hn::Min(least, load(squares[i] + j));
+    store(least, &nearest[j]);
+    Vec sum = all(0);
+    for (Index i = 0; i < squares.rows(); ++i) {
+      Vec ratio =
+          hn::Div(hn::Add(least, all(softening)), hn::Add(load(squares[i] + j), all(softening)));
+      ratio = hn::Max(ratio, all(1e-4F));
+      ratio = hn::Mul(ratio, ratio);
+      store(hn::Mul(ratio, ratio), squares[i] + j);
+      sum = hn::MulAdd(ratio, ratio, sum);
+    }
+    const Vec share = hn::Div(all(1), sum);
+    for (Index i = 0; i < squares.rows(); ++i) {
+      store(hn::Mul(load(squares[i] + j), share), squares[i] + j);
+    }
+  }
+  nearest.resize(squares.cols());
+  return nearest;
+}
+
+// Differences are taken between the masses beyond each border, away from the location, so that
+// both tails keep their precision.
+void add_logistic_masses_simd(const float* borders, Index count, float location, float scale,
+                              float weight, float* masses) {
+  std::vector<float> beyond(count + 2 * block);
+  for (Index i = 0; i <= count; i += lanes()) {
+    const Vec gap = hn::Sub(load(borders + i), all(location));
+    const Vec odds = decay(hn::Mul(hn::Abs(gap), all(1 / scale)), 50);
+    const Vec tail = hn::Div(odds, hn::Add(odds, all(1)));
+    store(hn::IfThenElse(hn::Gt(gap, all(0)), hn::Neg(tail), tail), &beyond[i]);
+  }
+  for (Index i = 0; i < count; i += lanes()) {
+    const Vec low = load(&beyond[i]);
+    const Vec high = load(&beyond[i + 1]);
+    const auto across = hn::And(hn::Gt(low, all(0)), hn::Lt(high, all(0)));
+    const Vec mass = hn::Add(hn::Sub(high, low), hn::IfThenElseZero(across, all(1)));
+    store(hn::MulAdd(hn::Max(mass, all(0)), all(weight), load(masses + i)), masses + i);
+  }
+}
+
+}  // namespace posterity::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace posterity {
+
+HWY_EXPORT(add_product_simd);
+HWY_EXPORT(invert_root_simd);
+HWY_EXPORT(column_squares_simd);
+HWY_EXPORT(row_products_simd);
+HWY_EXPORT(squared_distances_simd);
+HWY_EXPORT(to_covariances_simd);
+HWY_EXPORT(to_weighted_slopes_simd);
+HWY_EXPORT(to_neighbour_weights_simd);
+HWY_EXPORT(add_logistic_masses_simd);
+
+Panel Panel::transposed() const {
+  Panel out(cols_, rows_);
+  for (Index start = 0; start < rows_; start += block) {
+    for (Index j = 0; j < cols_; ++j) {
+      for (Index i = start; i < std::min(start + block, rows_); ++i) out[j][i] = (*this)[i][j];
+    }
+  }
+  return out;
+}
+
+Panel Panel::slice(Index begin, Index end) const {
+  Panel out(end - begin, cols_);
+  std::copy((*this)[begin], (*this)[end], out[0]);
+  return out;
+}
+
+Panel Panel::pick_columns(std::span<const int> columns) const {
+  Panel out(rows_, std::ssize(columns));
+  for (Index i = 0; i < rows_; ++i) {
+    std::ranges::transform(columns, out[i], [row = (*this)[i]](int j) { return row[j]; });
+  }
+  return out;
+}
+
+void add_product(const Panel& a, const Panel& b, Form form, Panel& sum) {
+  HWY_DYNAMIC_DISPATCH(add_product_simd)(a, b, form, sum);
+}
+
+Panel product(const Panel& a, const Panel& b, Form form) {
+  Panel sum(form == Form::plain || form == Form::lower ? a.rows() : a.cols(), b.cols());
+  add_product(a, b, form, sum);
+  return sum;
+}
+
+void invert_root(Panel& a, float least_pivot) {
+  HWY_DYNAMIC_DISPATCH(invert_root_simd)(a, least_pivot);
+}
+
+std::vector<float> column_squares(const Panel& a) {
+  return HWY_DYNAMIC_DISPATCH(column_squares_simd)(a);
+}
+
+std::vector<float> row_products(const Panel& a, const Panel& b) {
+  return HWY_DYNAMIC_DISPATCH(row_products_simd)(a, b);
+}
+
+Panel squared_distances(const Panel& a, const Panel& b) {
+  return HWY_DYNAMIC_DISPATCH(squared_distances_simd)(a, b);
+}
+
+void to_covariances(Panel& squares, Matern matern) {
+  HWY_DYNAMIC_DISPATCH(to_covariances_simd)(squares, matern);
+}
+
+Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern) {
+  return HWY_DYNAMIC_DISPATCH(to_weighted_slopes_simd)(squares, weights, matern);
+}
+
+std::vector<float> to_neighbour_weights(Panel& squares, float softening) {
+  return HWY_DYNAMIC_DISPATCH(to_neighbour_weights_simd)(squares, softening);
+}
+
+void add_logistic_masses(const float* borders, Index count, float location, float scale,
+                         float weight, float* masses) {
+  HWY_DYNAMIC_DISPATCH(add_logistic_masses_simd)(borders, count, location, scale, weight, masses);
+}
+
+}  // namespace posterity
+#endif

@@ -1,0 +1,101 @@
+// Single-precision linear algebra for the closed-form fits of the tabular model. A table lies
+// with its rows along the vector lanes, so what is computed for one row never depends on another.
+#pragma once
+
+#include <cstdint>
+#include <new>
+#include <span>
+#include <vector>
+
+#include "posterity/matrix.h"
+
+namespace posterity {
+
+/// A matrix, row after row, with both sides padded to a multiple of `block`. The padding starts at
+/// zero; kernels may write to it, and it never reaches a result.
+class Panel {
+ public:
+  static constexpr Index block = 16;
+  static constexpr Index whole_blocks(Index size) { return (size + block - 1) / block * block; }
+
+  Panel() = default;
+  Panel(Index rows, Index cols)
+      : values_(whole_blocks(rows) * whole_blocks(cols)), rows_(rows), cols_(cols) {}
+
+  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Index cols() const { return cols_; }
+  [[nodiscard]] Index stride() const { return whole_blocks(cols_); }
+  [[nodiscard]] float* operator[](Index row) { return values_.data() + row * stride(); }
+  [[nodiscard]] const float* operator[](Index row) const { return values_.data() + row * stride(); }
+
+  [[nodiscard]] Panel transposed() const;
+  /// Rows `begin` to `end` - 1.
+  [[nodiscard]] Panel slice(Index begin, Index end) const;
+  [[nodiscard]] Panel pick_columns(std::span<const int> columns) const;
+
+ private:
+  /// Starts each block on a cache line.
+  template <class T>
+  struct Aligned {
+    using value_type = T;
+    static constexpr std::align_val_t line{64};
+    T* allocate(std::size_t count) {
+      return static_cast<T*>(operator new(count * sizeof(T), line));
+    }
+    void deallocate(T* values, std::size_t /*count*/) { operator delete(values, line); }
+    bool operator==(const Aligned&) const = default;
+  };
+
+  std::vector<float, Aligned<float>> values_;
+  Index rows_ = 0;
+  Index cols_ = 0;
+};
+
+/// Which product of A and B to take, and which zeros to skip.
+enum class Form : std::uint8_t {
+  plain,             ///< A B.
+  transposed,        ///< A' B.
+  symmetric,         ///< A' B, of which only the upper triangle is wanted.
+  lower,             ///< A B, where A is lower triangular.
+  lower_transposed,  ///< A' B, where A is lower triangular.
+  both_lower,        ///< A' B, where both are.
+};
+
+void add_product(const Panel& a, const Panel& b, Form form, Panel& sum);
+[[nodiscard]] Panel product(const Panel& a, const Panel& b, Form form = Form::plain);
+
+/// Replaces a positive definite A, of which the upper triangle is read, by the lower triangular W
+/// with W' W = A^-1. A pivot that rounding has pushed below `least_pivot` is raised to it.
+void invert_root(Panel& a, float least_pivot);
+
+/// The sum of squares of each column.
+[[nodiscard]] std::vector<float> column_squares(const Panel& a);
+/// The sum of a[i][j] b[i][j] over each row i.
+[[nodiscard]] std::vector<float> row_products(const Panel& a, const Panel& b);
+
+/// Entry (i, j) is the squared distance from column i of `a` to column j of `b`.
+[[nodiscard]] Panel squared_distances(const Panel& a, const Panel& b);
+
+/// The covariance e^-r (smooth (1 + r + r^2 / 3) + rough): Matern 5/2 plus Matern 1/2.
+struct Matern {
+  float smooth = 0;
+  float rough = 0;
+};
+
+/// Replaces each r^2 by its covariance.
+void to_covariances(Panel& squares, Matern matern);
+
+/// Replaces each r^2 by its weight times the covariance's derivative in r^2, or by 0 where r is 0.
+/// Returns the derivatives of the weighted sum of covariances in the two amplitudes.
+Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern);
+
+/// Replaces each r^2 by a weight in proportion to (r^2 + softening)^-4, such that each column sums
+/// to one. Returns each column's least r^2.
+std::vector<float> to_neighbour_weights(Panel& squares, float softening);
+
+/// Adds to masses[i] `weight` times the mass that a logistic distribution has between borders i
+/// and i + 1. Both arrays are readable for `Panel::block` entries past `count`.
+void add_logistic_masses(const float* borders, Index count, float location, float scale,
+                         float weight, float* masses);
+
+}  // namespace posterity

@@ -1,0 +1,292 @@
+#include "predict/tabular/encoding.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace posterity {
+namespace {
+
+/// The traits of an outcome. Errors are in units of their typical size. Each fit's absolute error
+/// or log loss follows, less the blend's.
+enum NumberTrait : std::uint8_t { signed_error, absolute_error, root_error, at_lowest, at_highest };
+enum ClassTrait : std::uint8_t { surprise, log_loss, is_right, entropy, squared_loss };
+
+/// Where the features of a known row's own target begin.
+constexpr int target_features_at = 65;
+
+Index likeliest(const Panel& blend, Index row) {
+  Index best = 0;
+  for (Index c = 1; c < blend.rows(); ++c) best = blend[c][row] > blend[best][row] ? c : best;
+  return best;
+}
+
+float entropy_of(const Panel& blend, Index row) {
+  float sum = 0;
+  for (Index c = 0; c < blend.rows(); ++c) sum -= std::exp(blend[c][row]) * blend[c][row];
+  return sum;
+}
+
+float log_odds(float log_chance) {
+  return log_chance - std::log(std::max(1 - std::exp(log_chance), 1e-5F));
+}
+
+}  // namespace
+
+float share_of(std::span<const BucketShare> copies, int bucket) {
+  const auto found = std::ranges::find(copies, bucket, &BucketShare::bucket);
+  return found == copies.end() ? 0 : found->share;
+}
+
+/// Appends a row of zeros, and fills it from the left.
+class TableEncoder::Writer {
+ public:
+  Writer(Floats& out, int width) : out_(out), begin_(std::ssize(out)), next_(begin_) {
+    out.resize(begin_ + width);
+  }
+  void put(std::initializer_list<float> values) {
+    for (const float value : values) out_.at(next_++) = value;
+  }
+  void skip_to(int position) { next_ = begin_ + position; }
+
+ private:
+  Floats& out_;
+  Index begin_;
+  Index next_;
+};
+
+TableEncoder::TableEncoder(const DataSet& known, Random random, int threads,
+                           const std::function<void()>& poll)
+    : committee_(known, random, threads, poll) {
+  const Opinions& opinions = committee_.known();
+  const Index rows = known.inputs.rows();
+  const bool numeric = known.num_classes == 0;
+  float total = 0;
+  for (Index i = 0; i < rows; ++i) {
+    typical_variance_ += std::log1p(opinions.variance[i]) / static_cast<float>(rows);
+    if (!numeric) continue;
+    total += std::abs(committee_.targets()[i] - opinions.blend[0][i]);
+    const double y = committee_.scale().units()(known.targets[i]);
+    buckets_.push_back(static_cast<int>(committee_.buckets().buckets->find(y)));
+  }
+  if (numeric) error_ = std::max(1.25F * total / static_cast<float>(rows), 2e-3F);
+  for (Index i = 0; i < rows; ++i) {
+    outcomes_.push_back(numeric ? number_outcome(i) : class_outcome(i));
+    for (int k = 0; k < std::ssize(mean_outcome_.values); ++k) {
+      mean_outcome_.values[k] += outcomes_[i].values[k] / static_cast<float>(rows);
+    }
+  }
+  summarise();
+  EncodedQueries context;
+  for (Index i = 0; i < std::min(rows, max_context_rows); ++i) describe(opinions, i, context);
+  context_ = std::move(context.rows);
+  squash(context_);
+}
+
+TableEncoder::Outcome TableEncoder::number_outcome(Index row) const {
+  const Opinions& opinions = committee_.known();
+  const auto error = [&](const Panel& fit) {
+    return std::clamp((committee_.targets()[row] - fit[0][row]) / error_, -20.0F, 20.0F);
+  };
+  const float own = error(opinions.blend);
+  Outcome outcome{{std::clamp(own, -4.0F, 4.0F), std::abs(own), std::sqrt(std::abs(own)),
+                   buckets_[row] == committee_.buckets().lowest ? 1.0F : 0.0F,
+                   buckets_[row] == committee_.buckets().highest ? 1.0F : 0.0F}};
+  for (int k = 0; k < num_fits; ++k) {
+    outcome.values[Outcome::traits + k] = std::abs(error(opinions.fits[k])) - std::abs(own);
+  }
+  return outcome;
+}
+
+TableEncoder::Outcome TableEncoder::class_outcome(Index row) const {
+  const Opinions& opinions = committee_.known();
+  const auto label = static_cast<Index>(committee_.targets()[row]);
+  const float loss = -opinions.blend[label][row];
+  const float expected = entropy_of(opinions.blend, row);
+  const float miss = 1 - std::exp(-loss);
+  Outcome outcome{{loss - expected, loss, likeliest(opinions.blend, row) == label ? 1.0F : 0.0F,
+                   expected, miss * miss}};
+  for (int k = 0; k < num_fits; ++k) {
+    outcome.values[Outcome::traits + k] = -opinions.fits[k][label][row] - loss;
+  }
+  return outcome;
+}
+
+// What every row is told about the whole table.
+void TableEncoder::summarise() {
+  const auto rows = static_cast<float>(outcomes_.size());
+  const auto columns = static_cast<float>(committee_.useful_columns());
+  const auto& mean = mean_outcome_.values;
+  const bool numeric = committee_.num_classes() == 0;
+  summary_ = {std::log(std::min(rows, 2000.0F) / 100), std::log((columns + 1) / 8),
+              4 * std::sqrt(columns / std::min(rows, 2000.0F)) - 1, 10 / rows, typical_variance_};
+  const float unit = numeric ? 1 : mean[log_loss] + 0.02F;
+  for (int k = 0; k < num_fits; ++k) {
+    summary_.push_back(5 * committee_.weights()[k] - 0.7F);
+    summary_.push_back(10 * mean[Outcome::traits + k] / unit);
+  }
+  if (!numeric) {
+    float base = 0;
+    for (const float share : committee_.shares()) base -= share * std::log(share);
+    const float classes = std::min(static_cast<float>(committee_.num_classes()), 40.0F);
+    summary_.insert(summary_.end(),
+                    {std::log(unit) + 1, 10 * mean[surprise] / unit, base, std::log(classes / 2),
+                     4 * (mean[log_loss] / base - 0.6F), 4 * (1 - mean[is_right]),
+                     std::log(committee_.process().noise())});
+    return;
+  }
+  // How much likelier the leaves make a row's own bucket than a bell curve of the errors' size
+  // does.
+  const std::vector<float>& borders = committee_.buckets().latent;
+  const Index some = std::min(std::ssize(outcomes_), max_context_rows);
+  float copied = 0;
+  float width = 0;
+  std::vector<WeightedRow> found;
+  for (Index i = 0; i < some; ++i) {
+    committee_.forest().neighbours(committee_.known().places, i, &Forest::Place::leaf, found);
+    for (const auto [row, weight] : found) copied += buckets_[row] == buckets_[i] ? weight : 0;
+    width += std::min(borders[buckets_[i] + 1] - borders[buckets_[i]], 4 * error_) / error_;
+  }
+  const auto pile = [&](int trait) {
+    return 3 * std::sqrt(std::max(mean[trait] - 1 / rows, 0.0F));
+  };
+  summary_.insert(summary_.end(),
+                  {std::log(error_) + 1, 20 * (mean[root_error] - 0.76F), pile(at_lowest),
+                   pile(at_highest), std::log(width / static_cast<float>(some)) + 3,
+                   2 * std::log((copied + 0.5F) / (0.28F * width + 0.5F)),
+                   std::log(committee_.process().noise() / (error_ * error_))});
+}
+
+std::vector<BucketShare> TableEncoder::copies(std::span<const WeightedRow> found) const {
+  std::vector<float> shares(committee_.buckets().latent.size());
+  for (const auto [row, weight] : found) shares[buckets_[row]] += weight;
+  std::vector<BucketShare> list;
+  for (const WeightedRow& neighbour : found) {
+    const int bucket = buckets_[neighbour.row];
+    if (shares[bucket] > 0) list.push_back({bucket, std::exchange(shares[bucket], 0)});
+  }
+  return list;
+}
+
+void TableEncoder::describe_number(const Opinions& opinions, Index row, Writer& features) const {
+  const float blend = opinions.blend[0][row];
+  const TargetBuckets& buckets = committee_.buckets();
+  float disagreement = 0;
+  for (int k = 0; k < num_fits; ++k) {
+    const float gap = (opinions.fits[k][0][row] - blend) / error_;
+    disagreement += committee_.weights()[k] * gap * gap;
+    features.put({2 * gap});
+  }
+  const auto above = std::ranges::upper_bound(
+      std::span(buckets.latent).subspan(1, buckets.buckets->size() - 1), blend);
+  features.put({blend, std::log(disagreement + 0.003F) + 2.5F,
+                (blend - buckets.latent[buckets.lowest + 1]) / error_,
+                (buckets.latent[buckets.highest] - blend) / error_,
+                std::log(std::min((*above - *(above - 1)) / error_, 10.0F)) + 3,
+                static_cast<float>(committee_.scale().bend())});
+}
+
+void TableEncoder::describe_classes(const Opinions& opinions, Index row, Writer& features) const {
+  const Index top = likeliest(opinions.blend, row);
+  const float odds = log_odds(opinions.blend[top][row]);
+  float disagreement = 0;
+  for (int k = 0; k < num_fits; ++k) {
+    const float gap = log_odds(opinions.fits[k][top][row]) - odds;
+    disagreement += committee_.weights()[k] * gap * gap;
+    features.put({2 * gap});
+  }
+  const float share = committee_.shares()[top];
+  features.put({odds, std::log(disagreement + 0.003F) + 1.5F, 2 * entropy_of(opinions.blend, row),
+                log_odds(std::log(share)),
+                std::log(std::min(share * static_cast<float>(outcomes_.size()), 1000.0F) / 30)});
+}
+
+void TableEncoder::add_class_outputs(const Opinions& opinions, Index row,
+                                     EncodedQueries& out) const {
+  const auto rows = static_cast<float>(outcomes_.size());
+  for (Index c = 0; c < opinions.blend.rows(); ++c) {
+    const float blend = opinions.blend[c][row];
+    const float share = committee_.shares()[c];
+    Writer features(out.classes, class_features);
+    Writer terms(out.corrections, corrections);
+    float mean = 0;
+    for (int k = 0; k < num_fits; ++k) {
+      const float fit = opinions.fits[k][c][row];
+      mean += committee_.weights()[k] * fit;
+      features.put({2 * (fit - blend), 8 * (std::exp(fit) - std::exp(blend)), fit + 1});
+      terms.put({fit - blend});
+    }
+    const float lift = blend - std::log(share);
+    features.put({log_odds(blend), 4 * std::exp(blend) - 2, 4 * (mean - blend), lift,
+                  std::log(share) + 1, std::log(std::min(share * rows, 1000.0F) / 30),
+                  2 / (share * (rows + 1) + 0.5F)});
+    terms.put({mean - blend, blend / 2, lift / 2, 1});
+    out.blend.push_back(blend);
+  }
+}
+
+void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries& out) const {
+  const bool numeric = committee_.num_classes() == 0;
+  Writer features(out.rows, row_features);
+  for (const float value : summary_) features.put({value});
+  const float variance = std::log1p(opinions.variance[row]);
+  features.put({2 * variance, 4 * (variance - typical_variance_),
+                4 * std::log1p(opinions.leverage[row]),
+                std::log(opinions.nearest[row] + 1e-4F) / 2 + 2, 6 * opinions.missing[row],
+                2 * opinions.outside[row]});
+
+  // How the fits did on the known rows nearby, against how they did on all.
+  std::vector<WeightedRow> found;
+  const auto survey = [&](Forest::Run Forest::Place::* reach, int count) {
+    committee_.forest().neighbours(opinions.places, row, reach, found);
+    Outcome near;
+    for (const auto [other, weight] : found) {
+      for (int k = 0; k < std::ssize(near.values); ++k)
+        near.values[k] += weight * outcomes_[other].values[k];
+    }
+    for (int k = 0; k < count; ++k) features.put({4 * (near.values[k] - mean_outcome_.values[k])});
+    return near.values[signed_error];
+  };
+  const float branch_error = survey(&Forest::Place::branch, Outcome::traits + num_fits);
+  const float leaf_error = survey(&Forest::Place::leaf, Outcome::traits);
+  std::vector<BucketShare> shares;
+  if (numeric) {
+    describe_number(opinions, row, features);
+    shares = copies(found);
+    float square = 0;
+    for (const auto [other, weight] : found) {
+      square +=
+          weight * std::pow(committee_.targets()[other] - opinions.fits[leaves_fit][0][row], 2.0F);
+    }
+    const float most = std::ranges::max(shares, {}, &BucketShare::share).share;
+    features.put({std::log(square / (error_ * error_) + 0.01F), 6 * most - 1});
+  } else {
+    describe_classes(opinions, row, features);
+  }
+
+  if (opinions.places.known) {
+    features.skip_to(target_features_at);
+    features.put({2});
+    for (const float value : outcomes_[row].values) features.put({2 * value});
+    if (numeric) features.put({10 * share_of(shares, buckets_[row])});
+  } else if (numeric) {
+    const float blend = opinions.blend[0][row];
+    Writer terms(out.corrections, corrections);
+    for (const Panel& fit : opinions.fits) terms.put({fit[0][row] - blend});
+    terms.put({error_ * branch_error, error_ * leaf_error, error_ * std::min(error_, 1.0F) * blend,
+               error_});
+    out.blend.push_back(blend);
+    out.copies.push_back(std::move(shares));
+  } else {
+    add_class_outputs(opinions, row, out);
+  }
+}
+
+EncodedQueries TableEncoder::encode(const Opinions& opinions) const {
+  EncodedQueries out;
+  for (Index i = 0; i < opinions.blend.cols(); ++i) describe(opinions, i, out);
+  squash(out.rows);
+  squash(out.classes);
+  return out;
+}
+
+}  // namespace posterity

@@ -1,0 +1,54 @@
+// Ridge and logistic regression, with penalties chosen by the evidence.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/panels.h"
+
+namespace posterity {
+
+/// What a fit says about some rows. For a known row it is what the other rows say.
+struct Estimates {
+  Panel means;                  ///< Outputs by rows.
+  std::vector<float> variance;  ///< Of each row's mean, as a multiple of the noise's.
+};
+
+/// Terms and targets have a column for each known row. Term 0 is constant.
+class LinearFit {
+ public:
+  /// The terms of a group share a prior variance, which is drawn towards those of the other groups
+  /// on its side of term `second_kind`.
+  LinearFit(Panel terms, std::vector<int> groups, Index second_kind);
+
+  /// Moves the prior variances towards those of highest evidence, by MacKay's updates.
+  void tune(const Panel& targets, int steps);
+  /// Least squares, with exact leave-one-out estimates.
+  Estimates fit(const Panel& targets);
+  /// Multinomial logistic regression. The means are logits, left out by one Newton step. `unit` is
+  /// what the classes' indicators were divided by for `tune`.
+  Estimates fit_logistic(std::span<const float> labels, int num_classes, float unit);
+
+  /// Terms past those of the fit are ignored.
+  [[nodiscard]] Estimates predict(const Panel& terms) const;
+  /// Each term's prior variance.
+  [[nodiscard]] std::vector<float> prior_variances() const;
+  /// The share of the targets' variance that is left to noise.
+  [[nodiscard]] float noise() const { return noise_; }
+
+ private:
+  /// Sets the root and the weights. Returns the sum of squares that the fit explains.
+  float solve(const Panel& moments);
+
+  Panel terms_;
+  Panel by_row_;
+  Panel gram_;
+  std::vector<int> groups_;
+  Index second_kind_;
+  std::vector<float> ratios_;  ///< For each group: its prior variance over the noise's.
+  float noise_ = 1;
+  Panel root_;
+  Panel weights_;  ///< Terms by outputs.
+};
+
+}  // namespace posterity

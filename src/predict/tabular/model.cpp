@@ -1,0 +1,190 @@
+#include "predict/tabular/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/parallel.h"
+#include "base/radix_sort.h"
+#include "base/text.h"
+#include "predict/priors/table_prior.h"
+#include "predict/priors/table_prior_mechanisms.h"
+#include "predict/tabular/network.h"
+
+namespace posterity {
+namespace {
+
+constexpr Index query_batch = 64;
+/// Inputs this many spreads outside the known ranges draw a warning.
+constexpr float far_outside = 3;
+
+/// For known rows that all have one target, where there is nothing to fit.
+class Unanimous final : public Posterior {
+ public:
+  explicit Unanimous(const DataSet& known) {
+    const double target = known.targets[0];
+    if (known.num_classes > 0) {
+      // As if one more row were shared among all the classes.
+      const auto rows = static_cast<double>(known.targets.size());
+      chances_.assign(known.num_classes, 1 / ((rows + 1) * known.num_classes));
+      chances_[static_cast<Index>(target)] += rows / (rows + 1);
+      warnings.emplace_back("All known rows have the same class, so every new row is given it.");
+      return;
+    }
+    const double width = target == 0 ? 1e-9 : std::max(1e-9 * std::abs(target), 1e-300);
+    distribution_ = std::make_shared<const Riemann>(
+        std::make_shared<const Buckets>(std::vector{-3.0, -1.0, 1.0, 3.0}),
+        std::vector{1e-6F, 1.0F, 1e-6F}, target, width);
+    warnings.push_back(fmt::format(
+        "The target is {} in all known rows, so every new row is given that value, with no spread.",
+        target));
+  }
+
+  [[nodiscard]] Prediction predict(MatrixView queries, int /*threads*/,
+                                   const std::function<void()>& /*poll*/) const override {
+    if (distribution_) return {.distributions = std::vector(queries.rows(), distribution_)};
+    Matrix chances(queries.rows(), std::ssize(chances_));
+    for (Index i = 0; i < queries.rows(); ++i) std::ranges::copy(chances_, chances.row(i).begin());
+    return {.probabilities = std::move(chances)};
+  }
+
+ private:
+  std::vector<double> chances_;
+  std::shared_ptr<const Distribution> distribution_;
+};
+
+class TabularPosterior final : public Posterior {
+ public:
+  TabularPosterior(const TabularNetwork& network, const DataSet& known,
+                   const PredictOptions& options)
+      : network_(&network),
+        table_(known, Random(options.seed).split(1), thread_count(options.threads), options.poll),
+        cache_(network.read(table_)) {}
+
+  [[nodiscard]] Prediction predict(MatrixView queries, int threads,
+                                   const std::function<void()>& poll) const override {
+    const Committee& committee = table_.committee();
+    const bool numeric = committee.num_classes() == 0;
+    Prediction result;
+    result.distributions.resize(numeric ? queries.rows() : 0);
+    result.probabilities = Matrix(numeric ? 0 : queries.rows(), committee.num_classes());
+    std::vector<Index> strays((queries.rows() + query_batch - 1) / query_batch);
+    const auto answer = [&](Index batch) {
+      const Index first = batch * query_batch;
+      const Index count = std::min(query_batch, queries.rows() - first);
+      const Opinions opinions =
+          committee.consult({queries.row(first).data(), count, queries.cols()});
+      strays[batch] =
+          std::ranges::count_if(opinions.outside, [](float x) { return x > far_outside; });
+      const EncodedQueries encoded = table_.encode(opinions);
+      if (!numeric) {
+        const Matrix chances = network_->probabilities(table_, cache_, encoded);
+        std::copy_n(chances.data(), count * chances.cols(), result.probabilities.row(first).data());
+        return;
+      }
+      const Units& units = committee.scale().units();
+      Index row = first;
+      for (Floats& masses : network_->masses(table_, cache_, encoded)) {
+        result.distributions[row++] = std::make_shared<const Riemann>(
+            committee.buckets().buckets, std::move(masses), units.centre, units.spread);
+      }
+    };
+    parallel_for(std::ssize(strays), threads, answer, poll);
+    if (std::reduce(strays.begin(), strays.end()) > 0) {
+      result.warnings.emplace_back(
+          "Some new rows have inputs far outside the range of the known rows. Their answers are "
+          "extrapolations.");
+    }
+    return result;
+  }
+
+ private:
+  const TabularNetwork* network_;
+  TableEncoder table_;
+  ContextCache cache_;
+};
+
+class TabularModel final : public PredictNetwork {
+ public:
+  explicit TabularModel(TensorFile file)
+      : file_(std::move(file)),
+        card_(read_tabular_card(file_.metadata)),
+        network_(read_transformer_shape(file_.metadata), stored_parameters(file_.tensors)) {}
+
+  [[nodiscard]] const PredictCard& card() const override { return card_; }
+
+  [[nodiscard]] std::unique_ptr<Posterior> condition(const DataSet& known,
+                                                     const PredictOptions& options) const override {
+    const Index rows = known.inputs.rows();
+    if (rows == 0) throw InputError(fmt::format("The {} model needs a known row.", card_.name));
+    const DataSet sample = shuffled_sample(known, card_.max_rows, Random(options.seed).split(0));
+    std::unique_ptr<Posterior> posterior;
+    if (std::ranges::min(sample.targets) == std::ranges::max(sample.targets)) {
+      posterior = std::make_unique<Unanimous>(sample);
+    } else {
+      posterior = std::make_unique<TabularPosterior>(network_, sample, options);
+    }
+    if (rows > card_.max_rows) {
+      posterior->warnings.insert(
+          posterior->warnings.begin(),
+          fmt::format("The {} model used a random sample of {} of the {} known rows.", card_.name,
+                      with_commas(card_.max_rows), with_commas(rows)));
+    }
+    return posterior;
+  }
+
+  [[nodiscard]] DataSet draw(Task task, Index rows, Index columns, Random& random) const override {
+    const auto classes =
+        static_cast<int>(task == Task::regression ? 0 : log_uniform_count(2, 10, random));
+    return draw_table(rows, columns, std::min(classes, card_.max_classes), random);
+  }
+
+ private:
+  TensorFile file_;
+  PredictCard card_;
+  TabularNetwork network_;
+};
+
+}  // namespace
+
+PredictCard read_tabular_card(const Metadata& metadata) {
+  return {.name = text_entry(metadata, "name"),
+          .description = text_entry(metadata, "description"),
+          .prior = choice_entry(metadata, "prior", {"tables"}),
+          .regression = true,
+          .max_classes = whole_entry(metadata, "max_classes", 2, 10'000),
+          .max_columns = whole_entry(metadata, "max_columns", 1, 1000),
+          .max_rows = whole_entry(metadata, "max_rows", 2, 65'535),
+          .missing = true,
+          .categories = true};
+}
+
+std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file) {
+  return std::make_shared<const TabularModel>(std::move(file));
+}
+
+DataSet shuffled_sample(const DataSet& known, Index most, Random random) {
+  const auto key = [](double x) { return std::isnan(x) ? 0 : order_key(x); };
+  std::vector<Index> order(known.targets.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](Index a, Index b) {
+    for (Index j = 0; j < known.inputs.cols(); ++j) {
+      const std::uint64_t first = key(known.inputs(a, j));
+      const std::uint64_t second = key(known.inputs(b, j));
+      if (first != second) return first < second;
+    }
+    return known.targets[a] < known.targets[b];
+  });
+  random.shuffle(std::span(order));
+  order.resize(std::min(std::ssize(order), most));
+  DataSet sample{
+      Matrix(std::ssize(order), known.inputs.cols()), {}, known.num_classes, known.is_category};
+  for (Index i = 0; i < std::ssize(order); ++i) {
+    std::ranges::copy(known.inputs.row(order[i]), sample.inputs.row(i).begin());
+    sample.targets.push_back(known.targets[order[i]]);
+  }
+  return sample;
+}
+
+}  // namespace posterity

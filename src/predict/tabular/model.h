@@ -1,0 +1,18 @@
+// The model for real tables: a network that weighs and corrects a committee of cheap fits.
+#pragma once
+
+#include "nn/model_file.h"
+#include "predict/posterior.h"
+
+namespace posterity {
+
+/// Throws InputError for an entry that is absent or out of range.
+[[nodiscard]] PredictCard read_tabular_card(const Metadata& metadata);
+
+/// Throws InputError with the cause.
+[[nodiscard]] std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file);
+
+/// Up to `most` of the rows, in a random order that does not depend on the order given.
+[[nodiscard]] DataSet shuffled_sample(const DataSet& known, Index most, Random random);
+
+}  // namespace posterity

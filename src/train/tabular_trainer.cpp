@@ -1,0 +1,119 @@
+// Trains the tabular model by the log loss of held-out targets in tables from its prior.
+#include <c10/core/GradMode.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/parallel.h"
+#include "predict/priors/table_prior.h"
+#include "predict/priors/table_prior_mechanisms.h"
+#include "predict/tabular/model.h"
+#include "train/tabular_network.h"
+#include "train/trainers.h"
+
+namespace posterity {
+namespace {
+
+/// This many tables share a task and a size, and pass through libtorch together.
+constexpr int group_size = 4;
+
+class TabularTrainer final : public Trainer {
+ public:
+  explicit TabularTrainer(const TrainerSetup& setup)
+      : card_(read_tabular_card(setup.recipe.metadata)),
+        queries_(whole_entry(setup.recipe.metadata, "queries", 1, 10'000)),
+        parameters_(&setup.parameters),
+        network_(read_transformer_shape(setup.recipe.metadata),
+                 setup.parameters.creator(Random(setup.recipe.seed).split(0))),
+        threads_(setup.threads) {}
+
+  double add_gradient(int sets, Random random) override {
+    double total = 0;
+    for_each_group(sets, random, [&](std::span<const TabularExample* const> group) {
+      const at::Tensor loss =
+          log_chances(*parameters_, network_.shape(), group).sum().div(-sets * queries_);
+      loss.backward();
+      total += loss.item<double>();
+    });
+    return total;
+  }
+
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
+    const c10::NoGradGuard guard;
+    std::array<double, 2> losses{};
+    std::array<double, 2> counts{};
+    double blend = 0;
+    for_each_group(sets, random, [&](std::span<const TabularExample* const> group) {
+      const int classes = group[0]->table.committee().num_classes();
+      const int task = classes == 0 ? 0 : 1;
+      losses[task] -= log_chances(*parameters_, network_.shape(), group).sum().item<double>();
+      counts[task] += static_cast<double>(std::ssize(group) * queries_);
+      for (const TabularExample* example : group) {
+        for (Index i = 0; classes > 0 && i < queries_; ++i) {
+          blend -= example->queries.blend[i * classes + example->answers[i]];
+        }
+      }
+    });
+    for (double& count : counts) count = std::max(count, 1.0);
+    return fmt::format("NLL of buckets {:.4f}, of classes {:.4f} (the blend's {:.4f})",
+                       losses[0] / counts[0], losses[1] / counts[1], blend / counts[1]);
+  }
+
+ private:
+  /// Groups take the two tasks in turn. Large tables are costly, and so are rare.
+  [[nodiscard]] TabularExample draw(Index index, const Random& random) const {
+    Random shared = random.split(0).split(index / group_size);
+    const double size = shared.uniform();
+    const Index rows =
+        std::min<Index>(card_.max_rows, size < 0.1    ? log_uniform_count(2, 24, shared)
+                                        : size < 0.97 ? log_uniform_count(24, 640, shared)
+                                                      : log_uniform_count(640, 2000, shared));
+    Index classes = 0;
+    if ((index / group_size + Random(random).below(2)) % 2 == 1) {
+      const Index most = std::clamp<Index>(rows / 2, 3, shared.chance(0.1) ? 40 : 10);
+      classes = std::min<Index>(shared.chance(0.5) ? 2 : log_uniform_count(3, most, shared),
+                                card_.max_classes);
+    }
+    Random own = random.split(1).split(index);
+    const Index columns =
+        own.chance(0.85) ? log_uniform_count(2, 28, own) : log_uniform_count(1, 100, own);
+    while (true) {
+      const DataSet table = draw_table(rows + queries_, std::min<Index>(columns, card_.max_columns),
+                                       static_cast<int>(classes), own);
+      const auto [least, most] = std::ranges::minmax(std::span(table.targets).first(rows));
+      if (least < most) return make_example(table, rows, own);
+    }
+  }
+
+  void for_each_group(
+      int sets, const Random& random,
+      const std::function<void(std::span<const TabularExample* const>)>& use) const {
+    const Index at_once = group_size * threads_;
+    for (Index first = 0; first < sets; first += at_once) {
+      std::vector<std::optional<TabularExample>> examples(std::min(at_once, sets - first));
+      parallel_for(std::ssize(examples), threads_,
+                   [&](Index i) { examples[i].emplace(draw(first + i, random)); });
+      std::vector<const TabularExample*> group;
+      for (const auto& example : examples) {
+        group.push_back(&*example);
+        if (group.size() < group_size && &example != &examples.back()) continue;
+        use(group);
+        group.clear();
+      }
+    }
+  }
+
+  PredictCard card_;
+  int queries_;
+  const Parameters* parameters_;
+  TabularNetwork network_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Trainer> make_tabular_trainer(const TrainerSetup& setup) {
+  return std::make_unique<TabularTrainer>(setup);
+}
+
+}  // namespace posterity
