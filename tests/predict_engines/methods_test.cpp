@@ -60,16 +60,11 @@ Fit sample_nuts(const Target& target, int draws) {
 
 TEST(Nuts, SamplesACorrelatedNormalWhoseScalesDifferTenThousandfold) {
   const Fit fit = sample_nuts(correlated_normal(1e4), 10'000);
-  expect_mean(
-      fit, [](auto x) { return x[0]; }, 1);
-  expect_mean(
-      fit, [](auto x) { return x[1]; }, -2);
-  expect_mean(
-      fit, [](auto x) { return std::pow(x[0] - 1, 2); }, 1);
-  expect_mean(
-      fit, [](auto x) { return std::pow((x[1] + 2) / 1e4, 2); }, 1);
-  expect_mean(
-      fit, [](auto x) { return (x[0] - 1) * (x[1] + 2) / 1e4; }, 0.8);
+  expect_mean(fit, [](auto x) { return x[0]; }, 1);
+  expect_mean(fit, [](auto x) { return x[1]; }, -2);
+  expect_mean(fit, [](auto x) { return std::pow(x[0] - 1, 2); }, 1);
+  expect_mean(fit, [](auto x) { return std::pow((x[1] + 2) / 1e4, 2); }, 1);
+  expect_mean(fit, [](auto x) { return (x[0] - 1) * (x[1] + 2) / 1e4; }, 0.8);
   EXPECT_TRUE(fit.diagnostics.converged);
   EXPECT_EQ(fit.diagnostics.divergences, 0);
   // Without its mass matrix, the longest trajectory would cross a tenth of the wide scale.
@@ -82,12 +77,9 @@ TEST(Nuts, SamplesASkewedDensity) {
     return (2 * x.array() - x.array().exp()).sum();
   });
   const Fit fit = sample_nuts(log_of_gamma, 20'000);
-  expect_mean(
-      fit, [](auto x) { return x[0]; }, 1 - std::numbers::egamma);
-  expect_mean(
-      fit, [](auto x) { return std::exp(x[1]); }, 2);
-  expect_mean(
-      fit, [](auto x) { return std::exp(2 * x[2]); }, 6);
+  expect_mean(fit, [](auto x) { return x[0]; }, 1 - std::numbers::egamma);
+  expect_mean(fit, [](auto x) { return std::exp(x[1]); }, 2);
+  expect_mean(fit, [](auto x) { return std::exp(2 * x[2]); }, 6);
   expect_mean(
       fit, [](auto x) { return x[0] < -1 ? 1 : 0; },
       1 - (1 + std::exp(-1)) * std::exp(-std::exp(-1)));
@@ -99,8 +91,7 @@ TEST(Nuts, CountsDivergencesAtAWallAndStillSamplesCorrectly) {
     return x[0] > 0 ? -x[0] * x[0] / 2 : std::nan("");
   });
   const Fit fit = sample_nuts(half_normal, 5000);
-  expect_mean(
-      fit, [](auto x) { return x[0]; }, std::sqrt(2 / std::numbers::pi));
+  expect_mean(fit, [](auto x) { return x[0]; }, std::sqrt(2 / std::numbers::pi));
   EXPECT_GT(fit.diagnostics.divergences, 1000);
 }
 

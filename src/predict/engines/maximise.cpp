@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <ranges>
 
 #include "predict/engines/inference.h"
 
@@ -20,9 +21,9 @@ class History {
   // The gradient times minus the inverse of the Hessian, by the two-loop recursion.
   Vector newton_step(Vector gradient) {
     if (moves_.empty()) return gradient;
-    for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
-      move->share = move->step.dot(gradient) / move->bend;
-      gradient -= move->share * move->fall;
+    for (Move& move : std::views::reverse(moves_)) {
+      move.share = move.step.dot(gradient) / move.bend;
+      gradient -= move.share * move.fall;
     }
     gradient *= moves_.back().bend / moves_.back().fall.squaredNorm();
     for (const Move& move : moves_) {
