@@ -28,3 +28,10 @@ target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_interna
 # torch's wheel brings fmt's headers, which hide ours, but no library to go with them.
 target_compile_definitions(posterity_torch PRIVATE FMT_HEADER_ONLY)
 target_compile_definitions(posterity-torch PRIVATE FMT_HEADER_ONLY)
+
+# A CUDA build of torch registers its device when this library loads, though we name no symbol of it.
+find_library(TORCH_CUDA_LIBRARY torch_cuda PATHS ${torch_package}/lib NO_DEFAULT_PATH)
+if(TORCH_CUDA_LIBRARY)
+  target_link_libraries(posterity-torch PRIVATE
+    "-Wl,--push-state,--no-as-needed" ${TORCH_CUDA_LIBRARY} "-Wl,--pop-state")
+endif()

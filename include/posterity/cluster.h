@@ -15,7 +15,7 @@
 
 namespace posterity {
 
-struct SlotModel;
+struct ClusterNetwork;
 struct FittedMixture;
 
 /// What a model was trained for.
@@ -39,11 +39,11 @@ class ClusterModel {
 
   [[nodiscard]] const ModelCard& card() const;
 
-  explicit ClusterModel(std::shared_ptr<const SlotModel> body) : body_(std::move(body)) {}
-  [[nodiscard]] const SlotModel& body() const { return *body_; }
+  explicit ClusterModel(std::shared_ptr<const ClusterNetwork> body) : body_(std::move(body)) {}
+  [[nodiscard]] const ClusterNetwork& body() const { return *body_; }
 
  private:
-  std::shared_ptr<const SlotModel> body_;
+  std::shared_ptr<const ClusterNetwork> body_;
 };
 
 /// The network, or a slower and well-understood method to check it by.

@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "cluster/engines/engine.h"
 #include "cluster/labels.h"
+#include "cluster/rows/model.h"
 #include "cluster/slots/infer.h"
 
 namespace posterity {
@@ -110,21 +111,6 @@ Clustering finish(MatrixView points, const ClusterOptions& options, std::span<co
   return result;
 }
 
-Clustering cluster_by_network(const SlotModel& model, MatrixView points,
-                              const ClusterOptions& options) {
-  check_limits(model.card, points, options);
-  const int threads = thread_count(options.threads);
-  const Survey overview = survey(points, threads, options.poll);
-  SlotAnswer answer = overview.columns.empty() ? single_point(points, model.card.max_clusters)
-                                               : infer_slots(model, points, overview, options);
-  Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
-  Clustering result =
-      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),
-             warnings_for(model.card, overview, answer.count_posterior));
-  result.count_posterior = std::move(answer.count_posterior);
-  return result;
-}
-
 /// The engine's Gaussians as a mixture, in units of a thousandth of the columns' spread.
 FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
   const auto dims = static_cast<int>(clusters[0].mean.size());
@@ -165,7 +151,30 @@ Clustering finish_engine(MatrixView points, const ClusterOptions& options, Engin
   Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture),
                              std::move(answer.warnings));
   result.count_posterior = std::move(answer.count_posterior);
-  result.diagnostics = std::move(answer.diagnostics);
+  if (options.engine != Engine::pfn) result.diagnostics = std::move(answer.diagnostics);
+  return result;
+}
+
+Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
+                              const ClusterOptions& options) {
+  check_limits(model.card, points, options);
+  const int threads = thread_count(options.threads);
+  const Survey overview = survey(points, threads, options.poll);
+  if (const auto* rows = dynamic_cast<const RowModel*>(&model); rows && !overview.columns.empty()) {
+    EngineAnswer answer = infer_rows(*rows, points, overview.rows, options);
+    std::ranges::move(warnings_for(model.card, overview, answer.count_posterior),
+                      std::back_inserter(answer.warnings));
+    return finish_engine(points, options, std::move(answer));
+  }
+  SlotAnswer answer =
+      overview.columns.empty()
+          ? single_point(points, model.card.max_clusters)
+          : infer_slots(dynamic_cast<const SlotModel&>(model), points, overview, options);
+  Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
+  Clustering result =
+      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),
+             warnings_for(model.card, overview, answer.count_posterior));
+  result.count_posterior = std::move(answer.count_posterior);
   return result;
 }
 

@@ -1,16 +1,14 @@
 #include <ATen/Parallel.h>
-#include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/parallel.h"
 #include "cluster/priors/training_tables.h"
 #include "cluster/slots/model.h"
 #include "cluster/slots/search.h"
-#include "posterity/metrics.h"
 #include "train/slot_network.h"
 #include "train/trainers.h"
+#include "train/validation.h"
 
 namespace posterity {
 namespace {
@@ -61,23 +59,9 @@ class SlotTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    const ClusterModel model(
-        std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
-    std::vector<double> right(sets);
-    std::vector<double> agreement(sets);
-    parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
-      const MixtureDraw draw = draw_training_table(settings_.family, card_, stream);
-      const Clustering result = cluster(model, draw.points, {.threads = 1});
-      right[i] =
-          most_probable(result.count_posterior) == std::min(draw.num_components, card_.max_clusters)
-              ? 100
-              : 0;
-      agreement[i] = adjusted_rand_index(draw.labels, result.labels);
-    });
-    return fmt::format("count right {:.1f}%, ARI {:.3f}",
-                       std::reduce(right.begin(), right.end()) / sets,
-                       std::reduce(agreement.begin(), agreement.end()) / sets);
+    return validate_clustering(
+        ClusterModel(std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()})),
+        sets, random, threads_);
   }
 
  private:

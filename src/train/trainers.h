@@ -29,6 +29,7 @@ struct TrainerSetup {
 };
 
 [[nodiscard]] std::unique_ptr<Trainer> make_slot_trainer(const TrainerSetup& setup);
+[[nodiscard]] std::unique_ptr<Trainer> make_row_trainer(const TrainerSetup& setup);
 [[nodiscard]] std::unique_ptr<Trainer> make_pfn_trainer(const TrainerSetup& setup);
 [[nodiscard]] std::unique_ptr<Trainer> make_tabular_trainer(const TrainerSetup& setup);
 

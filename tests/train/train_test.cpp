@@ -18,7 +18,7 @@ using testing::HasSubstr;
 TEST(SlotNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
   for (const std::string& name : ClusterModel::shipped()) {
     const ClusterModel model = ClusterModel::load(name);
-    const SlotModel& body = model.body();
+    const auto& body = dynamic_cast<const SlotModel&>(model.body());
     Parameters parameters;
     const SlotNetwork declared(body.settings, parameters.creator(Random(0)));
     for (const auto& [key, leaf] : parameters.leaves()) {

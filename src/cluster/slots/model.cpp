@@ -1,5 +1,7 @@
 #include "cluster/slots/model.h"
 
+#include "cluster/priors/training_tables.h"
+
 namespace posterity {
 
 SlotSettings read_settings(const Metadata& metadata) {
@@ -30,24 +32,14 @@ ModelCard read_card(const Metadata& metadata) {
 }
 
 SlotModel::SlotModel(TensorFile contents)
-    : file(std::move(contents)),
-      card(read_card(file.metadata)),
+    : ClusterNetwork(std::move(contents), {}),
       settings(read_settings(file.metadata)),
-      network(settings, stored_parameters(file.tensors)) {}
-
-ClusterModel ClusterModel::load(const std::string& name_or_path) {
-  std::shared_ptr<const SlotModel> body;
-  open_model(name_or_path, shipped(), [&](TensorFile file) {
-    if (const std::string kind = text_entry(file.metadata, "architecture"); kind != "slots") {
-      throw InputError("its architecture is \"" + kind + "\", and clustering needs \"slots\"");
-    }
-    body = std::make_shared<const SlotModel>(std::move(file));
-  });
-  return ClusterModel(std::move(body));
+      network(settings, stored_parameters(file.tensors)) {
+  card = read_card(file.metadata);
 }
 
-std::vector<std::string> ClusterModel::shipped() { return {"general", "gaussian"}; }
-
-const ModelCard& ClusterModel::card() const { return body_->card; }
+MixtureDraw SlotModel::draw(Random& random) const {
+  return draw_training_table(settings.family, card, random);
+}
 
 }  // namespace posterity

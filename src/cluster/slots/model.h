@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cluster/network.h"
 #include "cluster/slots/network.h"
 #include "nn/model_file.h"
 #include "posterity/cluster.h"
@@ -11,16 +12,14 @@ namespace posterity {
 [[nodiscard]] ModelCard read_card(const Metadata& metadata);
 [[nodiscard]] SlotSettings read_settings(const Metadata& metadata);
 
-struct SlotModel {
+struct SlotModel final : ClusterNetwork {
   /// Throws InputError with the cause; the caller adds the file's name.
   explicit SlotModel(TensorFile contents);
-  SlotModel(const SlotModel&) = delete;
-  SlotModel& operator=(const SlotModel&) = delete;
 
-  TensorFile file;
-  ModelCard card;
+  [[nodiscard]] MixtureDraw draw(Random& random) const override;
+
   SlotSettings settings;
-  SlotNetwork network;  ///< Borrows the file's tensors.
+  SlotNetwork network;
 };
 
 }  // namespace posterity

@@ -1,0 +1,121 @@
+#include "cluster/rows/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/eigen.h"
+#include "base/parallel.h"
+
+namespace posterity {
+namespace {
+
+void softmax(const float* logits, std::span<double> out) {
+  Eigen::Map<Eigen::ArrayXd> odds(out.data(), std::ssize(out));
+  odds = Eigen::Map<const Eigen::ArrayXf>(logits, std::ssize(out)).cast<double>();
+  odds = (odds - odds.maxCoeff()).exp();
+  odds /= odds.sum();
+}
+
+/// A missing cell adds its column's variance in the cluster, and no covariance. A tenth of a row
+/// spread over the whole box keeps the result defined for a cluster with few rows or none.
+GaussianCluster moments(MatrixView points, const UnitBox& box, const Matrix& shares, Index cluster) {
+  constexpr double stray = 0.1;
+  const Index dims = points.cols();
+  GaussianCluster result{stray, std::vector<double>(dims), Matrix(dims, dims)};
+  std::vector<double> observed(dims, stray);
+  for (Index j = 0; j < dims; ++j) result.mean[j] = stray / 2;
+  for (Index i = 0; i < points.rows(); ++i) {
+    result.weight += shares(i, cluster);
+    for (Index j = 0; j < dims; ++j) {
+      if (std::isnan(points(i, j))) continue;
+      observed[j] += shares(i, cluster);
+      result.mean[j] += shares(i, cluster) * box(points(i, j), j);
+    }
+  }
+  for (Index j = 0; j < dims; ++j) result.mean[j] /= observed[j];
+
+  auto covariance = as_eigen(result.covariance);
+  covariance.diagonal().setConstant(stray / 100);
+  Eigen::VectorXd gap(dims);
+  for (Index i = 0; i < points.rows(); ++i) {
+    for (Index j = 0; j < dims; ++j) {
+      gap[j] = std::isnan(points(i, j)) ? 0 : box(points(i, j), j) - result.mean[j];
+    }
+    covariance.noalias() += shares(i, cluster) * gap * gap.transpose();
+  }
+  for (Index j = 0; j < dims; ++j) {
+    covariance(j, j) *= result.weight / observed[j];
+    const double low = std::isfinite(box.low[j]) ? box.low[j] : 0;
+    gap[j] = box.range[j] > 0 ? box.range[j] : 1e-6 * std::max(std::abs(low), 1.0);
+    result.mean[j] = low + gap[j] * result.mean[j];
+  }
+  covariance = gap.asDiagonal() * (covariance / result.weight) * gap.asDiagonal();
+  result.weight /= static_cast<double>(points.rows());
+  return result;
+}
+
+}  // namespace
+
+RowModel::RowModel(TensorFile contents)
+    : ClusterNetwork(std::move(contents), {}),
+      settings(read_row_settings(file.metadata)),
+      network(settings, stored_parameters(file.tensors)) {
+  card = settings.card;
+}
+
+MixtureDraw RowModel::draw(Random& random) const {
+  const Index rows = card.min_rows + random.below(card.max_rows - card.min_rows + 1);
+  return draw_row_table(settings, rows, random);
+}
+
+EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<const Index> order,
+                        const ClusterOptions& options) {
+  const RowSettings& settings = model.settings;
+  const int threads = thread_count(options.threads);
+  Matrix sample(std::min<Index>(std::ssize(order), model.card.max_rows), points.cols());
+  for (Index i = 0; i < sample.rows(); ++i) {
+    std::ranges::copy(points.row(order[i]), sample.row(i).begin());
+  }
+  const UnitBox box(sample);
+  const auto read = [&](int count) {
+    Floats features;
+    encode_table_rows(settings, box, sample, count, features);
+    return model.network.read(features, {.threads = threads, .poll = options.poll});
+  };
+
+  EngineAnswer answer{.count_posterior = std::vector<double>(model.card.max_clusters)};
+  Floats token;
+  encode_count_token(settings, 0, token);
+  softmax(model.network.answer(read(0), token).data(), answer.count_posterior);
+  const int count = options.num_clusters.value_or(static_cast<int>(
+      std::ranges::max_element(answer.count_posterior) - answer.count_posterior.begin() + 1));
+
+  constexpr Index part_rows = 128;
+  const ContextCache cache = read(count);
+  answer.responsibilities = Matrix(points.rows(), count);
+  const auto label_part = [&](Index part) {
+    const Index first = part * part_rows;
+    const Index rows = std::min(part_rows, points.rows() - first);
+    Floats features;
+    encode_table_rows(settings, box, {points.row(first).data(), rows, points.cols()}, count,
+                      features);
+    const Floats logits = model.network.answer(cache, features);
+    for (Index i = 0; i < rows; ++i) {
+      softmax(&logits[i * model.network.outputs()], answer.responsibilities.row(first + i));
+    }
+  };
+  parallel_for((points.rows() + part_rows - 1) / part_rows, threads, label_part, options.poll);
+  for (int c = 0; c < count; ++c) {
+    answer.clusters.push_back(moments(points, box, answer.responsibilities, c));
+  }
+  if (points.cols() < settings.min_columns) {
+    answer.warnings.push_back(
+        fmt::format("The table has {} columns, and the {} model was trained on {} or more.",
+                    points.cols(), model.card.name, settings.min_columns));
+  }
+  return answer;
+}
+
+}  // namespace posterity

@@ -1,0 +1,81 @@
+// Trains the paper's Cluster-PFN by the cross-entropy of the labels plus that of the count.
+#include <ATen/TensorOperators.h>
+
+#include "base/parallel.h"
+#include "cluster/rows/model.h"
+#include "train/row_network.h"
+#include "train/trainers.h"
+#include "train/transformer.h"
+#include "train/validation.h"
+
+namespace posterity {
+
+at::Tensor forward(const Parameters& parameters, const RowSettings& settings, const Floats& features,
+                   Index sets) {
+  const Index tokens = std::ssize(features) / sets / settings.features();
+  const at::Tensor embedded =
+      apply_linear(parameters, "embed", parameters.upload(features, {sets, tokens, settings.features()}));
+  const at::Tensor states = apply_transformer(parameters, "transformer", settings.shape,
+                                              {.states = embedded, .context = tokens - 1}, true);
+  return apply_linear(parameters, "head", states).slice(-1, 0, settings.card.max_clusters);
+}
+
+namespace {
+
+class RowTrainer final : public Trainer {
+ public:
+  explicit RowTrainer(const TrainerSetup& setup)
+      : metadata_(setup.recipe.metadata),
+        settings_(read_row_settings(metadata_)),
+        parameters_(&setup.parameters),
+        threads_(setup.threads) {
+    const RowNetwork declared(settings_, setup.parameters.creator(Random(setup.recipe.seed).split(0)));
+  }
+
+  double add_gradient(int sets, Random random) override {
+    // Rows come in steps of eight, so that few kernels of products are compiled.
+    const ModelCard& card = settings_.card;
+    const Index rows = card.min_rows + 8 * random.below((card.max_rows - card.min_rows) / 8 + 1);
+    Floats features(sets * (rows + 1) * settings_.features());
+    Floats answers(sets * (rows + 1));
+    parallel_for(sets, threads_, [&](Index i) {
+      Random stream = random.split(i);
+      const MixtureDraw draw = draw_row_table(settings_, rows, stream);
+      const int given = stream.chance(0.5) ? draw.num_components : 0;
+      const UnitBox box(draw.points);
+      Floats own;
+      encode_table_rows(settings_, box, draw.points, given, own);
+      encode_count_token(settings_, given, own);
+      std::ranges::copy(own, &features[i * own.size()]);
+      *std::ranges::copy(labels_from_origin(box, draw), &answers[i * (rows + 1)]).out =
+          static_cast<float>(draw.num_components - 1);
+    });
+    const at::Tensor right =
+        forward(*parameters_, settings_, features, sets)
+            .log_softmax(-1)
+            .gather(-1, parameters_->upload(answers, {sets, rows + 1, 1}).to(at::kLong));
+    const at::Tensor loss = -(right.slice(1, 0, rows).mean() + right.slice(1, rows).mean());
+    loss.backward();
+    return loss.item<double>();
+  }
+
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
+    return validate_clustering(
+        ClusterModel(std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()})),
+        sets, random, threads_);
+  }
+
+ private:
+  Metadata metadata_;
+  RowSettings settings_;
+  const Parameters* parameters_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Trainer> make_row_trainer(const TrainerSetup& setup) {
+  return std::make_unique<RowTrainer>(setup);
+}
+
+}  // namespace posterity
