@@ -166,10 +166,9 @@ Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
                       std::back_inserter(answer.warnings));
     return finish_engine(points, options, std::move(answer));
   }
-  SlotAnswer answer =
-      overview.columns.empty()
-          ? single_point(points, model.card.max_clusters)
-          : infer_slots(dynamic_cast<const SlotModel&>(model), points, overview, options);
+  SlotAnswer answer = overview.columns.empty() ? single_point(points, model.card.max_clusters)
+                                               : infer_slots(dynamic_cast<const SlotModel&>(model),
+                                                             points, overview, options);
   Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
   Clustering result =
       finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),

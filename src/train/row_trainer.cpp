@@ -10,11 +10,11 @@
 
 namespace posterity {
 
-at::Tensor forward(const Parameters& parameters, const RowSettings& settings, const Floats& features,
-                   Index sets) {
+at::Tensor forward(const Parameters& parameters, const RowSettings& settings,
+                   const Floats& features, Index sets) {
   const Index tokens = std::ssize(features) / sets / settings.features();
-  const at::Tensor embedded =
-      apply_linear(parameters, "embed", parameters.upload(features, {sets, tokens, settings.features()}));
+  const at::Tensor embedded = apply_linear(
+      parameters, "embed", parameters.upload(features, {sets, tokens, settings.features()}));
   const at::Tensor states = apply_transformer(parameters, "transformer", settings.shape,
                                               {.states = embedded, .context = tokens - 1}, true);
   return apply_linear(parameters, "head", states).slice(-1, 0, settings.card.max_clusters);
@@ -29,7 +29,8 @@ class RowTrainer final : public Trainer {
         settings_(read_row_settings(metadata_)),
         parameters_(&setup.parameters),
         threads_(setup.threads) {
-    const RowNetwork declared(settings_, setup.parameters.creator(Random(setup.recipe.seed).split(0)));
+    const RowNetwork declared(settings_,
+                              setup.parameters.creator(Random(setup.recipe.seed).split(0)));
   }
 
   double add_gradient(int sets, Random random) override {
@@ -60,9 +61,9 @@ class RowTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    return validate_clustering(
-        ClusterModel(std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()})),
-        sets, random, threads_);
+    return validate_clustering(ClusterModel(std::make_shared<const RowModel>(
+                                   TensorFile{metadata_, parameters_->values()})),
+                               sets, random, threads_);
   }
 
  private:

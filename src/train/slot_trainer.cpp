@@ -59,9 +59,9 @@ class SlotTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    return validate_clustering(
-        ClusterModel(std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()})),
-        sets, random, threads_);
+    return validate_clustering(ClusterModel(std::make_shared<const SlotModel>(
+                                   TensorFile{metadata_, parameters_->values()})),
+                               sets, random, threads_);
   }
 
  private:

@@ -104,8 +104,8 @@ struct FlushSubnormals {
 
 std::filesystem::path train(const std::filesystem::path& recipe_path, const TrainOptions& options) {
   Recipe recipe = parse_recipe(read_file(recipe_path), recipe_path.string());
-  const Architecture& architecture = reading_model(
-      recipe, [&]() -> auto& { return find_architecture(recipe.metadata); });
+  const Architecture& architecture =
+      reading_model(recipe, [&]() -> auto& { return find_architecture(recipe.metadata); });
   check_model_keys(recipe, architecture.keys);
   recipe.metadata["format_version"] = std::to_string(model_format_version);
   const auto output =
@@ -121,9 +121,8 @@ std::filesystem::path train(const std::filesystem::path& recipe_path, const Trai
   at::set_num_threads(threads);
   const FlushSubnormals flush;
   Parameters parameters(choose_compute(options));
-  const std::unique_ptr<Trainer> trainer = reading_model(recipe, [&] {
-    return architecture.make_trainer({recipe, parameters, threads});
-  });
+  const std::unique_ptr<Trainer> trainer = reading_model(
+      recipe, [&] { return architecture.make_trainer({recipe, parameters, threads}); });
   write_file(output,
              encode_safetensors(run_training(recipe, parameters, *trainer, checkpoint, options)));
   std::filesystem::remove(checkpoint);

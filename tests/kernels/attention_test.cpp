@@ -61,7 +61,8 @@ TEST(AttentionKernels, GateAndExponentialEqualTheirFormulas) {
     gate_rows(x.data(), 3, width, gated.data());
     for (Index i = 0; i < 3 * width; ++i) {
       const double gate = x[i / width * 2 * width + i % width];
-      const double plain = gate / (1 + std::exp(-gate)) * x[(i / width * 2 + 1) * width + i % width];
+      const double plain =
+          gate / (1 + std::exp(-gate)) * x[(i / width * 2 + 1) * width + i % width];
       EXPECT_NEAR(gated[i], plain, 1e-5 * std::abs(plain));
     }
     auto powers = x;

@@ -50,8 +50,9 @@ std::vector<double> log_scores(const Predictor& predictor, const DataSet& asked,
   std::vector<double> scores;
   for (Index i = 0; i < asked.inputs.rows(); ++i) {
     const double y = asked.targets[i];
-    scores.push_back(asked.num_classes > 0 ? std::log(answer.probabilities(i, static_cast<Index>(y)))
-                                           : answer.distributions[i]->log_density(y));
+    scores.push_back(asked.num_classes > 0
+                         ? std::log(answer.probabilities(i, static_cast<Index>(y)))
+                         : answer.distributions[i]->log_density(y));
   }
   return scores;
 }
@@ -86,8 +87,9 @@ TEST_P(EveryPfn, TheOrderOfKnownRowsDoesNotMatter) {
   const auto [known, asked] = draw(model, 150, 40, 5);
   std::vector<Index> order = range(0, 150);
   Random(2).shuffle(std::span(order));
-  EXPECT_THAT(log_scores(Predictor(model, pick(known, order)), asked),
-              testing::Pointwise(testing::DoubleNear(1e-3), log_scores(Predictor(model, known), asked)));
+  EXPECT_THAT(
+      log_scores(Predictor(model, pick(known, order)), asked),
+      testing::Pointwise(testing::DoubleNear(1e-3), log_scores(Predictor(model, known), asked)));
 }
 
 TEST_P(EveryPfn, WarnsOutsideItsTrainingAndStaysFinite) {
@@ -96,7 +98,8 @@ TEST_P(EveryPfn, WarnsOutsideItsTrainingAndStaysFinite) {
   EXPECT_THAT(usual.warnings(), IsEmpty());
   EXPECT_THAT(usual.predict(asked.inputs).warnings, IsEmpty());
   asked.inputs(1, 1) = 1e300;
-  EXPECT_THAT(usual.predict(asked.inputs).warnings, Contains(HasSubstr("Input 2 has values outside")));
+  EXPECT_THAT(usual.predict(asked.inputs).warnings,
+              Contains(HasSubstr("Input 2 has values outside")));
   EXPECT_THAT(Predictor(model, draw(model, 201, 0, 1).known).warnings(),
               Contains(HasSubstr("trained on up to 200")));
 
@@ -121,9 +124,8 @@ TEST_P(EveryPfn, RefusesWhatItCannotTake) {
   refusal("there are 9", [](DataSet& d) { d.inputs = Matrix(5, 9); });
   refusal("model predicts", [](DataSet& d) { d.num_classes = 2 - d.num_classes; });
   refusal("holds categories", [](DataSet& d) { d.is_category = {false, true}; });
-  refusal("takes up to 10000", [](DataSet& d) {
-    d = {Matrix(10'001, 1), std::vector<double>(10'001), d.num_classes};
-  });
+  refusal("takes up to 10000",
+          [](DataSet& d) { d = {Matrix(10'001, 1), std::vector<double>(10'001), d.num_classes}; });
   EXPECT_THAT([&] { return Predictor(model, known).predict(Matrix(1, 3)); },
               ThrowsMessage<InputError>(HasSubstr("the new rows have 3")));
 }
@@ -160,7 +162,8 @@ TEST(Pfn, GpIsCloseToTheExactGp) {
     double gap = 0;
     for (int seed = 0; seed < 25; ++seed) {
       const auto [known, asked] = draw(model, rows, 40, 5, seed);
-      const auto exact = log_scores(Predictor(model, known, {.engine = PredictEngine::exact}), asked);
+      const auto exact =
+          log_scores(Predictor(model, known, {.engine = PredictEngine::exact}), asked);
       const auto ours = log_scores(Predictor(model, known), asked);
       gap += std::reduce(exact.begin(), exact.end()) - std::reduce(ours.begin(), ours.end());
     }
@@ -181,9 +184,11 @@ TEST(Transformer, AQueryFromTheCacheEqualsItsTwinInTheContext) {
     std::map<std::string, Floats> weights;
     const Transformer transformer(
         [&](const std::string& name, const std::vector<std::int64_t>& shape) {
-          return (weights[name] = normals(shape[0] * (shape.size() == 2 ? shape[1] : 1), 0.3)).data();
+          return (weights[name] = normals(shape[0] * (shape.size() == 2 ? shape[1] : 1), 0.3))
+              .data();
         },
-        "t", {.width = 32, .heads = 2, .hidden = 16, .blocks = 3, .coordinates = 2, .style = style});
+        "t",
+        {.width = 32, .heads = 2, .hidden = 16, .blocks = 3, .coordinates = 2, .style = style});
     Tokens context{normals(300 * 32, 1), normals(300 * 2, 1)};
     Tokens queries = context;
     const Floats before = context.states;

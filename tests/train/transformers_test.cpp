@@ -32,11 +32,12 @@ TEST(PfnNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
           settings.card.regression ? Task::regression : Task::classification, context + 9, columns,
           random);
       const at::Tensor learned = forward(parameters, network, {&set, 1}, context)[0].exp();
-      const Floats outputs = network.answer(
-          network.read({set.inputs.data(), context, columns}, std::span(set.targets).first(context)),
-          {set.inputs.row(context).data(), 9, columns});
+      const Floats outputs = network.answer(network.read({set.inputs.data(), context, columns},
+                                                         std::span(set.targets).first(context)),
+                                            {set.inputs.row(context).data(), 9, columns});
       at::Tensor core = borrow(outputs.data(), {9, network.outputs()});
-      core = settings.card.regression ? core.div(core.sum(1, true)) : core.slice(1, 0, 2).softmax(1);
+      core =
+          settings.card.regression ? core.div(core.sum(1, true)) : core.slice(1, 0, 2).softmax(1);
       EXPECT_LT(core.sub(learned).abs().sum(1).max().item<double>(), settings.basis ? 5e-3 : 2e-4)
           << name << " with " << context << " rows";
     }
@@ -103,7 +104,8 @@ class Transformers : public testing::Test {
     fs::create_directories(folder);
   }
 
-  [[nodiscard]] fs::path recipe(std::string_view model, std::string_view more = second_stage) const {
+  [[nodiscard]] fs::path recipe(std::string_view model,
+                                std::string_view more = second_stage) const {
     const fs::path path = folder / "tiny.toml";
     write_file(path, std::string(model).append(training).append(more));
     return path;
@@ -113,7 +115,8 @@ class Transformers : public testing::Test {
       fs::path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
 };
 
-// With that length the function is nearly flat, so known rows say much; without them the NLL is 1.42.
+// With that length the function is nearly flat, so known rows say much; without them the NLL
+// is 1.42.
 TEST_F(Transformers, APfnLearnsFromItsContextInEitherPrecision) {
   for (const Precision precision : {Precision::float32, Precision::bfloat16}) {
     const PredictModel model = PredictModel::load(
@@ -124,7 +127,8 @@ TEST_F(Transformers, APfnLearnsFromItsContextInEitherPrecision) {
       DataSet known = model.draw(Task::regression, 16, 1, random);
       const Matrix query({known.inputs.row(15).data(), 1, 1});
       const double y = known.targets.back();
-      known = {Matrix({known.inputs.data(), 15, 1}), {known.targets.begin(), known.targets.end() - 1}};
+      known = {Matrix({known.inputs.data(), 15, 1}),
+               {known.targets.begin(), known.targets.end() - 1}};
       loss -= Predictor(model, known).predict(query).distributions[0]->log_density(y) / 50;
     }
     EXPECT_LT(loss, -0.3);
@@ -191,7 +195,8 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
 
   // More rows than the network reads, with a constant column and one that is all missing.
   Matrix points(500, 3, NAN);
-  for (Index i = 0; i < 500; ++i) points(i, 0) = random.normal() + (i % 2 ? 30 : 0), points(i, 1) = 4;
+  for (Index i = 0; i < 500; ++i)
+    points(i, 0) = random.normal() + (i % 2 ? 30 : 0), points(i, 1) = 4;
   const Clustering result = cluster(model, points, {.num_clusters = 2});
   EXPECT_EQ(result.num_clusters, 2);
   EXPECT_EQ(result.count_posterior.size(), 3);
@@ -201,9 +206,8 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
 
 TEST(RowNetwork, LabelsCountOutwardFromTheOrigin) {
   const std::vector<double> cells{10, 10, 4, 4, 0, 1, 9, NAN, 6, 0};
-  const MixtureDraw draw{.points = Matrix({cells.data(), 5, 2}),
-                         .labels = {0, 3, 2, 0, 2},
-                         .num_components = 4};
+  const MixtureDraw draw{
+      .points = Matrix({cells.data(), 5, 2}), .labels = {0, 3, 2, 0, 2}, .num_components = 4};
   EXPECT_THAT(labels_from_origin(UnitBox(draw.points), draw), testing::ElementsAre(2, 1, 0, 2, 0));
 }
 

@@ -20,7 +20,8 @@ void softmax(const float* logits, std::span<double> out) {
 
 /// A missing cell adds its column's variance in the cluster, and no covariance. A tenth of a row
 /// spread over the whole box keeps the result defined for a cluster with few rows or none.
-GaussianCluster moments(MatrixView points, const UnitBox& box, const Matrix& shares, Index cluster) {
+GaussianCluster moments(MatrixView points, const UnitBox& box, const Matrix& shares,
+                        Index cluster) {
   constexpr double stray = 0.1;
   const Index dims = points.cols();
   GaussianCluster result{stray, std::vector<double>(dims), Matrix(dims, dims)};

@@ -8,19 +8,20 @@ namespace posterity {
 
 RowSettings read_row_settings(const Metadata& metadata) {
   static_cast<void>(choice_entry(metadata, "prior", {"gaussian"}));
-  const ModelCard card{.name = text_entry(metadata, "name"),
-                       .description = text_entry(metadata, "description"),
-                       .max_clusters = whole_entry(metadata, "max_clusters", 1, 100),
-                       .min_rows = whole_entry(metadata, "min_rows", 2, 10'000),
-                       .max_rows = whole_entry(metadata, "max_rows",
-                                               whole_entry(metadata, "min_rows", 2, 10'000), 10'000),
-                       .max_columns = whole_entry(metadata, "max_columns", 1, 100),
-                       .max_missing = whole_entry(metadata, "max_missing_percent", 0, 99) / 100.0};
-  RowSettings settings{.card = card,
-                       .min_columns = whole_entry(metadata, "min_columns", 1, card.max_columns),
-                       .prior = {.max_clusters = card.max_clusters,
-                                 .beta = real_entry(metadata, "beta", 1e-6, 1e6)},
-                       .shape = read_transformer_shape(metadata)};
+  const ModelCard card{
+      .name = text_entry(metadata, "name"),
+      .description = text_entry(metadata, "description"),
+      .max_clusters = whole_entry(metadata, "max_clusters", 1, 100),
+      .min_rows = whole_entry(metadata, "min_rows", 2, 10'000),
+      .max_rows =
+          whole_entry(metadata, "max_rows", whole_entry(metadata, "min_rows", 2, 10'000), 10'000),
+      .max_columns = whole_entry(metadata, "max_columns", 1, 100),
+      .max_missing = whole_entry(metadata, "max_missing_percent", 0, 99) / 100.0};
+  RowSettings settings{
+      .card = card,
+      .min_columns = whole_entry(metadata, "min_columns", 1, card.max_columns),
+      .prior = {.max_clusters = card.max_clusters, .beta = real_entry(metadata, "beta", 1e-6, 1e6)},
+      .shape = read_transformer_shape(metadata)};
   settings.shape.style = BlockStyle::classic;
   return settings;
 }
@@ -36,7 +37,8 @@ MixtureDraw draw_row_table(const RowSettings& settings, Index rows, Random& rand
   return draw;
 }
 
-UnitBox::UnitBox(MatrixView points) : low(points.cols(), INFINITY), range(points.cols(), -INFINITY) {
+UnitBox::UnitBox(MatrixView points)
+    : low(points.cols(), INFINITY), range(points.cols(), -INFINITY) {
   for (Index i = 0; i < points.rows(); ++i) {
     for (Index j = 0; j < points.cols(); ++j) {
       low[j] = std::fmin(low[j], points(i, j));
@@ -51,8 +53,8 @@ double UnitBox::operator()(double value, Index column) const {
   return range[column] > 0 ? (value - low[column]) / range[column] : 0;
 }
 
-void encode_table_rows(const RowSettings& settings, const UnitBox& box, MatrixView points, int count,
-                       Floats& out) {
+void encode_table_rows(const RowSettings& settings, const UnitBox& box, MatrixView points,
+                       int count, Floats& out) {
   for (Index i = 0; i < points.rows(); ++i) {
     out.resize(out.size() + settings.features());
     const std::span row = std::span(out).last(settings.features());

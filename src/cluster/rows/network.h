@@ -36,8 +36,8 @@ struct UnitBox {
 };
 
 /// Appends the features of rows, with -2 for a missing cell. `count` is 0 if none is given.
-void encode_table_rows(const RowSettings& settings, const UnitBox& box, MatrixView points, int count,
-                       Floats& out);
+void encode_table_rows(const RowSettings& settings, const UnitBox& box, MatrixView points,
+                       int count, Floats& out);
 /// Appends the features of the count token, whose columns are all -1.
 void encode_count_token(const RowSettings& settings, int count, Floats& out);
 

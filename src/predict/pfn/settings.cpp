@@ -61,14 +61,16 @@ int PfnSettings::features() const {
 }
 
 PfnSettings read_pfn_settings(const Metadata& metadata) {
-  PfnSettings settings{.card = {.name = text_entry(metadata, "name"),
-                                .description = text_entry(metadata, "description"),
-                                .prior = text_entry(metadata, "prior"),
-                                .max_columns = whole_entry(metadata, "max_columns", 1, 64),
-                                .max_rows = whole_entry(metadata, "max_rows", 1, 10'000)},
-                       .prior = read_prior(metadata),
-                       .shape = read_transformer_shape(metadata)};
+  // Field by field: GCC 14 destroys a nested aggregate twice if a later initialiser throws.
+  PfnSettings settings;
   PredictCard& card = settings.card;
+  card.name = text_entry(metadata, "name");
+  card.description = text_entry(metadata, "description");
+  card.prior = text_entry(metadata, "prior");
+  card.max_columns = whole_entry(metadata, "max_columns", 1, 64);
+  card.max_rows = whole_entry(metadata, "max_rows", 1, 10'000);
+  settings.prior = read_prior(metadata);
+  settings.shape = read_transformer_shape(metadata);
   if (metadata.contains("min_columns")) {
     card.min_columns = whole_entry(metadata, "min_columns", 1, card.max_columns);
   }
