@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cluster/priors/training_tables.h"
+#include "cluster/rows/network.h"
 #include "cluster/slots/model.h"
 #include "predict/pfn/settings.h"
 
@@ -32,18 +33,24 @@ void check_size(const DrawOptions& options, Index columns) {
                   with_commas(static_cast<Index>(max_cells))));
 }
 
+/// A table without missing cells from a clustering model's prior.
+MixtureDraw draw_mixture(const Metadata& model, Index rows, Index columns, Random& random) {
+  if (text_entry(model, "architecture") == "rows") {
+    return sample(read_row_settings(model).prior, rows, columns, random);
+  }
+  const SlotSettings settings = read_settings(model);
+  return draw_of_size(settings.family, settings.max_clusters, rows, columns, random);
+}
+
 Sampler cluster_sampler(const Metadata& model, const DrawOptions& options) {
   if (options.task) throw InputError("a task is for prediction models only.");
   if (options.rows < 3) throw InputError("a table to cluster needs at least 3 rows.");
-  const Family family =
-      text_entry(model, "prior") == "gaussian" ? Family::gaussian : Family::general;
   const int most = whole_entry(model, "max_columns", 1, 2000);
-  const int clusters = whole_entry(model, "max_clusters", 1, 50);
   const Index columns = options.columns.value_or(std::min(2, most));
   check_columns(text_entry(model, "name"), columns, 1, most);
   check_size(options, columns);
   return [=](Random& random) {
-    MixtureDraw draw = draw_of_size(family, clusters, options.rows, columns, random);
+    MixtureDraw draw = draw_mixture(model, options.rows, columns, random);
     return DataSet{
         std::move(draw.points), {draw.labels.begin(), draw.labels.end()}, draw.num_components};
   };
@@ -86,12 +93,12 @@ Sampler predict_sampler(const Metadata& model, const DrawOptions& options) {
 
 CountedDraw draw_table(const ClusterModel& model, Index rows, Index columns, Random& random) {
   const ModelCard& card = model.card();
-  const Family family = model.body().settings.family;
+  const Metadata& metadata = model.body().file.metadata;
   check_columns(card.name, columns, 1, card.max_columns);
-  CountedDraw draw{draw_of_size(family, card.max_clusters, rows, columns, random)};
+  CountedDraw draw{draw_mixture(metadata, rows, columns, random)};
   const auto occupied = static_cast<int>(std::set(draw.labels.begin(), draw.labels.end()).size());
-  draw.count =
-      family == Family::gaussian ? draw.num_components : std::min(occupied, card.max_clusters);
+  draw.count = metadata.at("prior") == "gaussian" ? draw.num_components
+                                                  : std::min(occupied, card.max_clusters);
   return draw;
 }
 

@@ -96,10 +96,7 @@ std::unique_ptr<Posterior> condition(const PredictNetwork& network, const DataSe
     }
     return run_reference(*prior, known, options);
   }
-  if (const SamplerOptions& o = options.reference; o.chains || o.draws || o.warmup || o.steps) {
-    throw InputError(
-        "Chains, draws, warm-up and steps are options of the mle, nuts and svi engines.");
-  }
+  check_sampler_options(options);
   std::unique_ptr<Posterior> posterior = network.condition(known, options);
   std::ranges::move(network.unfamiliar(known.inputs, known.targets),
                     std::back_inserter(posterior->warnings));
