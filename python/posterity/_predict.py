@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal, Self, overload
 
@@ -17,6 +18,10 @@ from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
 from posterity._messages import reword, reworded_errors, warn
 from posterity._predictor import Predictor, is_plain
+
+
+def _is_gap(label: Any) -> bool:
+    return label is None or label is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
@@ -123,7 +128,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     def _read_labels(self, y: Any, classes: ArrayLike | None) -> tuple[Floats, list[str]]:
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
             y = column_or_1d(y, warn=True)
-            if y.dtype.kind == "O" and any(label is None for label in y):
+            if y.dtype.kind == "O" and any(map(_is_gap, y)):
                 raise InputError("y has a missing label. Leave such rows out of the fit.")
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)

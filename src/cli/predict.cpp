@@ -48,6 +48,13 @@ void check_nameless_columns(const Table& known, const Table& fresh, const Schema
       fresh.names().size()));
 }
 
+bool are_same_rows(const Matrix& a, const Matrix& b) {
+  const auto cells = [](const Matrix& m) { return std::span(m.data(), m.rows() * m.cols()); };
+  return std::ranges::equal(cells(a), cells(b), [](double x, double y) {
+    return x == y || (std::isnan(x) && std::isnan(y));
+  });
+}
+
 // Runs `work`, and lets what it refuses name the file and the columns.
 template <class Work>
 auto about(const Table& table, const Schema& schema, const Work& work) {
@@ -91,6 +98,9 @@ void run_predict(PredictRequest request) {
   check_nameless_columns(known_table, new_table, schema);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));
+  if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {
+    warnings.add({"The new rows are the known rows, so their scores flatter the model."});
+  }
 
   const Clock::time_point start = Clock::now();
   const Predictor predictor =

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", "docs/python.md", "docs/install.md"]
+PAGES = ["README.md", "docs/python.md", "docs/predict.md", "docs/install.md"]
 
 
 def run(*command, **options):

@@ -11,9 +11,14 @@ namespace posterity {
 namespace {
 
 std::string opening(const PredictStory& story) {
-  return fmt::format("<p class='aside'>{}</p><h1>{}</h1><p>{} {}</p><p>{}</p>\n",
-                     escaped(story.title), escaped(story.headline()), escaped(story.task(), 200),
-                     escaped(story.method(), 200), escaped(story.engine_run(), 200));
+  std::string remarks = escaped(story.engine_run(), 200);
+  if (!story.warnings.empty()) {
+    remarks += fmt::format(" <b>See the {} at the end.</b>",
+                           story.warnings.size() == 1 ? "warning" : "warnings");
+  }
+  return fmt::format("<p class='aside'>{}</p><h1>{}</h1><p>{} {} {}</p>\n", escaped(story.title),
+                     escaped(story.headline()), escaped(story.task(), 200),
+                     escaped(story.method(), 200), remarks);
 }
 
 std::string class_key(const PredictStory& story) {
@@ -132,12 +137,10 @@ std::string new_rows(const PredictStory& story) {
   constexpr Index rows_shown = 10;
   if (story.answers == nullptr) return "";
   const Index scored = story.new_scores.rows;
-  std::string html = heading(
-      "The new rows",
-      scored == 0 ? ""
-                  : fmt::format("The scores are over the {} with a target, which the model did not "
-                                "see.",
-                                counted(scored, "row")));
+  std::string html =
+      heading("The new rows", scored == 0 ? ""
+                                          : fmt::format("The scores are over the {} with a target.",
+                                                        counted(scored, "row")));
   if (scored > 0) html += key_figures(story.figures(story.new_scores));
   html += "<div class='row'>";
   html += story.is_regression() || scored > 0

@@ -166,7 +166,7 @@ std::vector<KeyFigure> PredictStory::figures(const AnswerScores& scores) const {
            fmt::format("the commonest class is {} of known rows",
                        percent(static_cast<double>(std::ranges::max(class_sizes)) / total))},
           {"NLL", in_digits(scores.nll, 3),
-           fmt::format("the classes' shares alone give {:.3f}", entropy)},
+           fmt::format("the known classes' entropy is {:.3f}", entropy)},
           {"Calibration error", in_digits(scores.ece, 3), "stated confidence against accuracy"}};
 }
 
@@ -179,7 +179,7 @@ Grid PredictStory::first_answers(Index count) const {
     if (inputs().size() > 1) continue;
     const double value = rows->inputs(i, 0);
     if (!first.is_category()) {
-      row.push_back(std::isnan(value) ? "–" : fmt::format("{:.10g}", value));
+      row.push_back(std::isnan(value) ? "–" : fmt::format("{:.8g}", value));
     } else {
       const bool is_known = value < static_cast<double>(first.levels.size());
       row.push_back(is_known ? printable(first.levels[static_cast<Index>(value)], max_name) : "–");

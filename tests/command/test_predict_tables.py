@@ -1,0 +1,90 @@
+"""`posterity predict` with the default model, on tables as people have them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+PREDICT = ["predict", "known.csv", "new.csv", "--target", "price"]
+
+
+@pytest.fixture
+def flats(tmp_path):
+    """Prices that follow a number and a category, among columns that are no inputs."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "flat_id": np.arange(200) + 1,
+            "listed": pd.date_range("2024-01-01", periods=200),
+            "area": rng.uniform(30, 120, 200).round(1),
+            "district": rng.choice(["harbour", "old town"], 200),
+            "note": [f"seen by agent {i}" for i in range(200)],
+        }
+    )
+    table["price"] = 3 * table.area + 100 * (table.district == "harbour") + rng.normal(0, 5, 200)
+    table.loc[::20, "area"] = np.nan
+    table.loc[[7, 9], "price"] = np.nan
+    table.to_csv(tmp_path / "known.csv", index=False)
+    (tmp_path / "new.csv").write_text(
+        "district,area\nHarbour,50\nold town,50\nhills,50\nharbour,\n"
+    )
+    return table
+
+
+def test_numbers_categories_and_gaps_are_used_and_the_rest_is_named(posterity, flats):
+    answer = posterity.answer(*PREDICT)
+    assert (answer["model"], answer["task"], answer["known_rows"]) == ("tabular", "regression", 198)
+    assert (answer["columns"], answer["categories"]) == (["area", "district"], ["district"])
+    for word in ("flat_id", "listed", "note", "2 rows without a target", "hills"):
+        assert word in " ".join(answer["warnings"])
+    harbour, old_town, unseen, _ = answer["mean"]
+    assert (harbour, old_town) == pytest.approx((250, 150), abs=10)
+    assert 140 < unseen < 260
+    assert answer["sd"][3] > 3 * answer["sd"][0]
+
+
+def test_a_spreadsheets_export_gives_the_same_answer_in_its_own_form(posterity, flats, tmp_path):
+    expected = posterity.answer(*PREDICT)["mean"][:2]
+    flats.to_csv(tmp_path / "known.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig")
+    (tmp_path / "new.csv").write_text("Area;District\r\n50;harbour\r\n50;old town\r\n")
+    assert posterity.run(*PREDICT, "--output", "out.csv", "--folds", "0").returncode == 0
+    written = pd.read_csv(tmp_path / "out.csv", sep=";", decimal=",")
+    assert written["mean"].tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_task_is_inferred_stated_and_can_be_overruled(posterity, flats, tmp_path):
+    flats.assign(price=flats.price // 100).to_csv(tmp_path / "known.csv", index=False)
+    assert "Classification into 5 classes, since" in posterity.run(*PREDICT).stdout
+    assert posterity.answer(*PREDICT)["labels"][:2] == [2, 1]
+    assert "mean" in posterity.answer(*PREDICT, "--task", "regression")
+
+
+@pytest.mark.parametrize("rows", [1, 2, 200])
+def test_a_constant_target_is_answered_and_reported(posterity, flats, tmp_path, rows):
+    flats[1:][:rows].assign(price=7.5).to_csv(tmp_path / "known.csv", index=False)
+    assert posterity.answer(*PREDICT, "--report", "out.html")["mean"] == pytest.approx([7.5] * 4)
+    assert "nan" not in (tmp_path / "out.html").read_text()
+
+
+def test_the_motorcycle_crash_is_quiet_at_first_and_then_wild(posterity, mcycle):
+    new = mcycle.with_name("mcycle_new.csv")
+    answer = posterity.answer("predict", mcycle, new, "--target", "accel", "--folds", "5")
+    at_5, at_20, at_30 = 0, 3, 5
+    assert abs(answer["mean"][at_5]) < 10
+    assert answer["mean"][at_20] < -90
+    assert answer["sd"][at_5] < answer["sd"][at_30]
+    assert 0.8 < answer["validation"]["coverage"] < 1
+
+
+def test_scoring_the_known_rows_gets_a_warning(posterity, penguins):
+    answer = posterity.answer("predict", penguins, penguins, "--target", "label")
+    assert answer["classes"] == ["Adelie", "Chinstrap", "Gentoo"]
+    assert "flatter" in answer["warnings"][-1]
+
+
+def test_cross_validation_stops_at_two_thousand_rows(posterity, tmp_path):
+    x = np.random.default_rng(0).random(2600)
+    pd.DataFrame({"x": x, "price": x}).to_csv(tmp_path / "known.csv", index=False)
+    (tmp_path / "new.csv").write_text("x\n0.5\n")
+    validation = posterity.answer(*PREDICT, "--folds", "2")["validation"]
+    assert validation["rows"] == 2000
+    assert validation["r2"] > 0.99
