@@ -53,9 +53,9 @@ class Coder {
     // Case can matter, as in the genotypes AA and Aa.
     const std::string& level = category_.levels[entry->second];
     if (level != text && !read_cell(text).is_number() && category_.warnings.empty()) {
-      category_.warnings.push_back(
-          fmt::format("Levels of {} that differ only in case, such as {} and {}, count as one.",
-                      in_quotes(category_.name), in_quotes(level), in_quotes(text)));
+      category_.warnings.push_back(fmt::format(
+          "Levels of {} that differ only in case or spacing, such as {} and {}, count as one.",
+          in_quotes(category_.name), in_quotes(level), in_quotes(text)));
     }
     return entry->second;
   }
@@ -72,8 +72,13 @@ std::string level_key(std::string_view text) {
   // Beyond 1e15, different whole numbers can be the same double.
   if (const Cell cell = read_cell(text); std::abs(cell.value) < 1e15)
     return fmt::format("{}", cell.value + 0.0);
-  std::string key(text);
-  std::ranges::transform(key, key.begin(), to_lower);
+  std::string key;
+  for (text = trim_any_space(text); !text.empty();) {
+    // The end is trimmed already, so only spaces at the start can go.
+    const std::string_view rest = trim_any_space(text);
+    key += rest.size() < text.size() ? ' ' : to_lower(text.front());
+    text = rest.size() < text.size() ? rest : text.substr(1);
+  }
   return key;
 }
 

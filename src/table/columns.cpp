@@ -29,19 +29,6 @@ void sort_out_words(const TableBody& table, const std::vector<Index>& positions,
   }
 }
 
-void warn_of_empty_rows(const TableBody& table, MatrixView values,
-                        std::vector<std::string>& warnings) {
-  Index count = 0;
-  Index first = 0;
-  for (Index i = 0; i < values.rows(); ++i) {
-    const auto is_missing = [](double value) { return std::isnan(value); };
-    if (std::ranges::all_of(values.row(i), is_missing) && count++ == 0) first = i;
-  }
-  if (count == 0) return;
-  warnings.push_back(fmt::format("Kept {} with no measurement, starting at line {}.",
-                                 counted(count, "row"), table.line_at(table.row_starts[first])));
-}
-
 void finish(const TableBody& table, Scan scan, Measurements& result) {
   warn_of_empty_rows(table, scan.values, result.warnings);
   for (ScannedColumn& column : scan.columns) {

@@ -100,7 +100,7 @@ class Chooser {
                                             j, Purpose::prediction);
     // Where a prior has units, a constant says how far the new rows lie from the known ones.
     const bool is_constant = takes_any_table() && column.tally.low == column.tally.high &&
-                             column.tally.numbers() == table_.rows();
+                             column.tally.numbers() == table_.rows() && table_.rows() > 1;
     return verdict.role == Role::measurement && is_constant ? Verdict{Role::constant} : verdict;
   }
 

@@ -47,6 +47,10 @@ std::vector<double> match_levels(const TableBody& table, Index position, const V
   return values;
 }
 
+bool are_all_missing(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isnan(value); });
+}
+
 std::optional<Index> find_target(const TableBody& table, const Variable& target,
                                  const std::vector<Index>& inputs) {
   const std::optional<Index> position =
@@ -81,8 +85,12 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
         input.is_category() ? match_levels(body, positions[j], input, unseen, rows.warnings)
                             : as_variable(scan, number++).values;
     for (Index i = 0; i < body.rows(); ++i) rows.inputs(i, j) = values[i];
+    if (input.is_category() && are_all_missing(values)) {
+      rows.warnings.push_back(fmt::format("Column {} is empty.", in_quotes(input.name)));
+    }
   }
   require_complete(body, rows.inputs, positions, model);
+  warn_of_empty_rows(body, rows.inputs, rows.warnings);
 
   const Variable& target = schema.target;
   const std::optional<Index> position = find_target(body, target, positions);
@@ -99,9 +107,7 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
     // A column left blank for the answers needs no remark.
     if (amounts.columns.front().tally.numbers() == 0) warnings.clear();
   }
-  if (std::ranges::all_of(rows.targets, [](double y) { return std::isnan(y); })) {
-    rows.targets.clear();
-  }
+  if (are_all_missing(rows.targets)) rows.targets.clear();
   std::ranges::move(warnings, std::back_inserter(rows.warnings));
 
   // Whole numbers show no mark, and then that of the known target is the best guess.

@@ -184,6 +184,19 @@ void warn_of_unit(const NumberColumn& column, std::vector<std::string>& warnings
                                  in_quotes(column.name), in_quotes(column.unit)));
 }
 
+void warn_of_empty_rows(const TableBody& table, MatrixView values,
+                        std::vector<std::string>& warnings) {
+  Index count = 0;
+  Index first = 0;
+  for (Index i = 0; i < values.rows(); ++i) {
+    const auto is_missing = [](double value) { return std::isnan(value); };
+    if (std::ranges::all_of(values.row(i), is_missing) && count++ == 0) first = i;
+  }
+  if (count == 0) return;
+  warnings.push_back(fmt::format("Kept {} with no measurement, starting at line {}.",
+                                 counted(count, "row"), table.line_at(table.row_starts[first])));
+}
+
 void warn_of_left_out(const LeftOut& left_out, std::vector<std::string>& warnings) {
   for (const auto& [role, names] : left_out) {
     warnings.push_back(

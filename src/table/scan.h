@@ -53,6 +53,8 @@ void clean(const TableBody& table, Scan& scan, std::vector<std::string>& warning
 void warn_of_mixture(const TableBody& table, Index position, const Sample& sample,
                      std::vector<std::string>& warnings);
 void warn_of_unit(const NumberColumn& column, std::vector<std::string>& warnings);
+void warn_of_empty_rows(const TableBody& table, MatrixView values,
+                        std::vector<std::string>& warnings);
 
 using LeftOut = std::map<Role, std::vector<std::string>>;
 

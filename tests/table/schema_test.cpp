@@ -157,6 +157,16 @@ TEST(NewRows, AreMatchedByNameWithUnseenLevelsAndSomeTargets) {
   EXPECT_THAT([&] { fresh(rows, "sign,y\n+,a\n"); }, refuses("no column \"mass\""));
 }
 
+TEST(NewRows, SpacingDoesNotTellLevelsApartAndEmptyRowsAreNamed) {
+  const KnownRows rows =
+      known("site,mass,y\nold town,1,0.5\nold\u00A0town,2,1.5\nhill,3,2\nhill,4,3\n");
+  EXPECT_THAT(rows.schema.inputs[0].levels, ElementsAre("hill", "old town"));
+  const NewRows some = fresh(rows, "site,mass\nOld  town,1\n,\n");
+  EXPECT_THAT(cells(some.inputs), holds({1, 1, NAN, NAN}));
+  EXPECT_THAT(some.warnings, ElementsAre(says("1 row with no measurement", "line 3")));
+  EXPECT_THAT(said(fresh(rows, "site,mass\n,1\n")), says("\"site\" is empty"));
+}
+
 TEST(NewRows, ABlankTargetIsNoTargetAndAnInputIsNeverTakenForOne) {
   const KnownRows rows = known("Y,y\n1,0.5\n2,1.5\n3,2.5\n");
   EXPECT_THAT(fresh(rows, "Y\n4\n").targets, IsEmpty());

@@ -108,7 +108,7 @@ class SlicePainter {
   }
 
   /// A tick on the axis for each of some rows.
-  [[nodiscard]] std::string rug(MatrixView inputs, std::string_view colour) const {
+  [[nodiscard]] std::string rug(MatrixView inputs) const {
     std::string path;
     for (const Index i : spread_over(inputs.rows(), input_.is_category() ? 0 : 150)) {
       const double value = inputs(i, slice_.column);
@@ -116,7 +116,7 @@ class SlicePainter {
         path += fmt::format("M{:.1f} {:.1f}v-6", x_(value), y_.start);
       }
     }
-    return fmt::format("<path d='{}' stroke='{}' opacity='.5'/>", path, colour);
+    return fmt::format("<path d='{}' stroke='currentColor' opacity='.5'/>", path);
   }
 
   [[nodiscard]] std::string points(MatrixView inputs, std::span<const double> targets,
@@ -236,7 +236,8 @@ std::string large_slice_svg(const PredictStory& story, const Slice& slice) {
   }
   if (has_points) {
     key.add_point("known rows", "currentColor");
-    if (story.rows != nullptr) key.add_point("new rows", orange);
+    if (story.rows != nullptr)
+      key.add_point(new_targets.empty() ? "new rows' medians" : "new rows", orange);
     for (const double value : known.targets) targets.add(value);
     for (const double value : new_targets) targets.add(value);
   }
@@ -248,12 +249,12 @@ std::string large_slice_svg(const PredictStory& story, const Slice& slice) {
       open_svg(width, height, "The prediction along " + story.inputs()[slice.column].name);
   svg += key.svg() + painter.axes(story.is_regression() ? story.target().name : "probability");
   svg += painter.prediction();
-  if (!has_points) return svg + painter.rug(known.inputs, "currentColor") + "</svg>";
+  if (!has_points) return svg + painter.rug(known.inputs) + "</svg>";
   svg += painter.points(known.inputs, known.targets, "currentColor", 0.55);
-  if (story.rows != nullptr) {
-    svg += new_targets.empty() ? painter.rug(story.rows->inputs, orange)
-                               : painter.points(story.rows->inputs, new_targets, orange, 0.9);
-  }
+  if (story.rows == nullptr) return svg + "</svg>";
+  std::vector<double> medians(new_targets.empty() ? story.answers->rows() : 0);
+  for (Index i = 0; i < std::ssize(medians); ++i) medians[i] = story.answers->quantile(i, 0.5);
+  svg += painter.points(story.rows->inputs, medians.empty() ? new_targets : medians, orange, 1);
   return svg + "</svg>";
 }
 
@@ -263,8 +264,7 @@ std::string small_slice_svg(const PredictStory& story, const Slice& slice, const
   const Axis y = target_axis(story, targets, height - 44, 10);
   const SlicePainter painter(story, slice, y, 12 + label_width(y), width - 14);
   return open_svg(width, height, "The prediction along " + story.inputs()[slice.column].name) +
-         painter.axes("") + painter.prediction() +
-         painter.rug(story.known.data.inputs, "currentColor") + "</svg>";
+         painter.axes("") + painter.prediction() + painter.rug(story.known.data.inputs) + "</svg>";
 }
 
 std::string intervals_svg(const PredictStory& story, const Answers& answers,
