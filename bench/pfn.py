@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from common import show
-from pfn_tasks import SVI_DRAWS, Array, Method, Score, Task, draw_bnn, draw_gp, draw_gp_hyper
+from pfn_tasks import SEEDS, SVI_DRAWS, Array, Method, Score, Task, draw_bnn, draw_gp, draw_gp_hyper
 
 from posterity import PFNClassifier, PFNRegressor, PosterityWarning
 
@@ -38,6 +38,7 @@ class Ours:
 
     def __call__(self, x: Array, y: Array) -> Score:
         options: dict[str, Any] = {"model": self.model, "engine": self.engine, **self.options}
+        options["random_state"] = next(SEEDS)
         if self.classifies:
             classifier = PFNClassifier(classes=[0, 1], n_jobs=1, **options).fit(x, y.astype(int))
             self.diagnostics.append(classifier.diagnostics_)
@@ -62,11 +63,11 @@ def run(method: Method, tasks: list[Task], compiles: Sized = ()) -> Run:
     def answer(task: Task) -> tuple[Array, Array]:
         start = time.process_time()
         score = method(task.x, task.y)
-        fitted = time.process_time()
-        score(task.new_x[:1], task.new_y[:1])
-        first = time.process_time()
-        densities = score(task.new_x, task.new_y)
-        return densities, np.array([first - start, time.process_time() - first + fitted - start])
+        first = score(task.new_x[:1], task.new_y[:1])
+        after_first = time.process_time() - start
+        rest = score(task.new_x[1:], task.new_y[1:])
+        after_all = time.process_time() - start
+        return np.concatenate([first, rest]), np.array([after_first, after_all])
 
     answer(tasks[0])
     compiled = len(compiles)
@@ -173,7 +174,7 @@ class Experiments:
                 peer = self.run_peer(self.peers.numpyro_nuts(prior, chains, draws), tasks)
                 runs[nuts_name("NumPyro's", chains, draws)] = peer
             if not self.options.quick:
-                twin = network.using("nuts", random_state=1, **sampler.options)
+                twin = network.using("nuts", **sampler.options)
                 self.check_agreement(title, reference, peer, self.run_peer(twin, tasks))
         diagnostics = sampler.diagnostics[1:]
         note = (

@@ -19,6 +19,7 @@ from pfn_tasks import (
     LENGTH,
     LENGTH_PRIOR,
     NOISE_VARIANCE,
+    SEEDS,
     SVI_DRAWS,
     VARIANCE_PRIOR,
     Array,
@@ -117,15 +118,16 @@ def run_chain(prior: str, draws: int, seed: Any, x: Any, y: Any) -> Any:
     return chain.get_samples()
 
 
-def run_svi(prior: str, steps: Any, x: Any, y: Any) -> Any:
+def run_svi(prior: str, steps: Any, seed: Any, x: Any, y: Any) -> Any:
     """With our engine's schedule, which needs far fewer steps than a constant rate of 0.001."""
     guide = infer.autoguide.AutoNormal(MODELS[prior], init_loc_fn=infer.init_to_median)
     adam = numpyro.optim.Adam(lambda i: 0.025 * (1 + jnp.cos(jnp.pi * i / steps)), b2=0.99)
     svi = infer.SVI(MODELS[prior], guide, adam, infer.Trace_ELBO())
-    state = svi.init(jax.random.key(0), x, y)
+    fit_key, draw_key = jax.random.split(jax.random.key(seed))
+    state = svi.init(fit_key, x, y)
     state = jax.lax.fori_loop(0, steps, lambda _, state: svi.update(state, x, y)[0], state)
     fitted = svi.get_params(state)
-    return guide.sample_posterior(jax.random.key(1), fitted, sample_shape=(SVI_DRAWS,))
+    return guide.sample_posterior(draw_key, fitted, sample_shape=(SVI_DRAWS,))
 
 
 def mix_scores(prior: str, draws: Any, *data: Any) -> Any:
@@ -153,11 +155,14 @@ def score_draws(prior: str, chains: list[Any], *data: Array) -> Array:
 
 def numpyro_nuts(prior: str, chains: int, draws: int) -> Method:
     run = compiled(run_chain, prior, draws)
-    return lambda x, y: partial(score_draws, prior, [run(k, x, y) for k in range(chains)], x, y)
+    return lambda x, y: partial(
+        score_draws, prior, [run(next(SEEDS), x, y) for _ in range(chains)], x, y
+    )
 
 
 def numpyro_svi(prior: str, steps: int) -> Method:
-    return lambda x, y: partial(score_draws, prior, [compiled(run_svi, prior)(steps, x, y)], x, y)
+    run = compiled(run_svi, prior)
+    return lambda x, y: partial(score_draws, prior, [run(steps, next(SEEDS), x, y)], x, y)
 
 
 def count_compiles() -> list[str]:

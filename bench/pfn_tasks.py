@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ LENGTH_PRIOR = (3.0, 6.0)  # Gamma's shape and rate.
 VARIANCE_PRIOR = (2.0, 0.15)
 HIDDEN = 5
 SVI_DRAWS = 256
+SEEDS = count()  # One for each run, so that Monte Carlo errors are independent.
 
 
 @dataclass(frozen=True)
