@@ -1,4 +1,5 @@
-// How good a model is on fresh draws from the prior that it learned from.
+// How good a model is on fresh draws from the prior that it learned from. A model of a user's own
+// prior is tested on the draws that its file keeps for this.
 #pragma once
 
 #include <cstdint>
@@ -45,8 +46,6 @@ struct Estimate {
 };
 
 struct PredictEvaluation {
-  static constexpr Index queries = 50;  ///< For each data set; every size has the same ones.
-
   struct Size {
     Index rows = 0;
     Estimate nll;
@@ -67,6 +66,7 @@ struct PredictEvaluation {
   Reliability calibration = {};
   Reliability engine_calibration = {};
   std::vector<std::string> warnings = {};
+  Index queries = 50;  ///< For each data set; every size has the same ones.
 };
 
 struct ClusterEvaluation {

@@ -60,5 +60,6 @@ void bind_posterior(py::module_& module);
 void bind_sparse(py::module_& module);
 /// MFVI and SNGP.
 void bind_tuned(py::module_& module);
+void bind_training(py::module_& module);
 
 }  // namespace posterity::posthoc::python

@@ -106,6 +106,7 @@ PYBIND11_MODULE(_native, module) {
   py::register_local_exception_translator(translate);
   bind_data(module);
   bind_posterior(module);
+  bind_training(module);
   bind_sparse(module);
   bind_tuned(module);
 }

@@ -81,12 +81,14 @@ void run_sample(SampleRequest request) {
   if (paths_of(to).empty()) to.output = "-";
   check_paths({request.source}, paths_of(to));
   request.options.sets = request.sets.value_or(to.report ? 12 : 1);
-  const Metadata model = request.source.ends_with(".toml")
+  const bool is_recipe = request.source.ends_with(".toml");
+  const Metadata model = is_recipe
                              ? parse_recipe(read_file(request.source), request.source).metadata
                              : metadata_of(request.source);
   Draws draws;
   try {
-    draws = draw_sets(model, request.options);
+    draws =
+        is_recipe ? draw_sets(model, request.options) : draw_sets(request.source, request.options);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", request.source, error.what()));
   }

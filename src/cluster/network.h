@@ -3,7 +3,6 @@
 
 #include "base/safetensors.h"
 #include "posterity/cluster.h"
-#include "posterity/priors.h"
 
 namespace posterity {
 
@@ -13,9 +12,6 @@ struct ClusterNetwork {
   ClusterNetwork(const ClusterNetwork&) = delete;
   ClusterNetwork& operator=(const ClusterNetwork&) = delete;
   virtual ~ClusterNetwork() = default;
-
-  /// A table as the model met them in training.
-  [[nodiscard]] virtual MixtureDraw draw(Random& random) const = 0;
 
   TensorFile file;  ///< The layers borrow its tensors.
   ModelCard card;

@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <numeric>
 #include <set>
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cluster/network.h"
 #include "evaluate/draws.h"
 #include "evaluate/rows.h"
 #include "metrics/choices.h"
+#include "nn/kept_draws.h"
 #include "posterity/metrics.h"
 #include "predict/posterior.h"
 
@@ -118,7 +121,6 @@ DataSet rows_between(const DataSet& data, Index first, Index end) {
 }  // namespace
 
 PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& options) {
-  constexpr Index queries = PredictEvaluation::queries;
   const PredictCard& card = model.card();
   const std::optional<PredictEngine> engine = engine_for(model, options);
   const bool is_slow = engine == PredictEngine::nuts || engine == PredictEngine::svi;
@@ -128,8 +130,20 @@ PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& opt
       .columns = options.columns.value_or(std::clamp(5, card.min_columns, card.max_columns)),
       .sets = checked_sets(options, is_slow ? 20 : 200),
       .engine = engine};
-  const std::vector<Index> sizes =
-      checked_sizes(options, {5, 10, 20, 50, 100, 200, 500}, 1, card.max_rows);
+  KeptDraws kept(model.body().kept(), options.columns);
+  const Index longest =
+      kept ? kept.usual_rows() - std::max<Index>(kept.usual_rows() / 8, 1) : max_rows;
+  const std::vector<Index> sizes = checked_sizes(options, {5, 10, 20, 50, 100, 200, 500}, 1,
+                                                 std::min<Index>(card.max_rows, longest));
+  if (kept) {
+    if (result.task != (card.regression ? Task::regression : Task::classification)) {
+      throw InputError(fmt::format("the {} model does not have that task.", printable(card.name)));
+    }
+    result.queries = std::clamp<Index>(kept.usual_rows() - sizes.back(), 1, result.queries);
+    result.sets = kept.choose(result.queries + sizes.back(), result.sets, 2);
+    result.columns = kept[0].inputs.cols();
+  }
+  const Index queries = result.queries;
   const Index count = std::ssize(sizes);
 
   // Entry s * count + z is set s at size z.
@@ -137,7 +151,8 @@ PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& opt
   std::vector<Trial> reference(engine ? network.size() : 0);
   for_each_set(result.sets, options, [&](Index s) {
     Random random = Random(options.seed).split(s);
-    const DataSet data = model.draw(result.task, queries + sizes.back(), result.columns, random);
+    const DataSet data =
+        kept ? kept[s] : model.draw(result.task, queries + sizes.back(), result.columns, random);
     const DataSet asked = rows_between(data, 0, queries);
     const PredictOptions plain{.seed = random.bits(), .threads = 1};
     PredictOptions other = plain;
@@ -189,8 +204,14 @@ ClusterEvaluation evaluate(const ClusterModel& model, const EvaluateOptions& opt
   ClusterEvaluation result{.model = card.name,
                            .columns = options.columns.value_or(std::min(5, card.max_columns)),
                            .sets = checked_sets(options, 200)};
+  KeptDraws kept(kept_draws(model.body().file.tensors, INT_MAX), options.columns);
   const std::vector<Index> sizes =
-      checked_sizes(options, {100, 200, 500}, std::max(3, card.min_rows), card.max_rows);
+      checked_sizes(options, {100, 200, 500}, std::max(3, card.min_rows),
+                    std::min<Index>(card.max_rows, kept ? kept.usual_rows() : max_rows));
+  if (kept) {
+    result.sets = kept.choose(sizes.back(), result.sets, 2);
+    result.columns = kept[0].inputs.cols();
+  }
   const Index count = std::ssize(sizes);
 
   std::vector<Choice> choices(result.sets * count);
@@ -198,7 +219,9 @@ ClusterEvaluation evaluate(const ClusterModel& model, const EvaluateOptions& opt
   for_each_set(result.sets, options, [&](Index s) {
     for (Index z = 0; z < count; ++z) {
       Random random = Random(options.seed).split(s).split(sizes[z]);
-      const CountedDraw draw = draw_table(model, sizes[z], result.columns, random);
+      CountedDraw draw = kept ? CountedDraw{as_mixture(first_rows(kept[s], sizes[z]))}
+                              : draw_table(model, sizes[z], result.columns, random);
+      if (kept) draw.count = std::min(draw.num_components, card.max_clusters);
       const Clustering found = cluster(model, draw.points, {.seed = random.bits(), .threads = 1});
       const auto best = std::ranges::max_element(found.count_posterior);
       choices[s * count + z] = {*best, best - found.count_posterior.begin() + 1 == draw.count};

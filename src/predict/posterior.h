@@ -35,6 +35,8 @@ class PredictNetwork {
       const DataSet& known, const PredictOptions& options) const = 0;
   [[nodiscard]] virtual DataSet draw(Task task, Index rows, Index columns,
                                      Random& random) const = 0;
+  /// For a user's own prior: draws that the model never learned from.
+  [[nodiscard]] virtual std::vector<DataSet> kept() const { return {}; }
   [[nodiscard]] virtual std::optional<FunctionPrior> function_prior() const { return std::nullopt; }
   /// A warning for each way in which the values lie outside those seen in training.
   [[nodiscard]] virtual std::vector<std::string> unfamiliar(

@@ -59,15 +59,15 @@ Sheet sheet_of(const PredictEvaluation& result) {
       fmt::format("The {} model on fresh draws from its prior", printable(result.model, 40)),
       fmt::format("{} with {}: {} of {} queries each. NLL is in nats, ± a standard error.",
                   is_regression ? "Regression" : "Classification", counted(result.columns, "input"),
-                  counted(result.sets, "data set"), PredictEvaluation::queries),
+                  counted(result.sets, "data set"), result.queries),
       "known rows"};
   sheet.add("NLL", "nll", result.sizes, &Size::nll);
   sheet.charts.push_back(
       {"NLL", {{0, "network"}}, "Lower is better. Bars are two standard errors."});
   sheet.curves.push_back({"network", result.calibration});
-  sheet.keys = {
-      {"model", result.model}, {"task", flag_value(result.task)},       {"columns", result.columns},
-      {"sets", result.sets},   {"queries", PredictEvaluation::queries}, {"engine", nullptr}};
+  sheet.keys = {{"model", result.model},     {"task", flag_value(result.task)},
+                {"columns", result.columns}, {"sets", result.sets},
+                {"queries", result.queries}, {"engine", nullptr}};
   if (result.engine) {
     const std::string name(flag_value(*result.engine));
     sheet.add(name + " NLL", "engine_nll", result.sizes,

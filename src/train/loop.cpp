@@ -5,17 +5,21 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <future>
 #include <numbers>
 
 #include "base/files.h"
 #include "train/optimiser.h"
+#include "train/team.h"
 
 namespace posterity {
 namespace {
 
 /// The model after `step` steps.
-TensorFile model_at(std::int64_t step, const Recipe& recipe, const Parameters& parameters) {
-  TensorFile file{recipe.metadata, parameters.values()};
+TensorFile model_at(std::int64_t step, const TrainerSetup& setup, const Tensors& extra) {
+  const Recipe& recipe = setup.recipe;
+  TensorFile file{recipe.metadata, setup.parameters.values()};
+  file.tensors.insert(extra.begin(), extra.end());
   file.metadata["step"] = std::to_string(step);
   std::int64_t sets = 0;
   for (const Stage& stage : recipe.stages) {
@@ -27,15 +31,16 @@ TensorFile model_at(std::int64_t step, const Recipe& recipe, const Parameters& p
 }
 
 /// Loads the checkpoint, and returns the number of steps that it has behind it.
-std::int64_t resume(const std::filesystem::path& checkpoint, const Recipe& recipe,
-                    Parameters& parameters, Optimiser& optimiser) {
-  const std::string bytes = read_file(checkpoint);
+std::int64_t resume(const std::string& bytes, const std::filesystem::path& checkpoint,
+                    const Recipe& recipe, Parameters& parameters, Optimiser& optimiser) {
   try {
     TensorFile file = decode_safetensors(bytes);
     const std::int64_t step = whole_entry(file.metadata, "step", 1, INT_MAX);
     file.metadata.erase("step");
     file.metadata.erase("training_sets");
-    if (file.metadata != recipe.metadata) throw InputError("it was made from another recipe");
+    if (file.metadata != recipe.metadata) {
+      throw InputError("it was made from another recipe or prior");
+    }
     parameters.load(file.tensors);
     optimiser.load(file.tensors);
     return step;
@@ -81,35 +86,68 @@ double learning_rate(const Stage& stage, std::int64_t done, bool cosine) {
   return stage.learning_rate * std::min(rise, fall);
 }
 
-}  // namespace
-
-TensorFile run_training(const Recipe& recipe, Parameters& parameters, Trainer& trainer,
-                        const std::filesystem::path& checkpoint, const TrainOptions& options) {
-  Optimiser optimiser(recipe, parameters);
-  if (!options.resume && std::filesystem::exists(checkpoint)) {
+/// Sets the weights and the optimiser as the options ask, and returns the number of steps done.
+std::int64_t begin(const TrainerSetup& setup, Optimiser& optimiser,
+                   const std::filesystem::path& checkpoint, const TrainOptions& options) {
+  const bool found = options.team.rank == 0 && std::filesystem::exists(checkpoint);
+  const std::string bytes = broadcast(options.team, found ? read_file(checkpoint) : "",
+                                      setup.parameters.compute().device);
+  if (found || !bytes.empty()) {
+    if (options.resume) return resume(bytes, checkpoint, setup.recipe, setup.parameters, optimiser);
     throw InputError(
         fmt::format("{} is left from an earlier run. Pass --resume to continue it, or "
                     "delete it to start again.",
                     checkpoint.string()));
   }
-  if (options.snapshots) std::filesystem::create_directories(*options.snapshots);
-  TrainProgress progress{.step = options.resume ? resume(checkpoint, recipe, parameters, optimiser)
-                                 : options.start_from
-                                     ? start_from(*options.start_from, recipe, parameters)
-                                     : 0};
-  for (const Stage& stage : recipe.stages) progress.steps += stage.steps;
-  const Random training = Random(recipe.seed).split(1);
-  const Random validation = Random(recipe.seed).split(2);
+  return options.start_from ? start_from(*options.start_from, setup.recipe, setup.parameters) : 0;
+}
 
-  std::int64_t begin = 0;
+}  // namespace
+
+TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const Tensors& extra,
+                        const std::filesystem::path& checkpoint, const TrainOptions& options) {
+  const Recipe& recipe = setup.recipe;
+  const Team& team = options.team;
+  Optimiser optimiser(recipe, setup.parameters);
+  TrainProgress progress{.step = begin(setup, optimiser, checkpoint, options)};
+  for (const Stage& stage : recipe.stages) {
+    progress.steps += stage.steps;
+    if (stage.batch % team.size == 0) continue;
+    throw InputError(fmt::format("{} processes cannot share a batch of {} data sets equally.",
+                                 team.size, stage.batch));
+  }
+  if (options.snapshots && team.rank == 0) std::filesystem::create_directories(*options.snapshots);
+
+  const auto save = [&](bool ends_stage) {
+    TensorFile file = model_at(progress.step, setup, extra);
+    if (options.snapshots && ends_stage) {
+      write_file(*options.snapshots / fmt::format("step{:09}.safetensors", progress.step),
+                 encode_safetensors(file));
+    }
+    optimiser.save(file.tensors);
+    write_file(checkpoint, encode_safetensors(file));
+    progress.validation = trainer.validate(recipe.validation_sets, Random(recipe.seed).split(2));
+  };
+
+  std::int64_t end = 0;
   int averaged = 0;
   int failures = 0;
   for (const Stage& stage : recipe.stages) {
-    const std::int64_t end = begin + stage.steps;
+    end += stage.steps;
+    const int count = stage.batch / team.size;
+    const auto prepare = [&] {
+      return std::async(setup.threads > 1 ? std::launch::async : std::launch::deferred,
+                        &Trainer::prepare, &trainer, Share{team.rank * count, count},
+                        Random(recipe.seed).split(1).split(progress.step));
+    };
+    std::future<Lesson> next;
     while (progress.step < end) {
-      const std::int64_t done = progress.step - begin;
+      if (options.poll) options.poll();
+      const std::int64_t done = stage.steps - (end - progress.step);
       if (done == 0) optimiser.restart();
-      const double loss = trainer.add_gradient(stage.batch, training.split(progress.step++));
+      const Lesson lesson = (next.valid() ? std::move(next) : prepare()).get();
+      next = ++progress.step < end ? prepare() : std::future<Lesson>();
+      const double loss = average_gradients(team, setup.parameters, lesson());
       if (optimiser.step(done + 1, learning_rate(stage, done, recipe.cosine))) {
         averaged = std::min(averaged + 1, 200);
         progress.loss += (loss - progress.loss) / averaged;
@@ -118,21 +156,14 @@ TensorFile run_training(const Recipe& recipe, Parameters& parameters, Trainer& t
         throw std::runtime_error("Training diverged. Lower the recipe's learning rate.");
       }
       progress.validation.clear();
-      if (progress.step % recipe.checkpoint_every == 0 || progress.step == end) {
-        TensorFile file = model_at(progress.step, recipe, parameters);
-        if (options.snapshots && progress.step == end) {
-          write_file(*options.snapshots / fmt::format("step{:09}.safetensors", end),
-                     encode_safetensors(file));
-        }
-        optimiser.save(file.tensors);
-        write_file(checkpoint, encode_safetensors(file));
-        progress.validation = trainer.validate(recipe.validation_sets, validation);
+      if (team.rank == 0 &&
+          (progress.step % recipe.checkpoint_every == 0 || progress.step == end)) {
+        save(progress.step == end);
       }
       if (options.progress) options.progress(progress);
     }
-    begin = end;
   }
-  return model_at(progress.step, recipe, parameters);
+  return model_at(progress.step, setup, extra);
 }
 
 }  // namespace posterity

@@ -7,9 +7,10 @@
 namespace posterity {
 
 /// Runs the recipe's stages, and returns the model. Its metadata gains "step" and "training_sets".
-/// A checkpoint is a model file that also holds the optimiser's state.
-[[nodiscard]] TensorFile run_training(const Recipe& recipe, Parameters& parameters,
-                                      Trainer& trainer, const std::filesystem::path& checkpoint,
+/// A checkpoint is a model file that also holds the optimiser's state. Both hold `extra` too.
+/// With more than one thread, each step's data is drawn during the step before.
+[[nodiscard]] TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer,
+                                      const Tensors& extra, const std::filesystem::path& checkpoint,
                                       const TrainOptions& options);
 
 }  // namespace posterity

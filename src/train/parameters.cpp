@@ -2,8 +2,11 @@
 
 #include <ATen/ops/from_blob.h>
 #include <c10/util/accumulate.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <cmath>
+
+#include "base/parallel.h"
 
 namespace posterity {
 
@@ -43,6 +46,34 @@ void Parameters::load(const Tensors& tensors) {
   for (const auto& [name, leaf] : leaves_) {
     leaf.detach().copy_(borrow(stored(name, leaf.sizes().vec()), leaf.sizes()));
   }
+}
+
+double Parameters::add_gradient(Index parts, int threads,
+                                const std::function<at::Tensor(Index)>& loss) const {
+  std::vector<at::Tensor> inputs;
+  for (const auto& [name, leaf] : leaves_) inputs.push_back(leaf);
+  std::vector<std::vector<at::Tensor>> gradients(parts);
+  std::vector<at::Tensor> losses(parts);
+  parallel_for(parts, compute_.device.is_cpu() ? threads : 1, [&](Index p) {
+    const c10::AutoGradMode recording(true);
+    const at::Tensor value = loss(p);
+    gradients[p] = torch::autograd::grad({value}, inputs, {}, /*retain_graph=*/false,
+                                         /*create_graph=*/false, /*allow_unused=*/true);
+    losses[p] = value.detach();
+  });
+  double total = 0;
+  for (Index p = 0; p < parts; ++p) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (gradients[p][i].defined()) inputs[i].grad().add_(gradients[p][i]);
+    }
+    total += losses[p].item<double>();
+  }
+  return total;
+}
+
+Index Parameters::part_size(Index sets, int threads) const {
+  constexpr Index least = 4;  // Below this, libtorch's cost for each call outweighs the work.
+  return compute_.device.is_cpu() ? std::max((sets + threads - 1) / threads, least) : sets;
 }
 
 at::Tensor Parameters::upload(const Floats& values, at::IntArrayRef shape) const {

@@ -39,6 +39,13 @@ class Parameters {
   /// Throws InputError if a tensor is absent, misshapen or not finite.
   void load(const Tensors& tensors);
 
+  /// Adds the gradients of loss(0) .. loss(parts - 1) to the leaves', and returns the losses' sum.
+  /// On the CPU the parts run side by side, which suits small tensors far better than sharing each
+  /// operation among threads. They are added in order, so the threads change no bit.
+  double add_gradient(Index parts, int threads, const std::function<at::Tensor(Index)>& loss) const;
+  /// How many of `sets` data sets go into a part, for each thread to have one.
+  [[nodiscard]] Index part_size(Index sets, int threads) const;
+
   /// A copy of `values` on the device.
   [[nodiscard]] at::Tensor upload(const Floats& values, at::IntArrayRef shape) const;
 

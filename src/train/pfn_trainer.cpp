@@ -2,9 +2,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "base/parallel.h"
+#include "nn/kept_draws.h"
 #include "predict/pfn/model.h"
 #include "train/pfn_network.h"
 #include "train/trainers.h"
@@ -12,37 +14,78 @@
 namespace posterity {
 namespace {
 
-/// Draws a PFN's training data. Half of the sets have the recipe's "usual_columns", if it has any.
-class Sampler {
+/// Draws a PFN's data sets.
+class Source {
  public:
-  Sampler(const PfnSettings& settings, const Metadata& metadata, int threads)
-      : card_(settings.card), threads_(threads) {
-    if (!settings.prior) throw InputError("a prior of your own needs its sampler");
-    prior_ = *settings.prior;
+  Source(const PfnSettings& settings, const TrainerSetup& setup)
+      : card_(settings.card), prior_(settings.prior), own_(setup.own), threads_(setup.threads) {
+    const Metadata& metadata = setup.recipe.metadata;
     if (metadata.contains("usual_columns")) {
       usual_columns_ = whole_entry(metadata, "usual_columns", card_.min_columns, card_.max_columns);
     }
+    if (own_ && own_->prior().job != (card_.regression ? Job::regression : Job::classification)) {
+      throw InputError(fmt::format("it is for {}, and the sampler is not",
+                                   card_.regression ? "regression" : "classification"));
+    }
   }
 
-  [[nodiscard]] std::vector<DataSet> draw(int sets, Index rows, Random random) const {
-    std::vector<DataSet> draws(sets);
-    parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
-      const Index columns =
-          usual_columns_ && stream.chance(0.5)
-              ? *usual_columns_
-              : card_.min_columns + stream.below(card_.max_columns - card_.min_columns + 1);
-      draws[i] =
-          std::visit([&](const auto& p) { return sample(p, rows, columns, stream); }, prior_);
+  /// A user's sampler chooses the number of rows itself.
+  [[nodiscard]] std::vector<DataSet> draw(Share share, Index rows, Random random) const {
+    std::vector<DataSet> draws(share.count);
+    parallel_for(share.count, own_ ? 1 : threads_, [&](Index i) {
+      const Random stream = random.split(share.first + i);
+      draws[i] = own_ ? fitted(own_->draw(stream)) : built_in(rows, stream);
     });
     return draws;
   }
 
+  /// Draws that no step learns from: all of a user's survey, or its first `sets` if `few`.
+  [[nodiscard]] std::vector<DataSet> apart(int sets, Index rows, Random random, bool few) const {
+    if (!own_) return draw({0, sets}, rows, random);
+    std::vector<DataSet> draws = own_->survey();
+    if (few && sets < std::ssize(draws)) draws.resize(sets);
+    for (DataSet& draw : draws) draw = fitted(std::move(draw));
+    return draws;
+  }
+
  private:
+  /// Half of the sets have the recipe's "usual_columns", if it has any.
+  [[nodiscard]] DataSet built_in(Index rows, Random random) const {
+    const Index columns =
+        usual_columns_ && random.chance(0.5)
+            ? *usual_columns_
+            : card_.min_columns + random.below(card_.max_columns - card_.min_columns + 1);
+    return std::visit([&](const auto& p) { return sample(p, rows, columns, random); }, *prior_);
+  }
+
+  [[nodiscard]] DataSet fitted(DataSet draw) const {
+    const std::string& name = own_->prior().name;
+    if (draw.inputs.cols() < card_.min_columns || draw.inputs.cols() > card_.max_columns) {
+      throw InputError(fmt::format(
+          "The prior \"{}\" returned {} columns, and the model was laid out for {} to {}.", name,
+          draw.inputs.cols(), card_.min_columns, card_.max_columns));
+    }
+    if (draw.num_classes > card_.max_classes) {
+      throw InputError(
+          fmt::format("The prior \"{}\" returned the class {}, and the model was laid out for 0 "
+                      "to {}. Say how many classes there are.",
+                      name, draw.num_classes - 1, card_.max_classes - 1));
+    }
+    draw.num_classes = card_.max_classes;
+    return draw;
+  }
+
   PredictCard card_;
-  FunctionPrior prior_;
+  std::optional<FunctionPrior> prior_;
+  const CheckedPrior* own_;
   std::optional<int> usual_columns_;
   int threads_;
+};
+
+/// Data sets of one length that pass through libtorch together.
+struct Part {
+  Index context = 0;
+  std::vector<DataSet> sets = {};
 };
 
 class PfnTrainer final : public Trainer {
@@ -52,79 +95,109 @@ class PfnTrainer final : public Trainer {
         parameters_(&setup.parameters),
         queries_(whole_entry(*metadata_, "queries", 1, 10'000)),
         threads_(setup.threads),
-        sampler_(settings, *metadata_, threads_),
-        network_(settings,
-                 measure_scaling(settings,
-                                 sampler_.draw(20'000, 10, Random(setup.recipe.seed).split(3))),
-                 setup.parameters.creator(Random(setup.recipe.seed).split(0))) {
+        source_(settings, setup),
+        network_(
+            settings,
+            measure_scaling(settings,
+                            source_.apart(20'000, 10, Random(setup.recipe.seed).split(3), false)),
+            setup.parameters.creator(Random(setup.recipe.seed).split(0))) {
     write_scaling(network_.scaling(), setup.recipe.metadata);
   }
 
-  double add_gradient(int sets, Random random) override {
+  [[nodiscard]] Lesson prepare(Share share, Random random) const override {
     // Small contexts are cheap and differ more from each other, so they come up more often.
-    const double share = random.uniform();
-    const auto context =
-        static_cast<Index>(share * share * (network_.settings().card.max_rows + 1));
+    const double size = random.uniform();
+    const auto context = static_cast<Index>(size * size * (network_.settings().card.max_rows + 1));
     // Few distinct lengths keep the library of products from compiling a kernel at each step.
     const Index rows = padded_width(static_cast<int>(context) + queries_);
-    const std::vector<DataSet> draws = sampler_.draw(sets, rows, random);
-
-    const Buckets* buckets = network_.scaling().buckets.get();
-    Floats answers;
-    double shapes = 0;
-    for (const DataSet& draw : draws) {
-      for (const double y : std::span(draw.targets).subspan(context)) {
-        answers.push_back(buckets ? static_cast<float>(buckets->find(y)) : static_cast<float>(y));
-        if (buckets) shapes += buckets->log_shape(y);
-      }
-    }
-    const at::Tensor picks = parameters_->upload(answers, {sets, rows - context, 1}).to(at::kLong);
-    const at::Tensor loss =
-        forward(*parameters_, network_, draws, context).gather(-1, picks).mean().neg();
-    loss.backward();
-    return loss.item<double>() - shapes / static_cast<double>(answers.size());
+    return [this, count = share.count,
+            parts = arrange(source_.draw(share, rows, random), context, rows)] {
+      return parameters_->add_gradient(std::ssize(parts), threads_,
+                                       [&](Index p) { return loss(parts[p]).div(count); });
+    };
   }
 
   /// Through core, as users will run it.
   [[nodiscard]] std::string validate(int sets, Random random) const override {
     const PredictModel model(load_pfn({*metadata_, parameters_->values()}));
     const Index most = model.card().max_rows;
-    const std::vector<DataSet> draws = sampler_.draw(sets, most + queries_, random);
+    const std::vector<DataSet> draws = source_.apart(sets, most + queries_, random, true);
     std::string line = "NLL";
     for (const Index context : {most / 10, most / 4, most / 2, most}) {
-      std::vector<double> losses(sets);
-      parallel_for(sets, threads_, [&](Index i) { losses[i] = loss_of(model, draws[i], context); });
-      line +=
-          fmt::format(" {:.3f} at {}", std::reduce(losses.begin(), losses.end()) / sets, context);
-      line += context == most ? " rows" : ",";
+      std::vector<double> losses(draws.size());
+      parallel_for(std::ssize(draws), threads_,
+                   [&](Index i) { losses[i] = held_out_loss(model, draws[i], context); });
+      line += fmt::format("{} {:.3f} at {}", line == "NLL" ? "" : ",",
+                          std::reduce(losses.begin(), losses.end()) / std::ssize(draws), context);
     }
-    return line;
+    return line + " rows";
   }
 
  private:
-  [[nodiscard]] double loss_of(const PredictModel& model, const DataSet& draw,
-                               Index context) const {
-    const Index columns = draw.inputs.cols();
-    const Index first = draw.inputs.rows() - queries_;
-    const DataSet known{Matrix({draw.inputs.data(), context, columns}),
-                        {draw.targets.begin(), draw.targets.begin() + context},
-                        draw.num_classes};
-    const Prediction answer = Predictor(model, known, {.threads = 1})
-                                  .predict({draw.inputs.row(first).data(), queries_, columns}, 1);
+  /// Cuts each set to `rows`. A shorter one, unless it is of the sampler's longest, is cut to the
+  /// three leading binary digits of its length, so that many share one.
+  [[nodiscard]] std::vector<Part> arrange(const std::vector<DataSet>& draws, Index context,
+                                          Index rows) const {
+    std::map<Index, std::vector<DataSet>> by_length;
+    for (const DataSet& draw : draws) {
+      Index length = std::min(draw.inputs.rows(), rows);
+      if (length < rows && most_known(length) < network_.settings().card.max_rows) {
+        length -= length % std::max<Index>(std::bit_floor(static_cast<std::size_t>(length)) / 4, 1);
+      }
+      by_length[length].push_back(first_rows(draw, length));
+    }
+    std::vector<Part> parts;
+    for (auto& [length, sets] : by_length) {
+      const Index known = length == rows ? context : std::min(context, most_known(length));
+      const Index each = parameters_->part_size(std::ssize(sets), threads_);
+      for (Index i = 0; i < std::ssize(sets); ++i) {
+        if (i % each == 0) parts.push_back({known});
+        parts.back().sets.push_back(std::move(sets[i]));
+      }
+    }
+    return parts;
+  }
+
+  /// The sum over the part's sets of their mean NLL.
+  [[nodiscard]] at::Tensor loss(const Part& part) const {
+    const Buckets* buckets = network_.scaling().buckets.get();
+    Floats answers;
+    double shapes = 0;
+    for (const DataSet& set : part.sets) {
+      for (const double y : std::span(set.targets).subspan(part.context)) {
+        answers.push_back(buckets ? static_cast<float>(buckets->find(y)) : static_cast<float>(y));
+        if (buckets) shapes += buckets->log_shape(y);
+      }
+    }
+    const Index queries = part.sets[0].inputs.rows() - part.context;
+    const at::Tensor picks =
+        parameters_->upload(answers, {std::ssize(part.sets), queries, 1}).to(at::kLong);
+    const at::Tensor log_masses = forward(*parameters_, network_, part.sets, part.context);
+    return log_masses.gather(-1, picks).sum().add(shapes).div(-queries);
+  }
+
+  [[nodiscard]] double held_out_loss(const PredictModel& model, const DataSet& draw,
+                                     Index context) const {
+    const Index rows = draw.inputs.rows();
+    context = std::min(context, rows - 1);
+    const Index first = std::max(context, rows - queries_);
+    const Prediction answer =
+        Predictor(model, first_rows(draw, context), {.threads = 1})
+            .predict({draw.inputs.row(first).data(), rows - first, draw.inputs.cols()}, 1);
     double loss = 0;
-    for (Index i = 0; i < queries_; ++i) {
+    for (Index i = 0; i < rows - first; ++i) {
       const double y = draw.targets[first + i];
       loss -= draw.num_classes > 0 ? std::log(answer.probabilities(i, static_cast<Index>(y)))
                                    : answer.distributions[i]->log_density(y);
     }
-    return loss / queries_;
+    return loss / static_cast<double>(rows - first);
   }
 
   const Metadata* metadata_;
   const Parameters* parameters_;
   int queries_;
   int threads_;
-  Sampler sampler_;
+  Source source_;
   PfnNetwork network_;
 };
 

@@ -33,14 +33,15 @@ class RowTrainer final : public Trainer {
                               setup.parameters.creator(Random(setup.recipe.seed).split(0)));
   }
 
-  double add_gradient(int sets, Random random) override {
+  [[nodiscard]] Lesson prepare(Share share, Random random) const override {
+    const Index sets = share.count;
     // Rows come in steps of eight, so that few kernels of products are compiled.
     const ModelCard& card = settings_.card;
     const Index rows = card.min_rows + 8 * random.below((card.max_rows - card.min_rows) / 8 + 1);
     Floats features(sets * (rows + 1) * settings_.features());
     Floats answers(sets * (rows + 1));
     parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
+      Random stream = random.split(share.first + i);
       const MixtureDraw draw = draw_row_table(settings_, rows, stream);
       const int given = stream.chance(0.5) ? draw.num_components : 0;
       const UnitBox box(draw.points);
@@ -51,19 +52,33 @@ class RowTrainer final : public Trainer {
       *std::ranges::copy(labels_from_origin(box, draw), &answers[i * (rows + 1)]).out =
           static_cast<float>(draw.num_components - 1);
     });
-    const at::Tensor right =
-        forward(*parameters_, settings_, features, sets)
-            .log_softmax(-1)
-            .gather(-1, parameters_->upload(answers, {sets, rows + 1, 1}).to(at::kLong));
-    const at::Tensor loss = -(right.slice(1, 0, rows).mean() + right.slice(1, rows).mean());
-    loss.backward();
-    return loss.item<double>();
+    return [this, sets, rows, features = std::move(features), answers = std::move(answers)] {
+      const Index each = parameters_->part_size(sets, threads_);
+      return parameters_->add_gradient((sets + each - 1) / each, threads_, [&](Index part) {
+        const Index count = std::min(each, sets - part * each);
+        const auto share_of = [&](const Floats& all) {
+          const Index size = std::ssize(all) / sets;
+          const auto first = all.begin() + part * each * size;
+          return Floats(first, first + count * size);
+        };
+        const at::Tensor picks = parameters_->upload(share_of(answers), {count, rows + 1, 1});
+        const at::Tensor right = forward(*parameters_, settings_, share_of(features), count)
+                                     .log_softmax(-1)
+                                     .gather(-1, picks.to(at::kLong));
+        return (right.slice(1, 0, rows).sum() / rows + right.slice(1, rows).sum()) / -sets;
+      });
+    };
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    return validate_clustering(ClusterModel(std::make_shared<const RowModel>(
-                                   TensorFile{metadata_, parameters_->values()})),
-                               sets, random, threads_);
+    const ClusterModel model(
+        std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()}));
+    return validate_clustering(model, sets, threads_, [&](Index i) {
+      Random stream = random.split(i);
+      const ModelCard& card = settings_.card;
+      const Index rows = card.min_rows + stream.below(card.max_rows - card.min_rows + 1);
+      return draw_row_table(settings_, rows, stream);
+    });
   }
 
  private:

@@ -1,11 +1,10 @@
-#include <ATen/Parallel.h>
-
 #include <algorithm>
 
 #include "base/parallel.h"
 #include "cluster/priors/training_tables.h"
 #include "cluster/slots/model.h"
 #include "cluster/slots/search.h"
+#include "nn/kept_draws.h"
 #include "train/slot_network.h"
 #include "train/trainers.h"
 #include "train/validation.h"
@@ -16,20 +15,62 @@ namespace {
 /// Trains a slot Cluster-PFN on the views that its own searches reach.
 class SlotTrainer final : public Trainer {
  public:
-  SlotTrainer(const Recipe& recipe, Parameters& parameters, int threads)
-      : metadata_(recipe.metadata),
+  explicit SlotTrainer(const TrainerSetup& setup)
+      : metadata_(setup.recipe.metadata),
         card_(read_card(metadata_)),
         settings_(read_settings(metadata_)),
-        parameters_(&parameters),
-        network_(settings_, parameters.creator(Random(recipe.seed).split(0))),
-        threads_(threads) {}
+        parameters_(&setup.parameters),
+        network_(settings_, setup.parameters.creator(Random(setup.recipe.seed).split(0))),
+        own_(setup.own),
+        threads_(setup.threads) {
+    if (own_ && own_->prior().job != Job::clustering) {
+      throw InputError("it is for clustering, and the sampler is not");
+    }
+    if (metadata_.contains("weights")) {
+      open_model(metadata_.at("weights"), ClusterModel::shipped(),
+                 [&](const TensorFile& file) { setup.parameters.load(file.tensors); });
+    }
+  }
 
-  double add_gradient(int sets, Random random) override {
+  [[nodiscard]] Lesson prepare(Share share, Random random) const override {
+    std::vector<MixtureDraw> draws(share.count);
+    std::vector<Random> streams(share.count, random);
+    parallel_for(share.count, own_ ? 1 : threads_, [&](Index i) {
+      Random& stream = streams[i] = random.split(share.first + i);
+      if (!own_) {
+        draws[i] = draw_training_table(settings_.family, card_, stream);
+        return;
+      }
+      const DataSet drawn = own_->draw(stream.split(100));
+      draws[i] =
+          as_mixture(first_rows(drawn, std::min<Index>(drawn.inputs.rows(), card_.max_rows)));
+      if (stream.chance(0.15)) {
+        const double blank = stream.uniform(0, card_.max_missing);
+        blank_cells(draws[i].points, blank, stream);
+      }
+    });
+    return [this, draws = std::move(draws), streams = std::move(streams)] {
+      return learn(draws, streams);
+    };
+  }
+
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
+    const ClusterModel model(
+        std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
+    const Index count = own_ ? std::min<Index>(sets, std::ssize(own_->survey())) : sets;
+    return validate_clustering(model, count, threads_, [&](Index i) {
+      Random stream = random.split(i);
+      return own_ ? as_mixture(own_->survey()[i])
+                  : draw_training_table(settings_.family, card_, stream);
+    });
+  }
+
+ private:
+  double learn(const std::vector<MixtureDraw>& draws, const std::vector<Random>& streams) const {
+    const Index sets = std::ssize(draws);
     std::vector<std::vector<SlotExample>> searches(sets);
     parallel_for(sets, threads_, [&](Index i) {
-      Random stream = random.split(i);
-      const MixtureDraw draw = draw_training_table(settings_.family, card_, stream);
-      searches[i] = collect_examples(draw, settings_, network_, stream);
+      searches[i] = collect_examples(draws[i], settings_, network_, streams[i]);
     });
     std::vector<const SlotExample*> examples;
     for (const auto& search : searches) {
@@ -40,7 +81,7 @@ class SlotTrainer final : public Trainer {
       return std::pair(e->scores.empty(), e->view.count);
     };
     std::ranges::stable_sort(examples, {}, kind);
-    double total = 0;
+    std::vector<Batch> batches;
     for (auto begin = examples.begin(), end = begin; begin != examples.end(); begin = end) {
       int pairs = 0;
       for (; end != examples.end() && kind(*end).first == kind(*begin).first; ++end) {
@@ -49,27 +90,20 @@ class SlotTrainer final : public Trainer {
         constexpr int call_cost = 1500;  // What one more pass through libtorch costs, in pairs.
         if ((end - begin + 1) * square - pairs > call_cost) break;
       }
-      const Batch batch(begin, end);
-      const at::Tensor value =
-          loss(forward(*parameters_, settings_, batch), batch).div(sets * settings_.rounds);
-      value.backward();
-      total += value.item<double>();
+      batches.emplace_back(begin, end);
     }
-    return total;
+    return parameters_->add_gradient(std::ssize(batches), threads_, [&](Index b) {
+      return loss(forward(*parameters_, settings_, batches[b]), batches[b])
+          .div(sets * settings_.rounds);
+    });
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random) const override {
-    return validate_clustering(ClusterModel(std::make_shared<const SlotModel>(
-                                   TensorFile{metadata_, parameters_->values()})),
-                               sets, random, threads_);
-  }
-
- private:
   Metadata metadata_;
   ModelCard card_;
   SlotSettings settings_;
   const Parameters* parameters_;
   SlotNetwork network_;
+  const CheckedPrior* own_;
   int threads_;
 };
 
@@ -79,8 +113,7 @@ std::unique_ptr<Trainer> make_slot_trainer(const TrainerSetup& setup) {
   if (!setup.parameters.compute().device.is_cpu()) {
     throw InputError("the slot architecture trains on the CPU only, where its searches run");
   }
-  at::set_num_threads(1);  // These tensors are too small to share; the searches run in parallel.
-  return std::make_unique<SlotTrainer>(setup.recipe, setup.parameters, setup.threads);
+  return std::make_unique<SlotTrainer>(setup);
 }
 
 }  // namespace posterity

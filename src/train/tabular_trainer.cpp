@@ -17,6 +17,14 @@ namespace {
 /// This many tables share a task and a size, and pass through libtorch together.
 constexpr int group_size = 4;
 
+using Group = std::vector<std::shared_ptr<const TabularExample>>;
+
+std::vector<const TabularExample*> addresses(const Group& group) {
+  std::vector<const TabularExample*> examples(group.size());
+  std::ranges::transform(group, examples.begin(), [](const auto& held) { return held.get(); });
+  return examples;
+}
+
 class TabularTrainer final : public Trainer {
  public:
   explicit TabularTrainer(const TrainerSetup& setup)
@@ -27,15 +35,14 @@ class TabularTrainer final : public Trainer {
                  setup.parameters.creator(Random(setup.recipe.seed).split(0))),
         threads_(setup.threads) {}
 
-  double add_gradient(int sets, Random random) override {
-    double total = 0;
-    for_each_group(sets, random, [&](std::span<const TabularExample* const> group) {
-      const at::Tensor loss =
-          log_chances(*parameters_, network_.shape(), group).sum().div(-sets * queries_);
-      loss.backward();
-      total += loss.item<double>();
-    });
-    return total;
+  [[nodiscard]] Lesson prepare(Share share, Random random) const override {
+    return [this, sets = share.count, groups = draw_groups(share, random)] {
+      return parameters_->add_gradient(std::ssize(groups), threads_, [&](Index g) {
+        return log_chances(*parameters_, network_.shape(), addresses(groups[g]))
+            .sum()
+            .div(-sets * queries_);
+      });
+    };
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
@@ -43,7 +50,7 @@ class TabularTrainer final : public Trainer {
     std::array<double, 2> losses{};
     std::array<double, 2> counts{};
     double blend = 0;
-    for_each_group(sets, random, [&](std::span<const TabularExample* const> group) {
+    const auto add = [&](std::span<const TabularExample* const> group) {
       const int classes = group[0]->table.committee().num_classes();
       const int task = classes == 0 ? 0 : 1;
       losses[task] -= log_chances(*parameters_, network_.shape(), group).sum().item<double>();
@@ -53,7 +60,13 @@ class TabularTrainer final : public Trainer {
           blend -= example->queries.blend[i * classes + example->answers[i]];
         }
       }
-    });
+    };
+    const int at_once = group_size * threads_;
+    for (int first = 0; first < sets; first += at_once) {
+      for (const Group& group : draw_groups({first, std::min(at_once, sets - first)}, random)) {
+        add(addresses(group));
+      }
+    }
     for (double& count : counts) count = std::max(count, 1.0);
     return fmt::format("NLL of buckets {:.4f}, of classes {:.4f} (the blend's {:.4f})",
                        losses[0] / counts[0], losses[1] / counts[1], blend / counts[1]);
@@ -85,22 +98,17 @@ class TabularTrainer final : public Trainer {
     }
   }
 
-  void for_each_group(
-      int sets, const Random& random,
-      const std::function<void(std::span<const TabularExample* const>)>& use) const {
-    const Index at_once = group_size * threads_;
-    for (Index first = 0; first < sets; first += at_once) {
-      std::vector<std::optional<TabularExample>> examples(std::min(at_once, sets - first));
-      parallel_for(std::ssize(examples), threads_,
-                   [&](Index i) { examples[i].emplace(draw(first + i, random)); });
-      std::vector<const TabularExample*> group;
-      for (const auto& example : examples) {
-        group.push_back(&*example);
-        if (group.size() < group_size && &example != &examples.back()) continue;
-        use(group);
-        group.clear();
-      }
+  [[nodiscard]] std::vector<Group> draw_groups(Share share, const Random& random) const {
+    Group examples(share.count);
+    parallel_for(share.count, threads_, [&](Index i) {
+      examples[i] = std::make_shared<const TabularExample>(draw(share.first + i, random));
+    });
+    std::vector<Group> groups;
+    for (Index i = 0; i < share.count; ++i) {
+      if (i == 0 || (share.first + i) % group_size == 0) groups.emplace_back();
+      groups.back().push_back(examples[i]);
     }
+    return groups;
   }
 
   PredictCard card_;

@@ -1,22 +1,33 @@
 // What each architecture gives to the training loop.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
+#include "train/own_prior.h"
 #include "train/parameters.h"
 #include "train/recipe.h"
 
 namespace posterity {
 
+/// Which of a step's data sets a process takes.
+struct Share {
+  int first = 0;
+  int count = 0;
+};
+
+/// Adds the gradient of some data sets' mean loss to the parameters', and returns that loss.
+using Lesson = std::function<double()>;
+
 class Trainer {
  public:
   virtual ~Trainer() = default;
 
-  /// Draws `sets` data sets, adds the gradient of their mean loss to the parameters', and returns
-  /// that loss. It must depend on nothing but its arguments and the parameters' values.
-  virtual double add_gradient(int sets, Random random) = 0;
-  /// A line of figures on the given number of fresh data sets.
+  /// Draws the data for a step. It runs while the step before does, so it must not read the
+  /// weights. What becomes of set i may depend on `random` and on i alone.
+  [[nodiscard]] virtual Lesson prepare(Share share, Random random) const = 0;
+  /// A line of figures on the given number of data sets that no step learns from.
   [[nodiscard]] virtual std::string validate(int sets, Random random) const = 0;
 };
 
@@ -26,6 +37,7 @@ struct TrainerSetup {
   Recipe& recipe;
   Parameters& parameters;
   int threads;
+  const CheckedPrior* own;  ///< Given exactly when the recipe's prior is "own".
 };
 
 [[nodiscard]] std::unique_ptr<Trainer> make_slot_trainer(const TrainerSetup& setup);

@@ -3,12 +3,12 @@
 #include <string>
 
 #include "posterity/cluster.h"
-#include "posterity/random.h"
+#include "posterity/priors.h"
 
 namespace posterity {
 
-/// How often the count is right, and the mean ARI, on tables like those of training.
-[[nodiscard]] std::string validate_clustering(const ClusterModel& model, int sets, Random random,
-                                              int threads);
+/// How often the count is right, and the mean ARI, on the tables draw(0) .. draw(sets - 1).
+[[nodiscard]] std::string validate_clustering(const ClusterModel& model, Index sets, int threads,
+                                              const std::function<MixtureDraw(Index)>& draw);
 
 }  // namespace posterity

@@ -163,6 +163,25 @@ TEST_F(Transformers, ResumingOrStartingFromAStageGivesTheSameBytes) {
   EXPECT_THAT([&] { train(path, later); }, ThrowsMessage<InputError>(HasSubstr("differs")));
 }
 
+TEST_F(Transformers, ACallableIsAPrior) {
+  OwnPrior prior{.job = Job::classification, .name = "coin \"1\""};
+  prior.sampler = [](Random& random) {
+    DataSet draw{Matrix(16, 1)};
+    const double bias = random.chance(0.5) ? 0.05 : 0.95;
+    for (int i = 0; i < 16; ++i) draw.targets.push_back(random.chance(bias) ? 1 : 0);
+    return draw;
+  };
+  const PredictModel model =
+      PredictModel::load(train(prior, {.steps = 80}, {.output = folder / "m"}));
+  EXPECT_EQ(model.card().name, prior.name);
+  for (const double side : {0, 1}) {
+    const Predictor predictor(model, {Matrix(8, 1), std::vector(8, side), 2});
+    EXPECT_NEAR(predictor.predict(Matrix(1, 1)).probabilities(0, side), 0.95, 0.04);
+  }
+  EXPECT_THAT([&] { train(recipe(tiny_pfn), {.prior = prior}); },
+              ThrowsMessage<InputError>(HasSubstr("a sampler goes with the prior \"own\"")));
+}
+
 TEST_F(Transformers, ADeviceThatIsNotThereIsNamed) {
   EXPECT_THAT([&] { train(recipe(tiny_pfn), {.device = "tpu"}); },
               ThrowsMessage<InputError>(HasSubstr("cpu, cuda or cuda:N")));
@@ -182,7 +201,7 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
   const RowNetwork declared(body.settings, parameters.creator(Random(0)));
   parameters.load(body.file.tensors);
   Random random(5);
-  const MixtureDraw draw = body.draw(random);
+  const MixtureDraw draw = draw_row_table(body.settings, 25, random);
   Floats features;
   encode_table_rows(body.settings, UnitBox(draw.points), draw.points, 2, features);
   const ContextCache cache = body.network.read(features, {});

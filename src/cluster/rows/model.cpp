@@ -66,11 +66,6 @@ RowModel::RowModel(TensorFile contents)
   card = settings.card;
 }
 
-MixtureDraw RowModel::draw(Random& random) const {
-  const Index rows = card.min_rows + random.below(card.max_rows - card.min_rows + 1);
-  return draw_row_table(settings, rows, random);
-}
-
 EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<const Index> order,
                         const ClusterOptions& options) {
   const RowSettings& settings = model.settings;

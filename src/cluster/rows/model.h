@@ -10,8 +10,6 @@ struct RowModel final : ClusterNetwork {
   /// Throws InputError with the cause; the caller adds the file's name.
   explicit RowModel(TensorFile contents);
 
-  [[nodiscard]] MixtureDraw draw(Random& random) const override;
-
   RowSettings settings;
   RowNetwork network;
 };

@@ -1,11 +1,9 @@
 #include "cluster/slots/model.h"
 
-#include "cluster/priors/training_tables.h"
-
 namespace posterity {
 
 SlotSettings read_settings(const Metadata& metadata) {
-  const std::string prior = choice_entry(metadata, "prior", {"gaussian", "general"});
+  const std::string prior = choice_entry(metadata, "prior", {"gaussian", "general", "own"});
   return {.family = prior == "gaussian" ? Family::gaussian : Family::general,
           .max_clusters = whole_entry(metadata, "max_clusters", 1, 50),
           .max_rows = whole_entry(metadata, "max_rows", 100, max_neighbour_rows),
@@ -36,10 +34,6 @@ SlotModel::SlotModel(TensorFile contents)
       settings(read_settings(file.metadata)),
       network(settings, stored_parameters(file.tensors)) {
   card = read_card(file.metadata);
-}
-
-MixtureDraw SlotModel::draw(Random& random) const {
-  return draw_training_table(settings.family, card, random);
 }
 
 }  // namespace posterity

@@ -16,8 +16,6 @@ struct SlotModel final : ClusterNetwork {
   /// Throws InputError with the cause; the caller adds the file's name.
   explicit SlotModel(TensorFile contents);
 
-  [[nodiscard]] MixtureDraw draw(Random& random) const override;
-
   SlotSettings settings;
   SlotNetwork network;
 };

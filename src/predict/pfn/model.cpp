@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "nn/kept_draws.h"
 #include "predict/pfn/network.h"
 
 namespace posterity {
@@ -105,6 +106,10 @@ class PfnModel final : public PredictNetwork {
                       card().name, card().max_rows));
     }
     return posterior;
+  }
+
+  [[nodiscard]] std::vector<DataSet> kept() const override {
+    return kept_draws(file_.tensors, card().max_classes);
   }
 
   [[nodiscard]] DataSet draw(Task /*task*/, Index rows, Index columns,

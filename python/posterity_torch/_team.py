@@ -1,0 +1,46 @@
+"""The processes that `torchrun` starts, joined through PyTorch's own process groups."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+
+def sum_over_processes(tensor: torch.Tensor) -> None:
+    try:
+        dist.all_reduce(tensor)
+    except RuntimeError as error:
+        raise ConnectionError(
+            f"Process {dist.get_rank()} of {dist.get_world_size()} lost another worker, so "
+            "training has stopped. The last checkpoint is whole: start all again with resume."
+        ) from error
+
+
+@contextmanager
+def joined(device: str) -> Iterator[dict[str, Any]]:
+    """The options that place this process in the caller's group, in one made for the call if
+    `torchrun` started it, or else alone."""
+    makes_group = not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", "1")) > 1
+    if device == "cuda" and "LOCAL_RANK" in os.environ:
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+    if makes_group:
+        on_gpu = device.startswith("cuda")
+        dist.init_process_group(
+            "nccl" if on_gpu else "gloo", device_id=torch.device(device) if on_gpu else None
+        )
+    together = dist.is_initialized()
+    try:
+        yield {
+            "device": device,
+            "rank": dist.get_rank() if together else 0,
+            "processes": dist.get_world_size() if together else 1,
+            "sum": sum_over_processes,
+        }
+    finally:
+        if makes_group:
+            dist.destroy_process_group()

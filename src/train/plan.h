@@ -1,0 +1,21 @@
+// Writes the recipe for a user's own prior.
+#pragma once
+
+#include <string>
+
+#include "train/own_prior.h"
+
+namespace posterity {
+
+struct Resources {
+  double core_minutes = 0;  ///< Of all threads and processes together.
+  bool gpu = false;
+  int processes = 1;
+};
+
+/// The text of a recipe with one stage of `steps`. Its ranges are those of the prior's survey, and
+/// its network is as large as the resources can train well.
+[[nodiscard]] std::string plan_recipe(const CheckedPrior& prior, const Resources& resources,
+                                      std::int64_t steps, std::uint64_t seed);
+
+}  // namespace posterity

@@ -1,0 +1,140 @@
+"""From a user's function to a model that the command and the estimators load."""
+
+import json
+import subprocess
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from posterity import ClusterPFN, InputError, PFNClassifier, PFNRegressor
+from posterity.training import sample, train
+
+pytestmark = pytest.mark.filterwarnings("ignore::posterity.PosterityWarning")
+
+
+def level(rng):
+    """A level near a billion, with sorted inputs that do not matter"""
+    return np.linspace(0, 1, 24), 1e9 + 5 * rng.normal() + rng.normal(size=24)
+
+
+def sides(rng):
+    x = rng.normal(size=(rng.integers(20, 40), rng.integers(1, 3)))
+    return x, (x[:, 0] * rng.choice([-1, 1]) > 0).astype(int) + (np.abs(x[:, 0]) > 9)
+
+
+def blobs(rng):
+    labels = np.sort(rng.choice([3, 7, 50][: rng.integers(1, 4)], 60))
+    return rng.normal(size=(60, 2)) + 10 * np.log(labels)[:, None], labels
+
+
+def command(*arguments):
+    return subprocess.run(["posterity", *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def level_model(tmp_path_factory):
+    output = tmp_path_factory.mktemp("own") / "level.safetensors"
+    return train(level, steps=200, output=output, progress=None)
+
+
+def test_a_regression_model_nears_the_closed_form(level_model):
+    """Given n values of mean m, the next is N(25 n m / (25 n + 1), 1 + 25 / (25 n + 1))."""
+    rng, gaps = np.random.default_rng(1), []
+    for _ in range(100):
+        x, y = level(rng)
+        x = rng.permutation(x)[:, None]
+        mean, variance = 1e9 + 250 / 251 * np.mean(y[:10] - 1e9), 1 + 25 / 251
+        exact = -((y[10:] - mean) ** 2) / (2 * variance) - np.log(2 * np.pi * variance) / 2
+        fit = PFNRegressor(level_model).fit(x[:10], y[:10])
+        gaps.append(np.mean(exact - fit.predict_distribution(x[10:]).log_density(y[10:])))
+    assert -0.02 < np.mean(gaps) < 0.1  # Ignoring the known rows costs 1.6.
+
+
+def test_the_command_evaluates_and_samples_it(level_model, tmp_path):
+    found = json.loads(command("evaluate", level_model, "--json").stdout)
+    assert (found["model"], found["sets"], found["columns"], found["queries"]) == ("level", 200, 1, 3)
+    assert command("sample", level_model, "--output", tmp_path / "draw.csv").returncode == 0
+    draw = pd.read_csv(tmp_path / "draw.csv")
+    np.testing.assert_allclose(np.sort(draw["x1"]), np.linspace(0, 1, 24), atol=1e-12)
+    assert 0.5 < draw["y"].std() < 2  # Single precision would leave steps of 64.
+    refused = command("evaluate", level_model, "--rows", 100)
+    assert refused.returncode == 2
+    assert "101 or more rows" in refused.stderr
+
+
+def test_a_classifier_learns_from_sets_of_any_size(tmp_path):
+    model = train(sides, steps=250, classes=3, output=tmp_path / "m", progress=None)
+    x = np.linspace(-2, 2, 30)[:, None]
+    for labels in (x[:, 0] > 0, x[:, 0] < 0):
+        fit = PFNClassifier(model).fit(x, labels)
+        assert fit.predict([[-1.0], [1.0]]).tolist() == [labels[0], labels[-1]]
+
+
+def test_a_clustering_model_is_timed_loaded_and_evaluated(tmp_path):
+    steps = []
+    model = train(blobs, 0.02, task="clustering", output=tmp_path / "m", progress=steps.append)
+    assert "ARI" in steps[-1].validation
+    x, labels = blobs(np.random.default_rng(0))
+    assert ClusterPFN(model=model).fit(x).n_clusters_ == len(set(labels))
+    found = json.loads(command("evaluate", model, "--sets", 20, "--json").stdout)
+    assert (found["model"], found["sets"], found["columns"]) == ("blobs", 20, 2)
+
+
+def test_the_sampler_runs_on_another_thread_and_changes_nothing(tmp_path):
+    seen = set()
+
+    def watched(rng):
+        seen.add(threading.get_ident())
+        return level(rng)
+
+    runs = [
+        train(watched, steps=5, threads=2, output=tmp_path / name, progress=None).read_bytes()
+        for name in "ab"
+    ]
+    assert len(seen) > 1
+    assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize(
+    ("prior", "words"),
+    [
+        (lambda rng: (np.full((5, 2), np.nan), rng.random(5)), "NaN as input 1 of row 1"),
+        (lambda rng: (rng.random(3), [0.0, np.inf, 1.0]), "inf as the target of row 2"),
+        (lambda rng: (rng.random((5, 2)), rng.random(4)), "5 rows of inputs and 4 targets"),
+        (lambda rng: (rng.random((5, 2, 2)), rng.random(5)), r"inputs of shape \(5, 2, 2\)"),
+        (lambda rng: (rng.random(5), rng.random((5, 2))), r"targets of shape \(5, 2\)"),
+        (lambda rng: rng.random((2, 5)), "expected a pair"),
+        (lambda rng: (rng.random(2), ["a", "b"]), "targets of type <U1"),
+        (lambda rng: ([[1], [1, 2]], rng.random(2)), "rows of different lengths"),
+        (lambda rng: (rng.random(3), [1, -1, 1]), "-1 as the label of row 2"),
+        (lambda rng: (rng.random((5, 65)), rng.random(5)), "65 columns"),
+        (lambda _: level(np.random.default_rng(0)), "the same data set each time"),
+    ],
+)
+def test_a_bad_draw_is_named_before_any_step(prior, words, tmp_path):
+    with pytest.raises(InputError, match=f'The prior "lambda" returned.*{words}'):
+        train(prior, output=tmp_path / "m", progress=pytest.fail)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_exception_from_the_sampler_arrives_with_its_seed(tmp_path):
+    calls = []
+
+    def failing(rng):
+        calls.append(rng.random())
+        if len(calls) == 2040:  # In a step, on the thread that draws ahead.
+            raise ZeroDivisionError
+        return level(rng)
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        train(failing, steps=50, threads=2, output=tmp_path / "m", progress=None)
+    seed = int(caught.value.__notes__[0].split("(")[1].rstrip(")."))
+    assert np.random.default_rng(seed).random() == calls[-1]
+
+
+def test_draws_are_written_and_plotted_before_training(tmp_path):
+    sample(level, sets=3, output=tmp_path / "draws.csv", report=tmp_path / "draws.html")
+    assert pd.read_csv(tmp_path / "draws.csv").groupby("set").size().tolist() == [24] * 3
+    assert (tmp_path / "draws.html").read_text().count("<svg") == 3
