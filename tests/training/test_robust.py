@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import runpy
 import socket
 import subprocess
 import sys
@@ -10,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from worker import line
 
 from posterity.training import train
 
 WORKER = str(Path(__file__).with_name("worker.py"))
+line = runpy.run_path(WORKER)["line"]
 ALONE = {"name": "line", "threads": 1, "precision": "float32", "progress": None}
 RECIPE = """
 [model]
