@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 from collections.abc import Sequence
@@ -20,13 +21,18 @@ from posterity._messages import reword, reworded_errors, warn
 from posterity._predictor import Predictor, is_plain
 
 
+_SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]
+
+
 def _is_gap(label: Any) -> bool:
     return label is None or label is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
-    __doc__ = f"""Bayesian regression: the whole distribution of a number, with nothing to tune.
-    {Predictor.__doc__}"""
+    __doc__ = (
+        "Bayesian regression: the whole distribution of a number, with nothing to tune.\n\n"
+        + _SHARED_DOC
+    )
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Read the known rows `X`, an array or a frame, and their targets `y`."""
@@ -66,11 +72,11 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
 
 class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
-    __doc__ = f"""Bayesian classification: calibrated probabilities, with nothing to tune.
-
-    `classes_` has the labels in `y`, sorted. Where `y` may lack some, the parameter `classes`
-    lists them all.
-    {Predictor.__doc__}"""
+    __doc__ = (
+        "Bayesian classification: calibrated probabilities, with nothing to tune.\n\n"
+        "`classes_` has the labels in `y`, sorted. Where `y` may lack some, the parameter\n"
+        "`classes` lists them all.\n\n" + _SHARED_DOC
+    )
 
     def __init__(
         self,

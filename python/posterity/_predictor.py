@@ -59,7 +59,8 @@ def is_plain(array: Any, dimensions: int) -> bool:
 
 
 class Predictor(Estimator):
-    """
+    """The base of both estimators, whose docstrings end with the rest of this one.
+
     NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
     as the `posterity` command reads a file: numbers and categories are used, identifiers, dates
     and free text are left out with a warning, and new rows are matched by column name.
@@ -156,11 +157,12 @@ class Predictor(Estimator):
             if len(targets) != len(data["values"]):
                 check_consistent_length(data["values"], targets)
             name = getattr(y, "name", None)
+            is_named = isinstance(name, str) and name != ""
             known = _Known(
                 data["values"],
                 targets,
                 data["columns"],
-                name if name and isinstance(name, str) else "y",
+                str(name) if is_named else "y",
                 classes,
                 {key: self.__dict__[key] for key in _KEPT},
                 self._seed(),
@@ -169,11 +171,16 @@ class Predictor(Estimator):
 
         self._known = known
         # A pickle must not depend on a file that may move or change.
-        name = self._model_name()
-        self._model_source = name if name in _SHIPPED else Path(name).read_bytes()
+        source = self._model_name()
+        self._model_source = source if source in _SHIPPED else Path(source).read_bytes()
         self.columns_: list[str] = [column[0] for column in known.columns]
         self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
         self.warnings_: list[str] = [reword(w) for w in data["warnings"] + self._fit.warnings()]
+        if is_named and known.target_name in self.columns_:
+            self.warnings_.append(
+                f'The input "{known.target_name}" has the name of the target. If it is the target, '
+                "leave it out of X."
+            )
         self.diagnostics_: dict[str, Any] | None = self._fit.diagnostics()
         warn(self.warnings_, stacklevel=3)
         return self

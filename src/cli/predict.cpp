@@ -8,6 +8,7 @@
 #include "posterity/predict_report.h"
 #include "report/predict/results.h"
 #include "table/body.h"
+#include "table/footer.h"
 
 namespace posterity::cli {
 namespace {
@@ -32,6 +33,18 @@ class Warnings {
 
 std::string file_name(const Table& table) {
   return std::filesystem::path(table.source()).filename();
+}
+
+// What the known rows tell of the new file's layout.
+ReadOptions reading_like(const Schema& schema, ReadOptions reading) {
+  // Where "Average" is a level, a last line that starts with it is a row.
+  bool has_such_level = std::ranges::any_of(schema.target.levels, names_summary);
+  for (const Variable& input : schema.inputs) {
+    reading.expected_names.push_back(input.name);
+    has_such_level = has_such_level || std::ranges::any_of(input.levels, names_summary);
+  }
+  if (has_such_level && !reading.skip_footer) reading.skip_footer = 0;
+  return reading;
 }
 
 // Names that come from positions shift when a column is left out.
@@ -93,8 +106,7 @@ void run_predict(PredictRequest request) {
   const Schema& schema = known.schema;
   warnings.add(known.warnings, file_name(known_table));
 
-  for (const Variable& input : schema.inputs) request.reading.expected_names.push_back(input.name);
-  const Table new_table = Table::read(request.new_file, request.reading);
+  const Table new_table = Table::read(request.new_file, reading_like(schema, request.reading));
   check_nameless_columns(known_table, new_table, schema);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));

@@ -59,7 +59,7 @@ LineKind kind_of(std::string_view line, std::string_view above, char separator) 
                          (follows_gap || label.starts_with('*') || label.starts_with('#'));
   if (is_note || is_remark) return LineKind::footer;
 
-  if (words.size() > 3 || !has_one_of(words, summaries)) return LineKind::row;
+  if (!names_summary(label)) return LineKind::row;
   std::erase_if(words, [](const std::string& word) {
     return is_one_of(word, "grand overall all standard dev");
   });
@@ -69,6 +69,11 @@ LineKind kind_of(std::string_view line, std::string_view above, char separator) 
 }
 
 }  // namespace
+
+bool names_summary(std::string_view label) {
+  const std::vector<std::string> words = words_of(label);
+  return words.size() <= 3 && has_one_of(words, summaries);
+}
 
 void drop_last_lines(std::string& text, Index count) {
   if (count == 0) return;

@@ -15,4 +15,7 @@ void drop_footer(TableBody& table, std::size_t first_row);
 /// For a fault in the line at `offset`: a sentence on --skip-footer if that is near the end.
 [[nodiscard]] std::string footer_advice(const TableBody& table, std::size_t offset);
 
+/// Whether a last line that starts with `label`, such as "Average", may be taken for a footer.
+[[nodiscard]] bool names_summary(std::string_view label);
+
 }  // namespace posterity

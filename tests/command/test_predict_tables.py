@@ -65,6 +65,12 @@ def test_a_constant_target_is_answered_and_reported(posterity, flats, tmp_path, 
     assert "nan" not in (tmp_path / "out.html").read_text()
 
 
+def test_a_last_row_of_the_level_average_is_no_footer(posterity, tmp_path):
+    (tmp_path / "known.csv").write_text("state,price\n" + "Average,1.5\nGood,2.5\n" * 5)
+    (tmp_path / "new.csv").write_text("state,price\nGood,2.5\nAverage,1.5\n")
+    assert len(posterity.answer(*PREDICT)["mean"]) == 2
+
+
 def test_the_motorcycle_crash_is_quiet_at_first_and_then_wild(posterity, mcycle):
     new = mcycle.with_name("mcycle_new.csv")
     answer = posterity.answer("predict", mcycle, new, "--target", "accel", "--folds", "5")

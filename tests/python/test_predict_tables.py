@@ -78,6 +78,12 @@ def test_every_way_to_declare_a_category_gives_one_answer(doses):
     assert_array_equal(fit.predict(pd.DataFrame(new).to_numpy()), expected)
 
 
+def test_a_target_left_among_the_inputs_gets_a_warning(doses, frame):
+    table = frame({"dose": doses[0], "response": doses[2]})
+    with pytest.warns(PosterityWarning, match='"response" has the name of the target'):
+        PFNRegressor().fit(table, table["response"])
+
+
 def test_a_missing_target_is_refused(doses):
     X = np.column_stack(doses[:2])
     with pytest.raises(ValueError, match="NaN"):
