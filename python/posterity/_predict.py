@@ -20,7 +20,6 @@ from posterity._estimator import RandomState
 from posterity._messages import reword, reworded_errors, warn
 from posterity._predictor import Predictor, is_plain
 
-
 _SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]
 
 

@@ -298,7 +298,7 @@ class Predictor(Estimator):
             raise InputError("y needs the new rows X that it belongs to.")
         with reworded_errors():
             queries, said = (None, []) if X is None else self._queries(X)
-            targets = [] if y is None else self._code_targets(y)
+            targets: Floats | list[float] = [] if y is None else self._code_targets(y)
             warnings = self.warnings_ + [reword(text) for text in said]
             return render(queries, targets, folds, title, warnings, self._threads())
 

@@ -93,6 +93,7 @@ def test_a_clustering_model_is_scored_on_its_counts(posterity):
         ("evaluate gp --rows 10,ten", "ten"),
         ("evaluate gp --rows 100000", "9,000"),
         ("evaluate gp --columns 6", "1 to 5"),
+        ("evaluate gp --sets 100001", "100,000"),
         ("evaluate bnn --engine exact", "exact"),
         ("evaluate gp --draws 5", "draws"),
         ("evaluate general --engine nuts", "prediction models"),
