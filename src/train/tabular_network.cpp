@@ -35,7 +35,18 @@ at::Tensor corrected(const Parameters& parameters, Examples examples, const at::
 // Only the answer's bucket and the two ends of the known range need their masses.
 at::Tensor number_log_chances(const Parameters& parameters, Examples examples,
                               const at::Tensor& head) {
-  enum : std::uint8_t { left, right, lowest, highest, error, is_below, is_above, copied, size };
+  enum : std::uint8_t {
+    left,
+    right,
+    lowest,
+    highest,
+    error,
+    is_below,
+    is_above,
+    own_pile,
+    piled,
+    size
+  };
   Floats values;
   for (const TabularExample* example : examples) {
     const TargetBuckets& buckets = example->table.committee().buckets();
@@ -44,9 +55,9 @@ at::Tensor number_log_chances(const Parameters& parameters, Examples examples,
       values.insert(
           values.end(),
           {buckets.latent[answer], buckets.latent[answer + 1], buckets.latent[buckets.lowest],
-           buckets.latent[buckets.highest + 1], example->table.error(),
+           buckets.latent[buckets.highest + 1], example->queries.errors[i],
            answer < buckets.lowest ? 1.0F : 0.0F, answer > buckets.highest ? 1.0F : 0.0F,
-           share_of(example->queries.copies[i], answer)});
+           share_of(example->queries.piles[i], answer), total_share(example->queries.piles[i])});
     }
   }
   const at::Tensor facts = parameters.upload(values, {head.size(0), head.size(1), size});
@@ -83,8 +94,11 @@ at::Tensor number_log_chances(const Parameters& parameters, Examples examples,
   const at::Tensor smooth =
       mixed(between(left, right)) * (below * fact(is_below) + above * fact(is_above)).exp() / total;
   const at::Tensor odds =
-      limited(output(NumberHead::copy_odds) + NumberHead::resting_copy_odds).exp();
-  return ((smooth + odds * fact(copied)) / (odds + 1) + NumberHead::floor).log().squeeze(-1);
+      limited(output(NumberHead::pile_odds) + NumberHead::resting_pile_odds).exp();
+  const at::Tensor unpiled = 1 - fact(piled) + NumberHead::least_unpiled;
+  const at::Tensor mass =
+      (unpiled * smooth + odds * fact(own_pile)) / (unpiled + odds * fact(piled));
+  return (mass + NumberHead::floor).log().squeeze(-1);
 }
 
 at::Tensor class_log_chances(const Parameters& parameters, Examples examples,

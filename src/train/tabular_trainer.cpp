@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/parallel.h"
 #include "predict/priors/table_prior.h"
@@ -91,10 +92,15 @@ class TabularTrainer final : public Trainer {
     const Index columns =
         own.chance(0.85) ? log_uniform_count(2, 28, own) : log_uniform_count(1, 100, own);
     while (true) {
-      const DataSet table = draw_table(rows + queries_, std::min<Index>(columns, card_.max_columns),
-                                       static_cast<int>(classes), own);
+      DataSet table = draw_table(rows + queries_, std::min<Index>(columns, card_.max_columns),
+                                 static_cast<int>(classes), own);
       const auto [least, most] = std::ranges::minmax(std::span(table.targets).first(rows));
-      if (least < most) return make_example(table, rows, own);
+      if (least == most) continue;
+      // New rows may lack cells that no known row lacks.
+      for (Index i = own.chance(0.15) ? 0 : queries_; i < queries_ / 4; ++i) {
+        table.inputs(rows + i, own.below(table.inputs.cols())) = std::nan("");
+      }
+      return make_example(table, rows, own);
     }
   }
 

@@ -52,10 +52,8 @@ Committee::Committee(const DataSet& known, Random random, int threads,
   Panel targets = num_classes_ == 0 ? code_numbers(values) : code_classes(known);
 
   coder_.emplace(known, targets);
-  Design design = coder_->centre(known.inputs);
+  const Design design = coder_->centre(known.inputs);
   const Panel& terms = design.terms;
-  known_.missing = std::move(design.missing);
-  known_.outside = std::move(design.outside);
   const Index straight = coder_->ramps_begin();
   additive_.emplace(terms, coder_->groups(), straight);
   additive_->tune(targets, 4);
@@ -66,6 +64,8 @@ Committee::Committee(const DataSet& known, Random random, int threads,
   additive_->tune(targets, 3);
   const std::vector<float> variances = additive_->prior_variances();
   const float noise = additive_->noise();
+  effects_ = additive_->effects(coder_->owners(), known.inputs.cols());
+  describe_cells(design, known_);
 
   logistic_ = num_classes_ > 0 && static_cast<double>(num_classes_ * rows * terms.rows() *
                                                       terms.rows()) < max_newton_work;
@@ -170,6 +170,15 @@ Panel Committee::choose_scale(std::span<const double> values, std::span<const do
   return code_numbers(values);
 }
 
+void Committee::describe_cells(const Design& design, Opinions& opinions) const {
+  opinions.outside = design.outside;
+  opinions.missing = opinions.hidden = std::vector<float>(design.outside.size());
+  for (const auto& [row, column] : design.unknown) {
+    opinions.missing[row] += 1 / static_cast<float>(useful_columns());
+    opinions.hidden[row] += effects_[column];
+  }
+}
+
 // The coordinates, and the linear fit's logits of some classes. These are rounded, since
 // among rows with the same inputs a left-out estimate's last digits give the target away.
 Panel Committee::guided_cells(const Panel& terms, const Opinions& opinions) const {
@@ -227,9 +236,10 @@ void Committee::to_scores(Opinions& opinions) const {
 }
 
 Opinions Committee::consult(MatrixView queries) const {
-  Design design = coder_->code(queries);
+  const Design design = coder_->code(queries);
   const Panel& terms = design.terms;
-  Opinions opinions{.missing = std::move(design.missing), .outside = std::move(design.outside)};
+  Opinions opinions;
+  describe_cells(design, opinions);
   opinions.fits[linear_fit] = linear_->predict(terms).means;
   Estimates additive = additive_->predict(terms);
   opinions.fits[additive_fit] = std::move(additive.means);

@@ -19,7 +19,8 @@ enum Fit : std::uint8_t {
   neighbours_fit,
   leaves_fit,
   branches_fit,
-  guided_fit,  ///< A second forest, which builds on the linear and additive fits.
+  guided_fit,  ///< A second forest: of the additive fit's errors, or with the linear logits as
+               ///< columns.
   num_fits,
 };
 
@@ -35,9 +36,10 @@ struct Opinions {
   std::vector<float> leverage;  ///< The additive fit's variance, over its noise's.
   std::vector<float> variance;  ///< The same for the process.
   std::vector<float> nearest;   ///< As in `KernelEstimates`.
-  std::vector<float> missing;   ///< As in `Design`.
-  std::vector<float> outside;
-  Forest::Places places;  ///< In the first forest.
+  std::vector<float> missing;   ///< The share of the useful columns whose cell is unknown,
+  std::vector<float> hidden;    ///< and the variance that they account for in the additive fit.
+  std::vector<float> outside;   ///< As in `Design`.
+  Forest::Places places;        ///< In the first forest.
 };
 
 class Committee {
@@ -68,6 +70,7 @@ class Committee {
   Panel code_numbers(std::span<const double> values);
   Panel choose_scale(std::span<const double> values, std::span<const double> sorted);
 
+  void describe_cells(const Design& design, Opinions& opinions) const;
   [[nodiscard]] Panel guided_cells(const Panel& terms, const Opinions& opinions) const;
   /// The mean of `values` over each row's neighbours, or the shares of the classes that they name.
   [[nodiscard]] Panel average(const Forest& forest, const Forest::Places& places,
@@ -91,6 +94,7 @@ class Committee {
   std::optional<Forest> forest_;
   std::optional<Forest> guided_;
   std::vector<float> guided_targets_;
+  std::vector<float> effects_;
   std::array<float, num_fits> sharpness_{};
   std::array<float, num_fits> weights_{};
   Opinions known_;

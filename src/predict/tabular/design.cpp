@@ -14,7 +14,7 @@ constexpr Index folds = 5;
 }  // namespace
 
 DesignCoder::Scaling::Scaling(Warp chosen, std::span<const double> sorted) : warp(chosen) {
-  // Every value would count if there were time, but the extremes should not.
+  // From evenly spaced values, which is quick and leaves out the extremes.
   const Index size = std::ssize(sorted);
   Index count = std::min<Index>(size, 64);
   if (sorted[size / (2 * count)] == sorted[(2 * count - 1) * size / (2 * count)]) count = size;
@@ -53,7 +53,7 @@ DesignCoder::DesignCoder(const DataSet& known, const Panel& targets) {
       if (!std::isnan(known.inputs(i, j))) sorted.push_back(known.inputs(i, j));
     }
     if (sorted.empty()) continue;
-    if (rows - std::ssize(sorted) > rows / 200 + 1) gaps_.push_back({j, add_terms(1)});
+    if (rows - std::ssize(sorted) > rows / 200 + 1) gaps_.push_back({j, add_terms(1, -1)});
     std::ranges::sort(sorted);
     if (sorted.front() == sorted.back()) continue;
     if (known.is_category.empty() || !known.is_category[j]) {
@@ -67,18 +67,21 @@ DesignCoder::DesignCoder(const DataSet& known, const Panel& targets) {
     }
   }
   add_indicators(known, targets);
-  if (groups_.size() == 1) add_terms(1);  // A coordinate of zeros spares the fits an empty case.
+  if (groups_.size() == 1)
+    add_terms(1, -1);  // A coordinate of zeros spares the fits an empty case.
   coordinates_end_ = std::ssize(groups_);
   for (Number& number : numbers_) {
-    if (number.scalings.size() > 1) number.scalings[1].term = add_terms(1);
+    if (number.scalings.size() > 1) number.scalings[1].term = add_terms(1, number.column);
   }
   ramps_begin_ = std::ssize(groups_);
   for (Number& number : numbers_) {
-    if (!number.knots.empty()) number.first_ramp = add_terms(std::ssize(number.knots) - 1);
+    if (!number.knots.empty())
+      number.first_ramp = add_terms(std::ssize(number.knots) - 1, number.column);
   }
 }
 
-Index DesignCoder::add_terms(Index count) {
+Index DesignCoder::add_terms(Index count, Index owner) {
+  owners_.insert(owners_.end(), count, owner);
   const int group = groups_.back() + 1;
   groups_.insert(groups_.end(), count, group);
   return std::ssize(groups_) - count;
@@ -92,7 +95,7 @@ void DesignCoder::add_number(Index column, std::vector<double> sorted, Index ram
   const std::vector<Warp> warps = candidate_warps(sorted);
   const bool two_values = *std::ranges::upper_bound(sorted, number.low) == number.high;
   const int chosen = two_values ? 0 : most_normal(warps, sorted);
-  number.scalings.emplace_back(warps[chosen], sorted).term = add_terms(1);
+  number.scalings.emplace_back(warps[chosen], sorted).term = add_terms(1, column);
   if (chosen != 0) number.scalings.emplace_back(Warp{}, sorted);
 
   for (Index k = 0; k <= ramps; ++k) {
@@ -114,12 +117,12 @@ void DesignCoder::add_indicators(const DataSet& known, const Panel& targets) {
   const Index too_rare = std::ssize(counts) > max_indicators ? counts[max_indicators] : 0;
   for (Category& category : categories_) {
     if (category.levels.size() == 2) {
-      category.levels[1].term = add_terms(1);
+      category.levels[1].term = add_terms(1, category.column);
       continue;
     }
     const auto common = [&](const Level& level) { return level.count > too_rare; };
     const Index count = std::ranges::count_if(category.levels, common);
-    Index term = add_terms(count);
+    Index term = add_terms(count, category.column);
     bool left_out = false;
     for (Level& level : category.levels) {
       if (common(level)) level.term = term++;
@@ -131,7 +134,7 @@ void DesignCoder::add_indicators(const DataSet& known, const Panel& targets) {
 
 void DesignCoder::add_level_means(Category& category, const DataSet& known, const Panel& targets) {
   category.means = targets.rows() == 2 ? 1 : std::min<Index>(targets.rows(), 3);
-  category.first_mean = add_terms(category.means);
+  category.first_mean = add_terms(category.means, category.column);
   std::vector<float> counts(category.levels.size() * (folds + 1));
   for (Level& level : category.levels) level.means.resize(category.means * (folds + 1));
   for (Index i = 0; i < known.inputs.rows(); ++i) {
@@ -154,17 +157,15 @@ void DesignCoder::add_level_means(Category& category, const DataSet& known, cons
 
 Design DesignCoder::code(MatrixView inputs, bool known) const {
   const Index rows = inputs.rows();
-  Design design{Panel(std::ssize(groups_), rows), std::vector<float>(rows),
-                std::vector<float>(rows)};
+  Design design{Panel(std::ssize(groups_), rows), {}, std::vector<float>(rows)};
   Panel& terms = design.terms;
-  const float share = 1 / static_cast<float>(std::max<Index>(useful_columns(), 1));
   // A term that a missing cell leaves unknown takes its mean.
   constexpr float unknown = std::numeric_limits<float>::quiet_NaN();
   for (const Number& number : numbers_) {
     for (Index i = 0; i < rows; ++i) {
       const double x = number.units(inputs(i, number.column));
       if (std::isnan(x)) {
-        design.missing[i] += share;
+        design.unknown.emplace_back(i, number.column);
       } else {
         design.outside[i] += static_cast<float>(std::max({number.low - x, x - number.high, 0.0}));
       }
@@ -179,7 +180,7 @@ Design DesignCoder::code(MatrixView inputs, bool known) const {
     for (Index i = 0; i < rows; ++i) {
       const Index found = category.find(inputs(i, category.column));
       if (found < 0) {
-        design.missing[i] += share;
+        design.unknown.emplace_back(i, category.column);
         for (const Level& level : category.levels) terms[level.term][i] = unknown;
         continue;
       }

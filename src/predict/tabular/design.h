@@ -15,9 +15,9 @@ namespace posterity {
 /// before, and last the ramps, which let an additive model bend.
 struct Design {
   Panel terms;
-  /// For each row, the share of the useful columns that are missing or of an unknown level,
-  std::vector<float> missing;
-  /// and how far its numbers lie outside the known ranges, in spreads.
+  /// The row and the column of each cell that is missing or of an unknown level.
+  std::vector<std::pair<Index, Index>> unknown;
+  /// How far each row's numbers lie outside the known ranges, in spreads.
   std::vector<float> outside;
 };
 
@@ -37,6 +37,8 @@ class DesignCoder {
   [[nodiscard]] Index ramps_begin() const { return ramps_begin_; }
   /// For each term: terms with the same number share a prior variance and a length scale.
   [[nodiscard]] const std::vector<int>& groups() const { return groups_; }
+  /// For each term, the column whose value it stands for, or -1.
+  [[nodiscard]] const std::vector<Index>& owners() const { return owners_; }
   [[nodiscard]] Index useful_columns() const {
     return std::ssize(numbers_) + std::ssize(categories_);
   }
@@ -84,12 +86,13 @@ class DesignCoder {
   void add_indicators(const DataSet& known, const Panel& targets);
   void add_level_means(Category& category, const DataSet& known, const Panel& targets);
   /// Appends a group of terms, and returns the position of the first.
-  Index add_terms(Index count);
+  Index add_terms(Index count, Index owner);
 
   std::vector<Number> numbers_;
   std::vector<Category> categories_;
   std::vector<Gap> gaps_;
   std::vector<int> groups_{0};
+  std::vector<Index> owners_{-1};
   std::vector<float> means_;
   Index coordinates_end_ = 1;
   Index ramps_begin_ = 1;

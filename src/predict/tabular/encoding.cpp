@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <ranges>
 
 namespace posterity {
 namespace {
@@ -12,7 +14,7 @@ enum NumberTrait : std::uint8_t { signed_error, absolute_error, root_error, at_l
 enum ClassTrait : std::uint8_t { surprise, log_loss, is_right, entropy, squared_loss };
 
 /// Where the features of a known row's own target begin.
-constexpr int target_features_at = 65;
+constexpr int target_features_at = 66;
 
 Index likeliest(const Panel& blend, Index row) {
   Index best = 0;
@@ -32,9 +34,15 @@ float log_odds(float log_chance) {
 
 }  // namespace
 
-float share_of(std::span<const BucketShare> copies, int bucket) {
-  const auto found = std::ranges::find(copies, bucket, &BucketShare::bucket);
-  return found == copies.end() ? 0 : found->share;
+float share_of(std::span<const BucketShare> piles, int bucket) {
+  const auto found = std::ranges::find(piles, bucket, &BucketShare::bucket);
+  return found == piles.end() ? 0 : found->share;
+}
+
+float total_share(std::span<const BucketShare> piles) {
+  float total = 0;
+  for (const BucketShare& pile : piles) total += pile.share;
+  return std::min(total, 1.0F);
 }
 
 /// Appends a row of zeros, and fills it from the left.
@@ -75,6 +83,7 @@ TableEncoder::TableEncoder(const DataSet& known, Random random, int threads,
       mean_outcome_.values[k] += outcomes_[i].values[k] / static_cast<float>(rows);
     }
   }
+  if (numeric) find_piles(known.targets);
   summarise();
   EncodedQueries context;
   for (Index i = 0; i < std::min(rows, max_context_rows); ++i) describe(opinions, i, context);
@@ -134,37 +143,53 @@ void TableEncoder::summarise() {
                      std::log(committee_.process().noise())});
     return;
   }
-  // How much likelier the leaves make a row's own bucket than a bell curve of the errors' size
+  // How much likelier the rows around make a piled target than a bell curve of the errors' size
   // does.
   const std::vector<float>& borders = committee_.buckets().latent;
   const Index some = std::min(std::ssize(outcomes_), max_context_rows);
-  float copied = 0;
   float width = 0;
-  std::vector<WeightedRow> found;
+  float gain = 0;
+  float piled = 1;
   for (Index i = 0; i < some; ++i) {
-    committee_.forest().neighbours(committee_.known().places, i, &Forest::Place::leaf, found);
-    for (const auto [row, weight] : found) copied += buckets_[row] == buckets_[i] ? weight : 0;
-    width += std::min(borders[buckets_[i] + 1] - borders[buckets_[i]], 4 * error_) / error_;
+    const float own = std::min((borders[buckets_[i] + 1] - borders[buckets_[i]]) / error_, 4.0F);
+    width += own / static_cast<float>(some);
+    if (share_of(piles_, buckets_[i]) == 0) continue;
+    gain += std::log(share_of(piles_around(committee_.known(), i), buckets_[i]) / (0.25F * own));
+    ++piled;
   }
-  const auto pile = [&](int trait) {
-    return 3 * std::sqrt(std::max(mean[trait] - 1 / rows, 0.0F));
-  };
+  const auto end = [&](int trait) { return 3 * std::sqrt(std::max(mean[trait] - 1 / rows, 0.0F)); };
   summary_.insert(summary_.end(),
-                  {std::log(error_) + 1, 20 * (mean[root_error] - 0.76F), pile(at_lowest),
-                   pile(at_highest), std::log(width / static_cast<float>(some)) + 3,
-                   2 * std::log((copied + 0.5F) / (0.28F * width + 0.5F)),
+                  {std::log(error_) + 1, 20 * (mean[root_error] - 0.76F), end(at_lowest),
+                   end(at_highest), std::log(width) + 3, gain / piled, 3 * total_share(piles_),
                    std::log(committee_.process().noise() / (error_ * error_))});
 }
 
-std::vector<BucketShare> TableEncoder::copies(std::span<const WeightedRow> found) const {
-  std::vector<float> shares(committee_.buckets().latent.size());
-  for (const auto [row, weight] : found) shares[buckets_[row]] += weight;
-  std::vector<BucketShare> list;
-  for (const WeightedRow& neighbour : found) {
-    const int bucket = buckets_[neighbour.row];
-    if (shares[bucket] > 0) list.push_back({bucket, std::exchange(shares[bucket], 0)});
+void TableEncoder::find_piles(std::span<const double> targets) {
+  std::map<double, std::pair<int, Index>> values;
+  for (Index i = 0; i < std::ssize(targets); ++i) {
+    auto& [bucket, count] = values[targets[i]];
+    bucket = buckets_[i];
+    ++count;
   }
-  return list;
+  for (const auto& [bucket, count] : std::views::values(values)) {
+    if (count < 3 || 50 * count < std::ssize(targets) || share_of(piles_, bucket) > 0) continue;
+    const auto inside = static_cast<float>(std::ranges::count(buckets_, bucket));
+    piles_.push_back({bucket, inside / static_cast<float>(targets.size())});
+  }
+}
+
+// From the leaves, the branches and, so that none is 0, the whole table.
+std::vector<BucketShare> TableEncoder::piles_around(const Opinions& opinions, Index row) const {
+  if (piles_.empty()) return {};
+  std::vector<float> shares(committee_.buckets().latent.size());
+  std::vector<WeightedRow> found;
+  for (const auto reach : {&Forest::Place::leaf, &Forest::Place::branch}) {
+    committee_.forest().neighbours(opinions.places, row, reach, found);
+    for (const auto [other, weight] : found) shares[buckets_[other]] += weight;
+  }
+  std::vector<BucketShare> piles = piles_;
+  for (auto& [bucket, share] : piles) share = 0.49F * shares[bucket] + 0.02F * share;
+  return piles;
 }
 
 void TableEncoder::describe_number(const Opinions& opinions, Index row, Writer& features) const {
@@ -232,7 +257,7 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
   features.put({2 * variance, 4 * (variance - typical_variance_),
                 4 * std::log1p(opinions.leverage[row]),
                 std::log(opinions.nearest[row] + 1e-4F) / 2 + 2, 6 * opinions.missing[row],
-                2 * opinions.outside[row]});
+                2 * opinions.outside[row], 3 * std::sqrt(opinions.hidden[row]) / error_});
 
   // How the fits did on the known rows nearby, against how they did on all.
   std::vector<WeightedRow> found;
@@ -251,14 +276,15 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
   std::vector<BucketShare> shares;
   if (numeric) {
     describe_number(opinions, row, features);
-    shares = copies(found);
+    shares = piles_around(opinions, row);
     float square = 0;
     for (const auto [other, weight] : found) {
       square +=
           weight * std::pow(committee_.targets()[other] - opinions.fits[leaves_fit][0][row], 2.0F);
     }
-    const float most = std::ranges::max(shares, {}, &BucketShare::share).share;
-    features.put({std::log(square / (error_ * error_) + 0.01F), 6 * most - 1});
+    const float piled = total_share(shares);
+    features.put({std::log(square / (error_ * error_) + 0.01F),
+                  std::log((piled + 0.02F) / (1.02F - piled)) / 2 + 2});
   } else {
     describe_classes(opinions, row, features);
   }
@@ -271,11 +297,16 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
   } else if (numeric) {
     const float blend = opinions.blend[0][row];
     Writer terms(out.corrections, corrections);
-    for (const Panel& fit : opinions.fits) terms.put({fit[0][row] - blend});
+    // A poor fit lies far off, so that even a small multiple of its whole gap would do harm.
+    for (int k = 0; k < num_fits; ++k) {
+      const float excess = std::max(mean_outcome_.values[Outcome::traits + k], 0.0F);
+      terms.put({(opinions.fits[k][0][row] - blend) / (1 + 2 * excess)});
+    }
     terms.put({error_ * branch_error, error_ * leaf_error, error_ * std::min(error_, 1.0F) * blend,
                error_});
+    out.errors.push_back(std::sqrt(error_ * error_ + std::min(opinions.hidden[row], 2.0F)));
     out.blend.push_back(blend);
-    out.copies.push_back(std::move(shares));
+    out.piles.push_back(std::move(shares));
   } else {
     add_class_outputs(opinions, row, out);
   }

@@ -19,7 +19,8 @@ struct BucketShare {
   float share = 0;
 };
 
-[[nodiscard]] float share_of(std::span<const BucketShare> copies, int bucket);
+[[nodiscard]] float share_of(std::span<const BucketShare> piles, int bucket);
+[[nodiscard]] float total_share(std::span<const BucketShare> piles);
 
 /// An output is a row for regression, and each class of each row for classification.
 struct EncodedQueries {
@@ -27,8 +28,11 @@ struct EncodedQueries {
   Floats classes;      ///< Outputs by `class_features`, for classification.
   Floats blend;        ///< For each output.
   Floats corrections;  ///< Outputs by `corrections`.
-  /// For regression: where the targets of the known rows in each row's leaves lie.
-  std::vector<std::vector<BucketShare>> copies;
+  // For regression.
+  Floats errors;  ///< How far off each row's blend should be, in latent values.
+  /// The shares of the known rows around each row that lie in piles: buckets in which several of
+  /// them, and at least one in fifty, have the very same target.
+  std::vector<std::vector<BucketShare>> piles;
 };
 
 class TableEncoder {
@@ -41,8 +45,6 @@ class TableEncoder {
   [[nodiscard]] EncodedQueries encode(const Opinions& opinions) const;
 
   [[nodiscard]] const Committee& committee() const { return committee_; }
-  /// For regression: the size of the blend's errors, in latent values.
-  [[nodiscard]] float error() const { return error_; }
 
  private:
   /// How the blend and each fit did on a known row, or on average over some.
@@ -60,12 +62,14 @@ class TableEncoder {
   void describe_number(const Opinions& opinions, Index row, Writer& features) const;
   void describe_classes(const Opinions& opinions, Index row, Writer& features) const;
   void add_class_outputs(const Opinions& opinions, Index row, EncodedQueries& out) const;
-  [[nodiscard]] std::vector<BucketShare> copies(std::span<const WeightedRow> found) const;
+  void find_piles(std::span<const double> targets);
+  [[nodiscard]] std::vector<BucketShare> piles_around(const Opinions& opinions, Index row) const;
 
   Committee committee_;
-  float error_ = 1;
+  float error_ = 1;  ///< The typical size of the blend's errors.
   float typical_variance_ = 0;
   std::vector<int> buckets_;  ///< Of the known targets.
+  std::vector<BucketShare> piles_;
   std::vector<Outcome> outcomes_;
   Outcome mean_outcome_;
   Floats summary_;

@@ -37,6 +37,7 @@ class Forest::Grower {
   Index rounds;
   int branch_size;
   std::vector<std::uint16_t> scratch;
+  int used = 1;  ///< Nodes.
 
   void grow(int node, Place place, int own, int depth) {
     const Run run = place.leaf;
@@ -65,17 +66,15 @@ class Forest::Grower {
     part(rows.subspan(own));
     std::copy_n(scratch.begin(), right, rows.begin() + left);
 
-    const int child = size_;
-    size_ += 2;
+    const int child = used;
+    used += 2;
     tree.nodes[node] = {split.threshold, split.column, child};
-    const auto within = [&](Run part) {
-      return Place{part, run.size > branch_size && part.size >= 4 ? part : place.branch};
+    const auto within = [&](Run side) {
+      return Place{side, run.size > branch_size && side.size >= 4 ? side : place.branch};
     };
     grow(child, within({run.begin, left}), own_left, depth + 1);
     grow(child + 1, within({run.begin + left, right}), own - own_left, depth + 1);
   }
-
-  int size_ = 1;
 
  private:
   Split choose(std::span<const std::uint16_t> rows) {

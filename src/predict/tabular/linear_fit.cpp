@@ -22,6 +22,18 @@ void invert_penalised(Panel& gram, std::vector<float>& penalties) {
   invert_root(gram, std::ranges::min(penalties));
 }
 
+/// The share of a Newton step under which no row's logit moves far enough to overshoot. There is
+/// more room for a row that is fitted well: much more if the step moves it further the right way.
+float safe_step(const Panel& change, const Panel& errors) {
+  float largest = 0;
+  for (Index i = 0; i < errors.cols(); ++i) {
+    const float error = std::abs(errors[0][i]);
+    const float room = change[0][i] * errors[0][i] < 0 ? 0.02F / (error + 1e-6F) : 0.5F / error;
+    largest = std::max(largest, std::abs(change[0][i]) / std::max(room, 1.0F));
+  }
+  return std::min(1.0F, 4 / largest);
+}
+
 /// The softmax of logits, classes by rows, under changes to one class at a time.
 class Softmax {
  public:
@@ -128,7 +140,8 @@ Estimates LinearFit::fit(const Panel& targets) {
 Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes, float unit) {
   const Index size = terms_.rows();
   const Index rows = terms_.cols();
-  Estimates left_out = fit(Panel(0, rows));
+  Estimates left_out =
+      fit(Panel(0, rows));  // For the variances, which stay those of least squares.
   left_out.means = Panel(num_classes, rows);
   weights_ = Panel(size, num_classes);
   Softmax softmax(num_classes, rows);
@@ -160,16 +173,7 @@ Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes
           product(root, product(root, gradient, Form::lower), Form::lower_transposed);
       const Panel change = product(newton, terms_, Form::transposed);
 
-      // Far from the optimum a whole step can overshoot, on the rows that it moves against or
-      // that are wrong now.
-      float largest = 0;
-      for (Index i = 0; i < rows; ++i) {
-        const float before = std::abs(errors[0][i]);
-        const bool against = change[0][i] * errors[0][i] < 0;
-        const float room = against ? std::max(0.02F / (before + 1e-6F), 1.0F) : 0.5F / before;
-        largest = std::max(largest, std::abs(change[0][i]) / std::max(room, 1.0F));
-      }
-      const float step = std::min(1.0F, 4 / largest);
+      const float step = safe_step(change, errors);
       softmax.move(c, change[0], step);
       const std::vector<float> variances = column_squares(root);
       for (Index j = 0; j < size; ++j) {
@@ -198,6 +202,21 @@ Estimates LinearFit::predict(const Panel& terms) const {
   const Panel own = terms.slice(0, terms_.rows());
   return {product(weights_, own, Form::transposed),
           column_squares(product(root_, own, Form::lower))};
+}
+
+std::vector<float> LinearFit::effects(std::span<const Index> owners, Index columns) const {
+  const Index outputs = weights_.cols();
+  std::vector<float> variances(columns);
+  for (Index a = 0; a < std::ssize(owners); ++a) {
+    for (Index b = a; b < std::ssize(owners) && owners[a] >= 0; ++b) {
+      if (owners[b] != owners[a]) continue;
+      const float shared =
+          std::inner_product(weights_[a], weights_[a] + outputs, weights_[b], 0.0F);
+      variances[owners[a]] += (a == b ? 1.0F : 2.0F) * gram_[a][b] * shared;
+    }
+  }
+  for (float& x : variances) x = std::max(x, 0.0F) / static_cast<float>(outputs * terms_.cols());
+  return variances;
 }
 
 std::vector<float> LinearFit::prior_variances() const {

@@ -31,6 +31,8 @@ class LinearFit {
 
   /// Terms past those of the fit are ignored.
   [[nodiscard]] Estimates predict(const Panel& terms) const;
+  /// After `tune`: the variance of the part of the fit that each column's terms make up.
+  [[nodiscard]] std::vector<float> effects(std::span<const Index> owners, Index columns) const;
   /// Each term's prior variance.
   [[nodiscard]] std::vector<float> prior_variances() const;
   /// The share of the targets' variance that is left to noise.

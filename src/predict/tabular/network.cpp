@@ -30,7 +30,7 @@ Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Inde
     const float weight =
         limited_exp(own[NumberHead::log_weight] + NumberHead::resting_log_weights[j]);
     add_logistic_masses(buckets.latent.data(), count, corrected(queries, row, own),
-                        table.error() * scale, weight, masses.data());
+                        queries.errors[row] * scale, weight, masses.data());
   }
   masses.resize(count);
   const float below = limited_exp(head[NumberHead::tilt_below]);
@@ -38,11 +38,13 @@ Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Inde
   for (Index k = 0; k < buckets.lowest; ++k) masses[k] *= below;
   for (Index k = buckets.highest + 1; k < count; ++k) masses[k] *= above;
 
-  const float odds = limited_exp(head[NumberHead::copy_odds] + NumberHead::resting_copy_odds);
-  const float factor = 1 / ((1 + odds) * std::accumulate(masses.begin(), masses.end(), 1e-30F));
+  const float odds = limited_exp(head[NumberHead::pile_odds] + NumberHead::resting_pile_odds);
+  const float piled = total_share(queries.piles[row]);
+  const float unpiled = 1 - piled + NumberHead::least_unpiled;
+  const float total = unpiled + odds * piled;
+  const float factor = unpiled / total / std::accumulate(masses.begin(), masses.end(), 1e-30F);
   for (float& mass : masses) mass = factor * mass + NumberHead::floor;
-  for (const auto [bucket, share] : queries.copies[row])
-    masses[bucket] += share * odds / (1 + odds);
+  for (const auto [bucket, share] : queries.piles[row]) masses[bucket] += odds * share / total;
   return masses;
 }
 
@@ -129,7 +131,10 @@ Matrix TabularNetwork::probabilities(const TableEncoder& table, const ContextCac
   for (Index i = 0; i < chances.rows(); ++i) {
     const double top = std::ranges::max(chances.row(i));
     double total = 0;
-    for (double& x : chances.row(i)) total += x = std::exp(x - top);
+    for (double& x : chances.row(i)) {
+      x = std::exp(x - top);
+      total += x;
+    }
     for (double& x : chances.row(i)) x /= total;
   }
   return chances;

@@ -7,8 +7,9 @@
 namespace posterity {
 
 /// The layout of a numeric answer. Its buckets get the masses of a mixture of logistic
-/// distributions of the latent value, tilted where they lie beyond the known targets. A share of
-/// the mass is then copied from the known rows in the row's leaves, which serves piles and ties.
+/// distributions of the latent value, tilted where they lie beyond the known targets. Piles, such
+/// as the zeros among amounts, then get their shares of the rows around, at odds that the network
+/// sets.
 struct NumberHead {
   static constexpr int components = 4;
   /// Each component has its gates on the corrections, then these two.
@@ -17,13 +18,15 @@ struct NumberHead {
   static constexpr int per_component = corrections + 2;
   static constexpr int tilt_below = components * per_component;
   static constexpr int tilt_above = tilt_below + 1;
-  static constexpr int copy_odds = tilt_below + 2;
+  static constexpr int pile_odds = tilt_below + 2;
   static constexpr int size = padded_width(tilt_below + 3);
 
-  /// What the components and the copies are when the network says 0.
+  /// What the components and the piles are when the network says 0.
   static constexpr std::array<float, components> resting_log_scales{-1.2F, -0.7F, -0.4F, 0.2F};
   static constexpr std::array<float, components> resting_log_weights{-0.5F, 0.5F, 0, -1.5F};
-  static constexpr float resting_copy_odds = -4;
+  static constexpr float resting_pile_odds = -2;
+  /// Added to the share of the rows around that lie in no pile.
+  static constexpr float least_unpiled = 0.03F;
   /// Logarithms from the network are limited to this, either way.
   static constexpr float limit = 8;
   /// Each bucket's least mass.

@@ -1,0 +1,170 @@
+#include "kernels/panels.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "kernels/every_target.h"
+#include "kernels/splits.h"
+
+namespace posterity {
+namespace {
+
+/// With other numbers in the padding, which no result may depend on.
+Panel random_panel(Index rows, Index cols, Random& random, bool lower = false) {
+  Panel panel(rows, cols);
+  for (Index i = 0; i < Panel::whole_blocks(rows); ++i) {
+    for (Index j = 0; j < panel.stride(); ++j) {
+      panel[i][j] = lower && j > i ? 0 : static_cast<float>(random.uniform(-1, 1));
+    }
+  }
+  return panel;
+}
+
+// Sums of up to 70 terms below one, in single precision.
+constexpr double tolerance = 2e-5;
+
+TEST(Panels, ProductsMatchPlainLoops) {
+  on_every_target([](Random& random) {
+    for (const Form form : {Form::plain, Form::transposed, Form::symmetric, Form::lower,
+                            Form::lower_transposed, Form::both_lower}) {
+      for (const Index size : {1, 17, 70}) {
+        const bool triangle = form >= Form::lower;
+        const bool across = form == Form::plain || form == Form::lower;
+        const Index other = triangle || form == Form::symmetric ? size : 6;
+        const Panel a =
+            random_panel(across ? other : size, across ? size : other, random, triangle);
+        const bool square = form == Form::both_lower || form == Form::symmetric;
+        const Panel b = random_panel(size, square ? size : 37, random, form == Form::both_lower);
+        const Panel found = product(a, b, form);
+        for (Index i = 0; i < other; ++i) {
+          for (Index j = form == Form::symmetric ? i : 0; j < b.cols(); ++j) {
+            double sum = 0;
+            for (Index k = 0; k < size; ++k) sum += (across ? a[i][k] : a[k][i]) * b[k][j];
+            ASSERT_NEAR(found[i][j], sum, tolerance) << static_cast<int>(form) << " " << size;
+          }
+        }
+      }
+    }
+  });
+}
+
+TEST(Panels, TheInverseRootWhitensItsMatrix) {
+  on_every_target([](Random& random) {
+    for (const Index size : {1, 16, 33, 70}) {
+      const Panel factor = random_panel(size, size, random);
+      Panel matrix = product(factor, factor, Form::transposed);
+      for (Index i = 0; i < size; ++i) matrix[i][i] += 1;
+      Panel root = matrix;
+      invert_root(root, 0.5F);
+      const Panel identity = product(product(root, matrix), root.transposed());
+      for (Index i = 0; i < size; ++i) {
+        for (Index j = 0; j < size; ++j) {
+          ASSERT_NEAR(identity[i][j], i == j ? 1 : 0, tolerance);
+          ASSERT_TRUE(j <= i || root[i][j] == 0);
+        }
+      }
+    }
+  });
+}
+
+TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
+  on_every_target([](Random& random) {
+    const Panel a = random_panel(3, 9, random);
+    const Panel b = random_panel(3, 21, random);
+    const Panel weights = random_panel(9, 21, random);
+    const Panel squares = squared_distances(a, b);
+    Panel covariances = squares;
+    Panel slopes = squares;
+    Panel shares = squares;
+    to_covariances(covariances, {2, 0.5F});
+    const Matern amplitudes = to_weighted_slopes(slopes, weights, {2, 0.5F});
+    const std::vector<float> nearest = to_neighbour_weights(shares, 0.1F);
+    const auto covariance = [](double square) {
+      return std::exp(-std::sqrt(square)) * (2.5 + 2 * std::sqrt(square) + 2 * square / 3);
+    };
+    double weighted = 0;
+    for (Index j = 0; j < 21; ++j) {
+      double total = 0;
+      float least = squares[0][j];
+      for (Index i = 0; i < 9; ++i) {
+        total += std::pow(squares[i][j] + 0.1, -4);
+        least = std::min(least, squares[i][j]);
+      }
+      EXPECT_EQ(nearest[j], least);
+      for (Index i = 0; i < 9; ++i) {
+        double square = 0;
+        for (Index k = 0; k < 3; ++k) square += std::pow(a[k][i] - b[k][j], 2);
+        const double slope = (covariance(square + 1e-6) - covariance(square - 1e-6)) / 2e-6;
+        ASSERT_NEAR(squares[i][j], square, tolerance);
+        ASSERT_NEAR(covariances[i][j], covariance(square), tolerance);
+        ASSERT_NEAR(slopes[i][j], weights[i][j] * slope, tolerance);
+        ASSERT_NEAR(shares[i][j], std::pow(square + 0.1, -4) / total, tolerance);
+        weighted += weights[i][j] * covariance(square);
+      }
+    }
+    EXPECT_NEAR(2 * amplitudes.smooth + 0.5 * amplitudes.rough, weighted, 10 * tolerance);
+  });
+}
+
+TEST(Panels, LogisticMassesKeepTheirPrecisionInBothTails) {
+  on_every_target([](Random& /*random*/) {
+    std::vector<float> borders(41 + Panel::block);
+    std::iota(borders.begin(), borders.end(), -20.0F);
+    std::vector<float> masses(borders.size());
+    add_logistic_masses(borders.data(), 40, 0.25F, 0.5F, 3, masses.data());
+    for (Index k = 0; k < 40; ++k) {
+      const double low = (borders[k] - 0.25) / 0.5;
+      const double mass = -std::expm1(-2) / ((1 + std::exp(low)) * (1 + std::exp(-low - 2)));
+      ASSERT_NEAR(masses[k] / (3 * mass), 1, 1e-5) << k;
+    }
+  });
+}
+
+TEST(Splits, TheBestLeavesTheLeastSquaredError) {
+  on_every_target([](Random& random) {
+    for (const int classes : {0, 2, 5}) {
+      constexpr Index rows = 40;
+      constexpr Index columns = 21;
+      const Panel cells = random_panel(columns, rows, random).transposed();
+      std::vector<float> targets(rows);
+      for (float& y : targets) {
+        y = static_cast<float>(classes == 0 ? random.normal() : random.below(classes));
+      }
+      std::vector<std::uint16_t> some(30);
+      std::iota(some.begin(), some.end(), 5);
+      const std::vector positions(cells.stride(), 0.4F);
+      const std::vector favours(cells.stride(), 1.0F);
+      const Split split =
+          best_split({&cells, some, targets.data(), classes, positions.data(), favours.data()});
+
+      // A side's squared error is the sum of its pairs' squared gaps over twice its size.
+      const auto error = [&](Index column, float cut) {
+        double sum = 0;
+        for (const Index a : some) {
+          double gaps = 0;
+          double size = 0;
+          for (const Index b : some) {
+            if ((cells[a][column] > cut) != (cells[b][column] > cut)) continue;
+            const double gap = targets[a] - targets[b];
+            gaps += classes == 0 || gap == 0 ? gap * gap : 1;
+            ++size;
+          }
+          sum += gaps / size;
+        }
+        return sum;
+      };
+      double least = 1e9;
+      for (Index j = 0; j < columns; ++j) {
+        float low = 1;
+        float high = -1;
+        for (const Index i : some)
+          low = std::min(low, cells[i][j]), high = std::max(high, cells[i][j]);
+        least = std::min(least, error(j, low + 0.4F * (high - low)));
+      }
+      EXPECT_NEAR(error(split.column, split.threshold), least, 1e-6);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace posterity
