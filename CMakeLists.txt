@@ -17,7 +17,7 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|train)/[^/]*$")
-list(FILTER core_sources EXCLUDE REGEX "/src/posthoc/")
+list(FILTER core_sources EXCLUDE REGEX "/src/(posthoc|wrap)/")
 add_library(posterity_core STATIC ${core_sources})
 add_library(posterity::core ALIAS posterity_core)
 target_compile_features(posterity_core PUBLIC cxx_std_20)

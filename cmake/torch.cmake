@@ -22,7 +22,10 @@ target_link_libraries(posterity_torch
   PUBLIC posterity::core ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY}
   PRIVATE $<BUILD_INTERFACE:posterity_internals>)
 
-add_executable(posterity-torch ${PROJECT_SOURCE_DIR}/src/train/main.cpp)
+file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/wrap/*.cpp)
+set_source_files_properties(${wrap_sources} PROPERTIES COMPILE_OPTIONS -O1)
+add_executable(posterity-torch ${PROJECT_SOURCE_DIR}/src/train/main.cpp ${wrap_sources}
+  ${PROJECT_SOURCE_DIR}/src/cli/outputs.cpp ${PROJECT_SOURCE_DIR}/src/cli/steps.cpp)
 target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_internals CLI11::CLI11)
 
 # torch's wheel brings fmt's headers, which hide ours, but no library to go with them.

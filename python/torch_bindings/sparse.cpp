@@ -81,14 +81,13 @@ void bind_sparse(py::module_& module) {
   py::class_<FmgpParts>(module, "FmgpParts").def(py::init(&fmgp_parts));
   py::class_<FmgpOptions>(module, "FmgpOptions").def(py::init(&fmgp_options));
   py::class_<Fmgp, SparseGp>(module, "FMGP")
-      .def(py::init([](const std::optional<Network>& network, const Task& task,
-                       const FmgpOptions& options) {
-        return Fmgp(network.value_or(Network()), task, options);
-      }))
-      .def(py::init([](const std::optional<Network>& network, const Archive& archive,
-                       const FmgpParts& parts) {
-        return Fmgp(network.value_or(Network()), archive, parts);
-      }))
+      .def(py::init(
+          [](const std::optional<Network>& network, const Task& task, const FmgpOptions& options) {
+            return Fmgp(network.value_or(Network()), task, options);
+          }))
+      .def(py::init(
+          [](const std::optional<Network>& network, const Archive& archive,
+             const FmgpParts& parts) { return Fmgp(network.value_or(Network()), archive, parts); }))
       .def_static("for_table",
                   [](const Inputs& inputs, const at::Tensor& targets, const Task& task,
                      const FmgpOptions& options) {

@@ -1,6 +1,7 @@
 #include "bindings.h"
 #include "posterity/posthoc/mfvi.h"
 #include "posterity/posthoc/sngp.h"
+#include "posthoc/recipes.h"
 
 namespace posterity::posthoc::python {
 namespace {
@@ -65,6 +66,17 @@ std::vector<double> fit_sngp(Sngp& self, const Batches& data, const py::dict& va
   return self.fit(data, options);
 }
 
+Recipe make_recipe(const std::string& method, const std::map<std::string, std::string>& settings,
+                   const std::optional<Batches>& validation, std::uint64_t seed,
+                   const Listener& listener) {
+  return {from_word<Method>("methods", method), settings, validation, seed, listener.call};
+}
+
+Archive archived_fit(const Network& network, const Task& task, const Batches& data,
+                     const Recipe& recipe) {
+  return fit_by_recipe(network, task, data, recipe)->archive();
+}
+
 }  // namespace
 
 void bind_tuned(py::module_& module) {
@@ -80,6 +92,11 @@ void bind_tuned(py::module_& module) {
       .def("fit", fit_sngp)
       .def("features", &Sngp::features, Work())
       .def("parameters", &Sngp::parameters);
+
+  py::class_<Recipe>(module, "Recipe").def(py::init(&make_recipe));
+  module.def("fit_by_recipe", archived_fit, Work());
+  module.def("outputs", plain_outputs, Work());
+  module.def("rms_error", rms_error, Work());
 }
 
 }  // namespace posterity::posthoc::python

@@ -79,7 +79,7 @@ std::string encode_tensor_bytes(const TensorBytesFile& file) {
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text + data;
 }
 
-TensorBytesFile decode_tensor_bytes(std::string_view bytes) {
+TensorBytesFile decode_tensor_bytes(std::string_view bytes, Checksum sum) {
   std::uint64_t length = 0;
   if (bytes.size() <= sizeof length || bytes[sizeof length] != '{') {
     throw InputError("it is not a safetensors file");
@@ -104,6 +104,7 @@ TensorBytesFile decode_tensor_bytes(std::string_view bytes) {
   } catch (const nlohmann::json::exception& error) {
     throw InputError(fmt::format("its header is malformed ({})", error.what()));
   }
+  if (sum == Checksum::ignored) return file;
   const auto stored = file.metadata.extract("checksum");
   if (stored.empty()) throw InputError("it has no checksum, so Posterity did not write it");
   if (stored.mapped() != checksum(file)) {

@@ -23,8 +23,12 @@ struct TensorBytesFile {
 /// Adds a checksum of the metadata and tensors under the key "checksum".
 [[nodiscard]] std::string encode_tensor_bytes(const TensorBytesFile& file);
 
+/// Only Posterity's own files have one.
+enum class Checksum { required, ignored };
+
 /// The tensors point into `bytes`. Checks every offset and the checksum. Throws InputError with the
 /// cause; the caller adds the file's name.
-[[nodiscard]] TensorBytesFile decode_tensor_bytes(std::string_view bytes);
+[[nodiscard]] TensorBytesFile decode_tensor_bytes(std::string_view bytes,
+                                                  Checksum sum = Checksum::required);
 
 }  // namespace posterity

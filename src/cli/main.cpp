@@ -67,7 +67,8 @@ void add_models(CLI::App& app, bool& json) {
 }
 
 int run(int count, char** arguments) {
-  if (count > 1 && std::string_view(arguments[1]) == "train") hand_over_to_torch(arguments);
+  const std::string_view first = count > 1 ? arguments[1] : "";
+  if (first == "train" || first == "wrap") hand_over_to_torch(arguments);
 
   // A reader that leaves early, such as `head`, must not cost the user their files.
   std::signal(SIGPIPE, SIG_IGN);
@@ -89,6 +90,7 @@ int run(int count, char** arguments) {
   add_sample(app, sample_request);
   add_models(app, models_as_json);
   app.add_subcommand("train", "Train a model from a recipe");
+  app.add_subcommand("wrap", "Give a trained network's predictions their uncertainty");
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {

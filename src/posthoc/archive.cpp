@@ -74,7 +74,7 @@ at::Tensor Archive::tensor(const std::string& name, at::IntArrayRef shape) const
   return value.detach().clone();
 }
 
-void write_archive(const std::filesystem::path& path, const Archive& archive) {
+std::string encode_archive(const Archive& archive) {
   TensorBytesFile file{.metadata = archive.texts};
   std::vector<at::Tensor> kept;
   for (const auto& [name, tensor] : archive.tensors) {
@@ -88,13 +88,19 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
                           plain.sizes().vec(),
                           {static_cast<const char*>(plain.const_data_ptr()), plain.nbytes()}};
   }
-  write_file(path, encode_tensor_bytes(file));
+  return encode_tensor_bytes(file);
 }
 
-Archive read_archive(const std::filesystem::path& path) {
+void write_archive(const std::filesystem::path& path, const Archive& archive) {
+  write_file(path, encode_archive(archive));
+}
+
+namespace {
+
+Archive read(const std::filesystem::path& path, Checksum sum, std::string_view kind) {
   const std::string bytes = read_file(path);
   try {
-    TensorBytesFile file = decode_tensor_bytes(bytes);
+    TensorBytesFile file = decode_tensor_bytes(bytes, sum);
     Archive archive{.texts = std::move(file.metadata)};
     for (const auto& [name, stored] : file.tensors) {
       if (std::ranges::any_of(stored.shape, [](std::int64_t extent) { return extent < 0; })) {
@@ -108,8 +114,18 @@ Archive read_archive(const std::filesystem::path& path) {
     }
     return archive;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is not a saved fit: {}.", path.string(), error.what()));
+    throw InputError(fmt::format("{} is not {}: {}.", path.string(), kind, error.what()));
   }
+}
+
+}  // namespace
+
+Archive read_archive(const std::filesystem::path& path) {
+  return read(path, Checksum::required, "a saved fit");
+}
+
+std::map<std::string, at::Tensor> read_tensors(const std::filesystem::path& path) {
+  return read(path, Checksum::ignored, "a file of tensors").tensors;
 }
 
 }  // namespace posterity::posthoc

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "posterity/train.h"
+#include "wrap/wrap.h"
 
 namespace {
 
@@ -29,6 +30,9 @@ auto progress_printer() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "wrap") {
+    return posterity::wrap::command(argc - 1, argv + 1);
+  }
   CLI::App app("Bayesian answers in milliseconds", "posterity");
   app.require_subcommand(1);
   std::string recipe;

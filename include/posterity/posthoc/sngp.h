@@ -89,12 +89,12 @@ class Sngp final : public Posterior {
   Network source_, network_;  ///< The caller's, and as it was when the fit began.
   SngpOptions options_;
   Weights weights_;
-  std::size_t head_ = 0;              ///< The position of the last layer's weight.
-  at::Tensor gain_, shift_;           ///< Of the layer norm.
-  at::Tensor frequencies_, phases_;   ///< Omega' / l and b.
+  std::size_t head_ = 0;             ///< The position of the last layer's weight.
+  at::Tensor gain_, shift_;          ///< Of the layer norm.
+  at::Tensor frequencies_, phases_;  ///< Omega' / l and b.
   double feature_scale_ = 1;
-  at::Tensor beta_;                   ///< D by C.
-  at::Tensor roots_;                  ///< The precisions' Cholesky factors: 1 or C, by D by D.
+  at::Tensor beta_;   ///< D by C.
+  at::Tensor roots_;  ///< The precisions' Cholesky factors: 1 or C, by D by D.
   double noise_variance_ = 1;
 };
 

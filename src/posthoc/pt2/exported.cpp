@@ -34,9 +34,9 @@ struct Signature {
     const json& signature = contents.model.at("graph_module").at("signature");
     const json& outputs = signature.at("output_specs");
     if (outputs.size() != 1 || !outputs.at(0).contains("user_output")) {
-      throw InputError(fmt::format(
-          "its graph has {}; expected one, of a network in evaluation mode",
-          counted(std::ssize(outputs), "output")));
+      throw InputError(
+          fmt::format("its graph has {}; expected one, of a network in evaluation mode",
+                      counted(std::ssize(outputs), "output")));
     }
     std::map<const void*, Place> seen;
     for (const json& spec : signature.at("input_specs")) {
@@ -89,7 +89,8 @@ bool takes_any_number_of_rows(const ExportedNetwork& exported, std::int64_t rows
   const c10::NoGradGuard no_gradients;
   std::vector<std::int64_t> shape{rows + 2};
   for (const std::int64_t size : exported.row_shape) shape.push_back(size < 0 ? 32 : size);
-  const at::Tensor probe = at::rand(shape, generator_from(0)).mul(2).to(device, exported.input_type);
+  const at::Tensor probe =
+      at::rand(shape, generator_from(0)).mul(2).to(device, exported.input_type);
   const auto answer = [&](const at::Tensor& x) {
     return exported.network.forward(x, exported.network.weights, Mode::evaluation).to(at::kDouble);
   };
@@ -143,8 +144,8 @@ ExportedNetwork read(std::string bytes, at::Device device) {
 
 ExportedNetwork read_exported(const std::filesystem::path& path, at::Device device) {
   const auto damaged = [&](std::string_view cause) {
-    return InputError(fmt::format("{}: the file is damaged ({}).", path.string(),
-                                  printable(cause, 160)));
+    return InputError(
+        fmt::format("{}: the file is damaged ({}).", path.string(), printable(cause, 160)));
   };
   std::string bytes = read_file(path);
   try {

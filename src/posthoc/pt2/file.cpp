@@ -70,7 +70,8 @@ bool fits(at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset,
 
 at::Tensor read_tensor(Records& records, const std::string& folder, const std::string& name,
                        const json& entry) {
-  if (entry.at("use_pickle").get<bool>() || entry.at("tensor_meta").at("layout") != strided_layout) {
+  if (entry.at("use_pickle").get<bool>() ||
+      entry.at("tensor_meta").at("layout") != strided_layout) {
     throw InputError(fmt::format(
         "{} is pickled or sparse. Only plain tensors are read, since a pickle can run code",
         in_quotes(name)));
@@ -125,16 +126,16 @@ Contents read_contents(std::string bytes) {
   }
   Records records(std::move(bytes));
   if (!records.has("models/model.json") || !records.has("data/weights/model_weights_config.json")) {
-    throw InputError(fmt::format(
-        "it holds no exported graph with raw weights, and pickles are never loaded. {}",
-        how_to_export));
+    throw InputError(
+        fmt::format("it holds no exported graph with raw weights, and pickles are never loaded. {}",
+                    how_to_export));
   }
   if (records.text("byteorder") != "little") throw InputError("its numbers are big-endian");
   Contents contents{json::parse(records.text("models/model.json"))};
   constexpr int known_schema = 8;
   if (const int schema = contents.model.at("schema_version").at("major"); schema != known_schema) {
-    throw InputError(fmt::format("its graph has format {}, and only {} is known", schema,
-                                 known_schema));
+    throw InputError(
+        fmt::format("its graph has format {}, and only {} is known", schema, known_schema));
   }
   read_tensors(records, "weights", contents.tensors);
   read_tensors(records, "constants", contents.tensors);

@@ -39,13 +39,18 @@ const std::set<std::string> skipped{"torch.ops.aten._assert_tensor_metadata.defa
 // A file must not reach the disk, or operators that trust their arguments. Most of those are
 // private; these are the private ones that exports use.
 bool is_allowed(const std::string& name) {
-  static const std::set<std::string> exported{
-      "_adaptive_avg_pool2d", "_adaptive_avg_pool3d",
-      "_assert_async",        "_assert_scalar",
-      "_local_scalar_dense",  "_log_softmax",
-      "_softmax",             "_to_copy",
-      "_unsafe_view",         "_upsample_bilinear2d_aa",
-      "_weight_norm",         "_native_batch_norm_legit_no_training"};
+  static const std::set<std::string> exported{"_adaptive_avg_pool2d",
+                                              "_adaptive_avg_pool3d",
+                                              "_assert_async",
+                                              "_assert_scalar",
+                                              "_local_scalar_dense",
+                                              "_log_softmax",
+                                              "_softmax",
+                                              "_to_copy",
+                                              "_unsafe_view",
+                                              "_upsample_bilinear2d_aa",
+                                              "_weight_norm",
+                                              "_native_batch_norm_legit_no_training"};
   if (name.starts_with('_') && !name.starts_with("__")) return exported.contains(name);
   constexpr std::array refused{"from_file", "set_", "resize", "sparse", "mkldnn", "fbgemm"};
   return !name.ends_with("backward") &&
@@ -258,8 +263,8 @@ class Parser {
     const auto is = [&](const char* name, const char* kind, const json& value) {
       return passed.contains(name) && passed.at(name)->value(kind, json()) == value;
     };
-    const bool drops = is("train", "as_bool", true) && !is("p", "as_float", 0) &&
-                       !is("dropout", "as_float", 0);
+    const bool drops =
+        is("train", "as_bool", true) && !is("p", "as_float", 0) && !is("dropout", "as_float", 0);
     bool writes = is("training", "as_bool", true) && !is("running_mean", "as_none", true);
     for (const c10::Argument& declared : schema.arguments()) {
       if (!declared.alias_info() || !declared.alias_info()->isWrite()) continue;

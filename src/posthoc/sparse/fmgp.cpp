@@ -68,7 +68,8 @@ const at::Tensor& entry(const Inputs& inputs, const std::string& name) {
   return inputs.extra.at(name);
 }
 
-Batches with_targets(const Batches& data, const std::function<at::Tensor(const at::Tensor&)>& change) {
+Batches with_targets(const Batches& data,
+                     const std::function<at::Tensor(const at::Tensor&)>& change) {
   const auto start = [=]() -> Batches::Cursor {
     return [change, next = data.start()] {
       std::optional<Batch> batch = next();

@@ -43,7 +43,8 @@ struct Product {
       return tangent ? variances.mul(embedding.square().sum(1, true).add(1)) : variances;
     }
     const at::Tensor blocks = among_rows.diagonal().reshape({-1, 1, 1}).mul(factor.mm(factor.t()));
-    return tangent ? blocks.mul(embedding.square().sum(1).view({-1, 1, 1}).add(identity())) : blocks;
+    return tangent ? blocks.mul(embedding.square().sum(1).view({-1, 1, 1}).add(identity()))
+                   : blocks;
   }
 };
 

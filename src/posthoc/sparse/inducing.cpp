@@ -20,7 +20,8 @@ namespace posterity::posthoc {
 namespace {
 
 Inputs rows_of(const Inputs& inputs, const at::Tensor& positions) {
-  return inputs.map([&](const at::Tensor& t) { return t.index_select(0, positions.to(t.device())); });
+  return inputs.map(
+      [&](const at::Tensor& t) { return t.index_select(0, positions.to(t.device())); });
 }
 
 // Starts from the first `count` rows. A centre that loses its rows stays where it is.

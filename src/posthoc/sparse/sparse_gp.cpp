@@ -276,7 +276,8 @@ SparseHistory SparseGp::train(const Batches& data, const SparseFitOptions& optio
     if (options.progress) {
       options.progress({"training", step, options.iterations, history.losses.back()});
     }
-    if (options.validation && (step % options.validation_steps == 0 || step == options.iterations)) {
+    if (options.validation &&
+        (step % options.validation_steps == 0 || step == options.iterations)) {
       history.stopped_early = !improves();
     }
   }

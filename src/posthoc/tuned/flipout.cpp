@@ -58,7 +58,8 @@ class Flipout {
   // A layer that runs twice in a pass has the same weights both times.
   at::Tensor normal(std::size_t index, Use use, at::IntArrayRef shape) {
     at::Tensor& drawn = drawn_[{index, use, c10::multiply_integers(shape)}];
-    if (!drawn.defined()) drawn = standard_normal(shape, generator_, log_scales_.at(index).options());
+    if (!drawn.defined())
+      drawn = standard_normal(shape, generator_, log_scales_.at(index).options());
     return drawn.view(shape);
   }
 

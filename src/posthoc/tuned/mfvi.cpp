@@ -124,7 +124,8 @@ std::int64_t Mfvi::initialise(const Batches& data) {
     squares += targets.sub(outputs).square().mean(1).sum().item<double>();
   });
   const double error = std::sqrt(squares / static_cast<double>(rows));
-  log_noise_ = at::scalar_tensor(std::log(options_.noise_std.value_or(error > 0 ? error : 1)), working);
+  log_noise_ =
+      at::scalar_tensor(std::log(options_.noise_std.value_or(error > 0 ? error : 1)), working);
   return rows;
 }
 
@@ -147,8 +148,9 @@ std::vector<double> Mfvi::train(const Batches& data, std::int64_t rows,
   std::vector<double> losses;
   for (std::int64_t step = 1; step <= options.iterations; ++step) {
     const Batch batch = cycle.next();
-    at::Tensor loss = mean_nll(run_flipout(network_, batch.inputs, means_, log_scales_, mode, generator),
-                               batch.targets, task().likelihood, log_noise_);
+    at::Tensor loss =
+        mean_nll(run_flipout(network_, batch.inputs, means_, log_scales_, mode, generator),
+                 batch.targets, task().likelihood, log_noise_);
     for (const auto& [index, log_scale] : log_scales_) {
       loss = loss.add(divergence(means_.parameters[index], log_scale, options_.prior_precision),
                       1 / static_cast<double>(rows));

@@ -188,7 +188,8 @@ void Sngp::draw_features(const Batch& sample) {
                         options_.length_scale.value_or(median_distance(normalised(values)));
   const at::Generator generator = generator_from(options_.seed);
   frequencies_ = standard_normal({values.size(1), count}, generator, values.options()).div(length);
-  phases_ = at::rand({count}, generator, at::kDouble).mul(2 * std::numbers::pi).to(values.options());
+  phases_ =
+      at::rand({count}, generator, at::kDouble).mul(2 * std::numbers::pi).to(values.options());
   const double power = all.targets.sub(options_.output_bias).square().mean().item<double>();
   feature_scale_ = std::sqrt(options_.amplitude.value_or(power > 0 ? power : 1) *
                              (options_.scale_features ? 2 / static_cast<double>(count) : 1));
@@ -209,9 +210,9 @@ std::int64_t Sngp::regress(const Batches& data, const OnProgress& progress) {
   noise_variance_ = likelihood == Likelihood::classification ? 1
                     : options_.noise_std                     ? std::pow(*options_.noise_std, 2)
                                                              : sums.likeliest_noise();
-  const at::Tensor root =
-      cholesky(at::eye(options_.num_features, sums.gram.options()).add(sums.gram, 1 / noise_variance_),
-               "the precision of the random features");
+  const at::Tensor root = cholesky(
+      at::eye(options_.num_features, sums.gram.options()).add(sums.gram, 1 / noise_variance_),
+      "the precision of the random features");
   beta_ = sums.moments.div(noise_variance_).cholesky_solve(root).to(phases_.options()).contiguous();
   roots_ = root.unsqueeze(0);
   return sums.rows;
@@ -219,7 +220,8 @@ std::int64_t Sngp::regress(const Batches& data, const OnProgress& progress) {
 
 void Sngp::weigh_classes(const Batches& data, const OnProgress& progress) {
   const std::int64_t count = options_.weights == SngpWeights::per_class ? beta_.size(1) : 1;
-  const at::Tensor precisions = at::eye(options_.num_features, roots_.options()).repeat({count, 1, 1});
+  const at::Tensor precisions =
+      at::eye(options_.num_features, roots_.options()).repeat({count, 1, 1});
   const auto add = [&](const Batch& batch) {
     const c10::NoGradGuard guard;
     const at::Tensor found = features(batch.inputs);
@@ -228,7 +230,8 @@ void Sngp::weigh_classes(const Batches& data, const OnProgress& progress) {
     const at::Tensor weights = p.sub(p.square());
     if (options_.weights == SngpWeights::ridge) weights.fill_(1 / options_.ridge_penalty);
     const at::Tensor phi = found.to(at::kDouble);
-    for (std::int64_t c = 0; c < count; ++c) precisions[c].addmm_(phi.t().mul(weights.select(1, c)), phi);
+    for (std::int64_t c = 0; c < count; ++c)
+      precisions[c].addmm_(phi.t().mul(weights.select(1, c)), phi);
   };
   for_each_batch(data, add, "precision", progress);
   roots_ = cholesky(precisions, "the precision of the random features");
@@ -252,7 +255,8 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
   for (const LayerCall& call : layer_calls(network_, raw, example)) {
     const bool is_matrix = call.kind == LayerKind::dense || call.kind == LayerKind::convolution;
     if (call.weight_index == head_ && call.bias_index) replaced.insert(*call.bias_index);
-    if (is_matrix && call.weight_index && call.weight_index != head_) bounded.insert(*call.weight_index);
+    if (is_matrix && call.weight_index && call.weight_index != head_)
+      bounded.insert(*call.weight_index);
   }
   SpectralBounds bounds(raw, bounded, options_.spectral_bound);
   weights_ = bounds.exact(raw);
@@ -279,8 +283,8 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
     const Weights current = bounds.estimated(raw, options_.power_iterations);
     const at::Tensor outputs =
         outputs_of(features_of(hidden(batch.inputs, current, Mode::training).values));
-    const at::Tensor loss =
-        mean_nll(outputs, batch.targets, likelihood, log_noise).add(beta_.square().sum(), 0.5 / rows);
+    const at::Tensor loss = mean_nll(outputs, batch.targets, likelihood, log_noise)
+                                .add(beta_.square().sum(), 0.5 / rows);
     losses.push_back(adam.minimise(loss, options.rate));
     if (options.progress) options.progress({"training", step, options.iterations, losses.back()});
   }
@@ -309,8 +313,8 @@ Gaussian Sngp::compute_latent(const Inputs& inputs, Covariance form) const {
   const at::Tensor phi = features(inputs);
   const at::Tensor mean = outputs_of(phi);
   const std::int64_t outputs = mean.size(1);
-  const at::Tensor white = at::linalg_solve_triangular(
-      roots_, phi.t().to(at::kDouble).unsqueeze(0), /*upper=*/false);
+  const at::Tensor white =
+      at::linalg_solve_triangular(roots_, phi.t().to(at::kDouble).unsqueeze(0), /*upper=*/false);
   if (form == Covariance::joint) {
     const at::Tensor pairs = white.mT().matmul(white).expand({outputs, -1, -1}).permute({1, 2, 0});
     return {mean, pairs.diag_embed().transpose(1, 2).flatten(2).flatten(0, 1).to(mean.options())};

@@ -12,7 +12,8 @@ SpectralBounds::SpectralBounds(const Weights& weights, const std::set<std::size_
     const auto [left, values, right] = at::linalg_svd(matrix, /*full_matrices=*/false);
     const auto norm = values[0].item<double>();
     // A layer of zeros has no norm of its own to keep.
-    if (bound || norm > 0) layers_.push_back({position, bound.value_or(norm), left.select(1, 0).clone()});
+    if (bound || norm > 0)
+      layers_.push_back({position, bound.value_or(norm), left.select(1, 0).clone()});
   }
 }
 

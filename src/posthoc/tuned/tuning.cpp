@@ -68,9 +68,11 @@ void store_tuned(Archive& archive, const Network& original, const Weights& tuned
 
 Weights stored_tuned(const Archive& archive, const Network& original) {
   Weights tuned = tunable_copy(original);
-  for_each_tensor(original, tuned, [&](const std::string& name, const at::Tensor&, at::Tensor& now) {
-    if (archive.tensors.contains(name)) now.detach().copy_(archive.tensor(name, now.sizes()));
-  });
+  for_each_tensor(original, tuned,
+                  [&](const std::string& name, const at::Tensor&, at::Tensor& now) {
+                    if (archive.tensors.contains(name))
+                      now.detach().copy_(archive.tensor(name, now.sizes()));
+                  });
   return tuned;
 }
 

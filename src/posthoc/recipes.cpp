@@ -1,0 +1,293 @@
+#include "posthoc/recipes.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/scalar_tensor.h>
+#include <ATen/ops/tensor.h>
+#include <c10/core/GradMode.h>
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "base/text.h"
+#include "posterity/posthoc/ella.h"
+#include "posterity/posthoc/fmgp.h"
+#include "posterity/posthoc/mfvi.h"
+#include "posterity/posthoc/sngp.h"
+#include "posterity/posthoc/valla.h"
+#include "posthoc/checks.h"
+#include "posthoc/passes.h"
+#include "posthoc/running.h"
+
+namespace posterity::posthoc {
+namespace {
+
+/// Hands each setting out once, so that those left over can be refused.
+class Settings {
+ public:
+  explicit Settings(const Recipe& recipe) : method_(recipe.method), left_(recipe.settings) {}
+
+  template <class Number>
+  std::optional<Number> positive(const std::string& name) {
+    const auto entry = left_.extract(name);
+    if (entry.empty()) return std::nullopt;
+    const std::string& text = entry.mapped();
+    Number value = 0;
+    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || stop != text.data() + text.size() || !(value > 0) ||
+        !std::isfinite(value)) {
+      throw InputError(fmt::format("--{}: expected a {}number above zero, found {}.", name,
+                                   std::is_integral_v<Number> ? "whole " : "", in_quotes(text)));
+    }
+    return value;
+  }
+  std::optional<double> number(const std::string& name) { return positive<double>(name); }
+  std::int64_t count(const std::string& name, std::int64_t usual) {
+    return positive<std::int64_t>(name).value_or(usual);
+  }
+  bool flag(const std::string& name) { return left_.erase(name) > 0; }
+  template <class Enum>
+  Enum choice(const std::string& name, Enum usual) {
+    const auto entry = left_.extract(name);
+    return entry.empty() ? usual : from_word<Enum>("--" + name, entry.mapped());
+  }
+
+  void refuse_the_rest() const {
+    if (left_.empty()) return;
+    throw InputError(fmt::format("--{} has no effect on this fit by {}.", left_.begin()->first,
+                                 to_word(method_)));
+  }
+
+ private:
+  Method method_;
+  std::map<std::string, std::string> left_;
+};
+
+SparseOptions sparse_options(Settings& settings, const Recipe& recipe, bool whole_numbers) {
+  return {.start = settings.choice("inducing-start",
+                                   whole_numbers ? InducingStart::random : InducingStart::kmeans),
+          .num_inducing = settings.count("inducing", 50),
+          .seed = recipe.seed};
+}
+
+SparseFitOptions sparse_fit_options(Settings& settings, const Recipe& recipe) {
+  return {.iterations = settings.count("iterations", 1000),
+          .rate = settings.number("rate").value_or(1e-2),
+          .progress = recipe.progress};
+}
+
+class Fitter {
+ public:
+  Fitter(const Network& network, const Task& task, const Batches& data, const Recipe& recipe)
+      : network_(network),
+        task_(task),
+        data_(data),
+        recipe_(recipe),
+        settings_(recipe),
+        regression_(task.likelihood == Likelihood::regression),
+        given_noise_(regression_ ? settings_.number("noise-sd") : std::nullopt) {}
+
+  std::unique_ptr<Posterior> laplace() {
+    LaplaceOptions options{.subset = settings_.choice("weights", WeightSubset::last_layer),
+                           .structure = settings_.choice("structure", Structure::kron),
+                           .seed = recipe_.seed};
+    if (options.structure == Structure::lowrank) options.rank = settings_.count("rank", 10);
+    if (options.structure == Structure::gp) options.subset_rows = settings_.count("rows", 200);
+    const std::optional<double> precision = settings_.number("prior-precision");
+    settings_.refuse_the_rest();
+    auto fit = std::make_unique<Laplace>(network_, task_, options);
+    fit->fit(data_, {.progress = recipe_.progress});
+    if (regression_) fit->set_sigma_noise(noise());
+    if (precision) fit->set_prior_precision(at::scalar_tensor(*precision, at::kDouble));
+    if (recipe_.validation) {
+      fit->tune_on(*recipe_.validation, grid(precision));
+    } else if (!precision) {
+      fit->tune_by_evidence({.tune_noise = regression_ && !given_noise_});
+    }
+    return fit;
+  }
+
+  std::unique_ptr<Posterior> ella() {
+    const std::optional<double> precision = settings_.number("prior-precision");
+    EllaOptions options{.subsample_size = settings_.count("rows", 500),
+                        .num_directions = settings_.count("rank", 20),
+                        .prior_precision = precision.value_or(1),
+                        .seed = recipe_.seed};
+    settings_.refuse_the_rest();
+    options.sigma_noise = noise();
+    auto fit = std::make_unique<Ella>(network_, task_, options);
+    fit->fit(data_, {.progress = recipe_.progress});
+    if (recipe_.validation) fit->tune_on(*recipe_.validation, grid(precision));
+    return fit;
+  }
+
+  std::unique_ptr<Posterior> valla() {
+    VallaOptions options{sparse_options(settings_, recipe_, whole_numbers()),
+                         settings_.number("prior-precision").value_or(1)};
+    SparseFitOptions fitting = sparse_fit_options(settings_, recipe_);
+    settings_.refuse_the_rest();
+    options.sparse.noise_variance = std::pow(noise(), 2);
+    fitting.validation = recipe_.validation;
+    auto fit = std::make_unique<Valla>(network_, task_, options);
+    fit->fit(data_, fitting);
+    return fit;
+  }
+
+  std::unique_ptr<Posterior> fmgp() {
+    FmgpOptions options{settings_.choice("kernel", FmgpKernel::rbf),
+                        sparse_options(settings_, recipe_, false)};
+    const SparseFitOptions fitting = sparse_fit_options(settings_, recipe_);
+    settings_.refuse_the_rest();
+    options.sparse.noise_variance = std::pow(noise(), 2);
+    auto fit = std::make_unique<Fmgp>(network_, task_, options);
+    fit->fit(data_, fitting);
+    return fit;
+  }
+
+  std::unique_ptr<Posterior> mfvi() {
+    const MfviOptions options{.prior_precision = settings_.number("prior-precision").value_or(1),
+                              .noise_std = given_noise_,
+                              .fixed_means = settings_.flag("fixed-means"),
+                              .seed = recipe_.seed};
+    MfviFitOptions fitting{.iterations = settings_.count("iterations", 1000),
+                           .progress = recipe_.progress};
+    fitting.scale_rate = settings_.number("rate").value_or(fitting.scale_rate);
+    settings_.refuse_the_rest();
+    auto fit = std::make_unique<Mfvi>(network_, task_, options);
+    fit->fit(data_, fitting);
+    return fit;
+  }
+
+  std::unique_ptr<Posterior> sngp() {
+    const SngpOptions options{.num_features = settings_.count("features", 1024),
+                              .spectral_bound = settings_.number("spectral-bound"),
+                              .noise_std = given_noise_,
+                              .seed = recipe_.seed};
+    SngpFitOptions fitting{.iterations = settings_.count("iterations", 1000),
+                           .progress = recipe_.progress};
+    fitting.rate = settings_.number("rate").value_or(fitting.rate);
+    settings_.refuse_the_rest();
+    auto fit = std::make_unique<Sngp>(network_, task_, options);
+    fit->fit(data_, fitting);
+    return fit;
+  }
+
+ private:
+  [[nodiscard]] bool whole_numbers() const {
+    return !first_batch(data_).inputs.x.is_floating_point();
+  }
+
+  [[nodiscard]] double noise() const {
+    if (!regression_) return 1;
+    return given_noise_ ? *given_noise_ : rms_error(network_, task_, data_, /*of_y=*/false);
+  }
+
+  // The noise explains some share of the network's error on the validation rows, and the spread
+  // of the weights the rest.
+  [[nodiscard]] GridSearch grid(std::optional<double> precision) const {
+    std::vector<std::optional<double>> noises{given_noise_};
+    if (regression_ && !given_noise_) {
+      const double error = rms_error(network_, task_, *recipe_.validation, /*of_y=*/true);
+      noises = {0.5 * error, 0.7 * error, 0.85 * error, error};
+    }
+    GridSearch search{.progress = recipe_.progress};
+    for (int half_decades = -8; half_decades <= (precision ? -8 : 10); ++half_decades) {
+      for (const std::optional<double> sigma : noises) {
+        search.grid.push_back({precision.value_or(std::pow(10, half_decades / 2.0)), sigma});
+      }
+    }
+    return search;
+  }
+
+  const Network& network_;
+  const Task& task_;
+  const Batches& data_;
+  const Recipe& recipe_;
+  Settings settings_;
+  bool regression_;
+  std::optional<double> given_noise_;
+};
+
+}  // namespace
+
+std::unique_ptr<Posterior> fit_by_recipe(const Network& network, const Task& task,
+                                         const Batches& data, const Recipe& recipe) {
+  constexpr std::array fits{&Fitter::laplace, &Fitter::ella, &Fitter::valla,
+                            &Fitter::fmgp,    &Fitter::mfvi, &Fitter::sngp};
+  Fitter fitter(network, task, data, recipe);
+  return (fitter.*fits[static_cast<std::size_t>(recipe.method)])();
+}
+
+std::unique_ptr<Posterior> fit_to_table(const Batch& table, Likelihood likelihood,
+                                        const Batches& data, const Recipe& recipe) {
+  Settings settings(recipe);
+  const FmgpOptions options{.sparse = sparse_options(settings, recipe, false)};
+  const SparseFitOptions fitting = sparse_fit_options(settings, recipe);
+  settings.refuse_the_rest();
+  auto fit = std::make_unique<Fmgp>(Fmgp::for_table(table, likelihood, options));
+  fit->fit(data, fitting);
+  return fit;
+}
+
+std::unique_ptr<Posterior> restore(const Network& network, const Archive& archive) {
+  if (!archive.texts.contains("method")) {
+    throw InputError("This is not the saved fit of a post-hoc method.");
+  }
+  switch (archive.choice<Method>("method")) {
+    case Method::laplace:
+      return std::make_unique<Laplace>(network, archive);
+    case Method::ella:
+      return std::make_unique<Ella>(network, archive);
+    case Method::valla:
+      return std::make_unique<Valla>(network, archive);
+    case Method::fmgp:
+      return std::make_unique<Fmgp>(network, archive);
+    case Method::mfvi:
+      return std::make_unique<Mfvi>(network, archive);
+    case Method::sngp:
+      break;
+  }
+  return std::make_unique<Sngp>(network, archive);
+}
+
+Link usual_link(const Posterior& posterior) {
+  return posterior.method() == to_word(Method::mfvi) ? Link::mc : Link::probit;
+}
+
+at::Tensor in_network_units(const at::Tensor& y, const Task& task) {
+  const auto per_output = [&](const std::vector<double>& values, std::string_view name) {
+    if (values.size() != 1 && std::ssize(values) != y.size(1)) {
+      throw InputError(fmt::format("{} has {} values, and there are {} targets.", name,
+                                   values.size(), y.size(1)));
+    }
+    return at::tensor(values, at::kDouble).to(y.device());
+  };
+  for (const double value : task.y_std) require_positive(value, "y_std");
+  return y.sub(per_output(task.y_mean, "y_mean")).div(per_output(task.y_std, "y_std"));
+}
+
+at::Tensor plain_outputs(const Network& network, const Inputs& inputs) {
+  constexpr std::int64_t size = 128;
+  const c10::NoGradGuard guard;
+  check_inputs(inputs);
+  std::vector<at::Tensor> parts;
+  for (std::int64_t begin = 0; begin < inputs.rows(); begin += size) {
+    parts.push_back(run(network, inputs.slice(begin, begin + size)));
+  }
+  return at::cat(parts).to(at::kCPU, at::kDouble);
+}
+
+double rms_error(const Network& network, const Task& task, const Batches& data, bool of_y) {
+  double squares = 0;
+  double count = 0;
+  for_each_batch(data, [&](const Batch& batch) {
+    const at::Tensor outputs = plain_outputs(network, batch.inputs);
+    const at::Tensor y = checked_targets(batch.targets, outputs, Likelihood::regression);
+    squares += outputs.sub(of_y ? in_network_units(y, task) : y).square().sum().item<double>();
+    count += outputs.numel();
+  });
+  constexpr double least = 1e-6;  // A network without error still needs some noise.
+  return std::max(std::sqrt(squares / count), least);
+}
+
+}  // namespace posterity::posthoc

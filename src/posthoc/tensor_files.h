@@ -1,0 +1,14 @@
+// Safetensors files, beyond saving and loading a fit.
+#pragma once
+
+#include "posterity/posthoc/archive.h"
+
+namespace posterity::posthoc {
+
+/// The bytes that `write_archive` writes.
+[[nodiscard]] std::string encode_archive(const Archive& archive);
+
+/// The tensors of any safetensors file, if they are float32, float64 or int64.
+[[nodiscard]] std::map<std::string, at::Tensor> read_tensors(const std::filesystem::path& path);
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,328 @@
+#include "wrap/wrap.h"
+
+#include <ATen/DeviceAccelerator.h>
+#include <ATen/Parallel.h>
+#include <ATen/ops/cat.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+#include <numbers>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/steps.h"
+#include "posthoc/checks.h"
+#include "posthoc/observed.h"
+#include "posthoc/recipes.h"
+#include "posthoc/tensor_files.h"
+#include "wrap/results.h"
+#include "wrap/rows.h"
+
+namespace posterity::wrap {
+namespace {
+
+using posthoc::Archive, posthoc::Batch, posthoc::Inputs, posthoc::Likelihood, posthoc::Method;
+using posthoc::from_word, posthoc::to_word;
+
+Matrix to_matrix(const at::Tensor& values) {
+  const at::Tensor plain =
+      values.to(at::kCPU, at::kDouble).reshape({values.size(0), -1}).contiguous();
+  return Matrix({plain.const_data_ptr<double>(), plain.size(0), plain.size(1)});
+}
+
+/// One line on a terminal, which is cleared when the work ends.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (terminal_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(const posthoc::Progress& progress) {
+    if (!terminal_ || cli::seconds_since(shown_) < 0.2) return;
+    shown_ = cli::Clock::now();
+    fmt::print(stderr, "\r\033[K{}: {} of {}", progress.stage, progress.step, progress.steps);
+  }
+
+ private:
+  bool terminal_ = isatty(STDERR_FILENO) != 0;
+  cli::Clock::time_point shown_ = cli::Clock::now();
+};
+
+at::Device checked_device(const std::string& name) {
+  if (name == "cpu") return at::kCPU;
+  const int count = at::getAccelerator() == at::kCUDA ? at::accelerator::deviceCount() : 0;
+  for (int index = 0; index < count; ++index) {
+    if (name == "cuda" || name == fmt::format("cuda:{}", index)) return {name};
+  }
+  throw InputError(
+      fmt::format("--device: expected cpu, cuda or cuda:N, found {}. libtorch sees {}.",
+                  in_quotes(name), counted(count, "GPU")));
+}
+
+void check_usage(const Request& request) {
+  if (!request.train && !request.load) {
+    throw InputError("Give the rows to fit to with --train, or a saved fit with --load.");
+  }
+  if (!request.predict && !request.save) {
+    throw InputError("Give the rows to answer for with --predict, or keep the fit with --save.");
+  }
+  if (request.train && !request.network && request.columns.predictions.empty()) {
+    throw InputError("Give a .pt2 file, or name the columns of a model's --predictions.");
+  }
+  std::vector<std::string> inputs;
+  for (const auto& path :
+       {request.network, request.train, request.validation, request.predict, request.load}) {
+    if (path) inputs.push_back(*path);
+  }
+  cli::check_paths(
+      inputs,
+      cli::paths_of({.json = request.json, .output = request.output, .save = request.save}));
+}
+
+void store_columns(const Columns& columns, Archive& archive) {
+  archive.texts["columns"] = nlohmann::json{
+      {"inputs", columns.inputs},
+      {"targets", columns.targets},
+      {"predictions", columns.predictions},
+      {"classes",
+       columns.classes}}.dump();
+}
+
+Columns stored_columns(const Archive& archive) {
+  try {
+    const nlohmann::json names = nlohmann::json::parse(archive.text("columns"));
+    return {names.at("inputs"), names.at("targets"), names.at("predictions"), names.at("classes")};
+  } catch (const nlohmann::json::exception&) {
+    throw InputError("The saved fit's list of columns is damaged.");
+  }
+}
+
+class Job {
+ public:
+  explicit Job(const Request& request) : request_(request) {
+    const at::Device device = checked_device(request.device);
+    if (request.network) network_ = posthoc::read_exported(*request.network, device);
+    if (request.link) link_ = from_word<posthoc::Link>("--link", *request.link);
+    if (request.predict) asked_.emplace(*request.predict, request.reading);
+    request.train ? fit() : load();
+    results_.method = posterior_->method();
+    results_.is_regression = posterior_->task().likelihood == Likelihood::regression;
+    results_.inputs = columns_.inputs;
+    if (asked_) predict();
+  }
+
+  void write() const {
+    std::vector<cli::Output> outputs;
+    if (request_.save) {
+      Archive archive = posterior_->archive();
+      store_columns(columns_, archive);
+      outputs.push_back({*request_.save, cli::text_writer(posthoc::encode_archive(archive))});
+    }
+    if (request_.output) {
+      outputs.push_back({*request_.output, [&](const TextSink& sink) {
+                           write_csv(asked_->table(), result_columns(results_), asked_->decimal(),
+                                     sink);
+                         }});
+    }
+    if (request_.json) {
+      outputs.push_back({"-", [&](const TextSink& sink) {
+                           write_json(results_, thread_count(request_.reading.threads), sink);
+                         }});
+    } else if (request_.save != "-" && request_.output != "-") {
+      outputs.push_back({"-", cli::text_writer(summary(results_))});
+    }
+    cli::print_warnings(results_.warnings);
+    cli::write_outputs(outputs);
+  }
+
+ private:
+  void keep_warnings(const DataFile& file) {
+    results_.warnings.insert(results_.warnings.end(), file.warnings().begin(),
+                             file.warnings().end());
+  }
+
+  Batch read_labelled(DataFile& file) {
+    const at::Tensor targets = file.targets(columns_);
+    Batch rows{file.inputs(columns_, network_), targets};
+    keep_warnings(file);
+    return rows;
+  }
+
+  /// The network's outputs, or the table's predictions.
+  [[nodiscard]] at::Tensor plain_outputs(const Inputs& inputs) const {
+    return network_ ? posthoc::plain_outputs(network_->network, inputs)
+                    : inputs.extra.at("outputs");
+  }
+
+  [[nodiscard]] posthoc::Task choose_task(const Batch& known) const {
+    const std::int64_t outputs = plain_outputs(known.inputs.slice(0, 1)).size(1);
+    const bool classifies =
+        !columns_.classes.empty() || (outputs > 1 && known.targets.size(1) == 1);
+    posthoc::Task task{classifies ? Likelihood::classification : Likelihood::regression,
+                       request_.y_mean, request_.y_std};
+    if (request_.task) task.likelihood = from_word<Likelihood>("--task", *request_.task);
+    if (task.likelihood == Likelihood::regression) {
+      if (link_ || !columns_.classes.empty()) {
+        throw InputError("--link and --classes are for classification.");
+      }
+    } else if (task.y_mean != std::vector{0.0} || task.y_std != std::vector{1.0}) {
+      throw InputError("--y-mean and --y-sd are for regression.");
+    }
+    check_classes(std::max<std::int64_t>(outputs, 2));
+    return task;
+  }
+
+  void check_classes(std::int64_t outputs) const {
+    if (columns_.classes.empty() || std::ssize(columns_.classes) == outputs) return;
+    throw InputError(
+        fmt::format("--classes names {}, and the model has {}.", columns_.classes.size(), outputs));
+  }
+
+  void fit() {
+    posthoc::Recipe recipe{
+        from_word<Method>("--method", request_.method.value_or(network_ ? "laplace" : "fmgp")),
+        request_.settings};
+    recipe.seed = request_.seed;
+    if (!network_ && recipe.method != Method::fmgp) {
+      throw InputError("Only fmgp works from --predictions. The other methods need the network.");
+    }
+    DataFile file(*request_.train, request_.reading);
+    columns_ = file.resolve(request_.columns, request_.ignore);
+    Batch known = read_labelled(file);
+    const posthoc::Task task = choose_task(known);
+    if (task.likelihood == Likelihood::regression) {
+      known.targets = posthoc::in_network_units(known.targets, task);
+    }
+    if (request_.validation) {
+      if (recipe.method > Method::valla) {
+        throw InputError("--validation is for laplace, ella and valla.");
+      }
+      DataFile other(*request_.validation, request_.reading);
+      const Batch rows = read_labelled(other);
+      recipe.validation = posthoc::batches_of(rows.inputs, rows.targets, request_.batch_size);
+    }
+    read_asked();  // A fault in them should not wait for the fit.
+
+    ProgressLine line;
+    recipe.progress = [&](const posthoc::Progress& progress) { line.show(progress); };
+    const auto start = cli::Clock::now();
+    const auto data =
+        posthoc::batches_of(known.inputs, known.targets, request_.batch_size, request_.seed);
+    posterior_ = network_ ? posthoc::fit_by_recipe(network_->network, task, data, recipe)
+                          : posthoc::fit_to_table(known, task.likelihood, data, recipe);
+    results_.seconds += cli::seconds_since(start);
+    results_.fitted_rows = known.inputs.rows();
+  }
+
+  void load() {
+    const Archive archive = posthoc::read_archive(*request_.load);
+    const Columns& given = request_.columns;
+    const bool names_columns = !given.inputs.empty() || !given.targets.empty() ||
+                               !given.predictions.empty() || !given.classes.empty() ||
+                               !request_.ignore.empty();
+    if (archive.texts.contains("columns")) columns_ = stored_columns(archive);
+    if (names_columns || columns_.inputs.empty()) {
+      // What the flags leave unsaid stays as it was in the fit.
+      Columns asked = given;
+      if (asked.inputs.empty() && request_.ignore.empty()) asked.inputs = columns_.inputs;
+      if (asked.predictions.empty()) asked.predictions = columns_.predictions;
+      Columns found = asked_->resolve(asked, request_.ignore);
+      if (found.targets.empty()) found.targets = columns_.targets;
+      if (found.classes.empty()) found.classes = columns_.classes;
+      std::erase_if(found.inputs, [&](const std::string& name) {
+        return std::ranges::count(found.targets, name) > 0;
+      });
+      columns_ = found;
+    }
+    if (network_.has_value() == archive.tensors.contains("input_scale")) {
+      throw InputError(network_ ? "The saved fit is for a table of predictions, not for a network."
+                                : "The saved fit needs its network. Give the .pt2 file.");
+    }
+    if (!network_ && columns_.predictions.empty()) {
+      throw InputError("Name the columns of the model's --predictions.");
+    }
+    posterior_ = posthoc::restore(network_ ? network_->network : posthoc::Network(), archive);
+    if (link_ && posterior_->task().likelihood == Likelihood::regression) {
+      throw InputError("--link is for classification.");
+    }
+    read_asked();
+  }
+
+  void read_asked() {
+    if (!asked_) return;
+    new_rows_.inputs = asked_->inputs(columns_, network_);
+    if (asked_->has_targets(columns_)) new_rows_.targets = asked_->targets(columns_);
+    keep_warnings(*asked_);
+  }
+
+  void predict() {
+    const auto start = cli::Clock::now();
+    results_.is_regression ? regress() : classify();
+    results_.seconds += cli::seconds_since(start);
+    results_.outputs = results_.is_regression ? columns_.targets : columns_.classes;
+    const Index outputs = std::max(results_.means.cols(), results_.probabilities.cols());
+    if (std::ssize(results_.outputs) == outputs) return;
+    results_.outputs.clear();
+    for (Index c = 0; c < outputs; ++c) {
+      results_.outputs.push_back(fmt::format("{}{}", results_.is_regression ? "y" : "", c));
+    }
+  }
+
+  void regress() {
+    constexpr auto diagonal = posthoc::Covariance::diagonal;
+    const auto [found, variance] = posterior_->predict(new_rows_.inputs, diagonal);
+    const at::Tensor mean = found.to(at::kCPU, at::kDouble);
+    const at::Tensor sd = variance.to(at::kCPU, at::kDouble).sqrt();
+    results_.means = to_matrix(mean);
+    results_.sds = to_matrix(sd);
+    if (!new_rows_.targets.defined()) return;
+    const at::Tensor y = posthoc::checked_targets(new_rows_.targets, mean, Likelihood::regression);
+    const at::Tensor z = y.sub(mean).div(sd);
+    results_.log_densities =
+        to_matrix(z.square().add(std::log(2 * std::numbers::pi)).div(-2).sub(sd.log()));
+    results_.scores = regression_scores(to_matrix(y), results_.means, results_.sds);
+    at::Tensor plain = plain_outputs(new_rows_.inputs);
+    if (network_) plain = posthoc::observed({plain, sd}, diagonal, posterior_->task(), 0).mean;
+    results_.plain_scores = {{"rmse", y.sub(plain).square().mean().sqrt().item<double>()}};
+  }
+
+  void classify() {
+    const posthoc::Link link = link_.value_or(posthoc::usual_link(*posterior_));
+    const at::Tensor found =
+        posterior_->probabilities(new_rows_.inputs, link, {.seed = request_.seed});
+    check_classes(found.size(1));
+    results_.link = to_word(link);
+    results_.probabilities = to_matrix(found);
+    if (!new_rows_.targets.defined()) return;
+    const Matrix labels =
+        to_matrix(posthoc::checked_targets(new_rows_.targets, found, Likelihood::classification));
+    at::Tensor plain = plain_outputs(new_rows_.inputs);
+    if (plain.size(1) == 1) plain = at::cat({plain.neg().add(1), plain}, 1);
+    results_.scores = classification_scores(labels, results_.probabilities);
+    results_.plain_scores = classification_scores(
+        labels, to_matrix(network_ ? plain.softmax(1) : plain.div(plain.sum(1, true))));
+  }
+
+  const Request& request_;
+  std::optional<posthoc::ExportedNetwork> network_;
+  std::optional<posthoc::Link> link_;
+  std::optional<DataFile> asked_;
+  Batch new_rows_;
+  Columns columns_;
+  std::unique_ptr<posthoc::Posterior> posterior_;
+  Results results_;
+};
+
+}  // namespace
+
+void run(const Request& request) {
+  check_usage(request);
+  at::set_num_threads(thread_count(request.reading.threads));
+  Job(request).write();
+}
+
+}  // namespace posterity::wrap
