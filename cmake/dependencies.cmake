@@ -76,9 +76,9 @@ if(POSTERITY_TESTS)
   endif()
 endif()
 
-# fmt's compiled library shortens the build, but is packaged only as a shared one, which a wheel
+# fmt's compiled library shortens the build, but is packaged only as a shared one, which core's wheel
 # must not need.
-if(fmt_source OR SKBUILD)
+if(fmt_source OR (SKBUILD AND NOT POSTERITY_TORCH))
   set(fmt_target fmt::fmt-header-only)
 else()
   set(fmt_target fmt::fmt)

@@ -1,6 +1,10 @@
 """Whether the second distribution, posterity-torch, can be used, and what to run if not."""
 
+import importlib.metadata
 import importlib.util
+import json
+import os
+import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -8,32 +12,63 @@ from pathlib import Path
 from posterity._core import __version__
 
 
-def install_command() -> str:
-    """Builds posterity-torch against this environment's torch."""
+def _source() -> str:
+    """posterity-torch as pip names it, from where this package was installed."""
+    try:
+        origin = json.loads(importlib.metadata.distribution("posterity").read_text("direct_url.json") or "{}")
+    except importlib.metadata.PackageNotFoundError:
+        origin = {}
+    if "vcs_info" in origin:
+        return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}#subdirectory=packaging/torch"
+    if "dir_info" in origin:
+        return f"{origin['url']}/packaging/torch"
+    return "./packaging/torch"
+
+
+def how_to_install() -> str:
     pip = f"{shlex.quote(sys.executable)} -m pip install"
+    source = _source()
+    place = f" in the source folder of Posterity {__version__}" if source.startswith(".") else ""
     return (
-        f"{pip} torch scikit-build-core pybind11 && {pip} --no-build-isolation --no-cache-dir "
-        f"--force-reinstall --no-deps posterity-torch=={__version__}"
+        f"run{place}:\n  {pip} torch scikit-build-core pybind11 && "
+        f"{pip} --no-build-isolation --no-cache-dir --force-reinstall --no-deps {shlex.quote(source)}"
     )
 
 
-def require_posterity_torch() -> None:
-    if importlib.util.find_spec("posterity_torch") is None:
+def _folder_of(package: str) -> Path | None:
+    """Without importing it."""
+    found = importlib.util.find_spec(package)
+    return Path(found.origin).parent if found and found.origin else None
+
+
+def require_posterity_torch() -> Path:
+    folder = _folder_of("posterity_torch")
+    if folder is None:
         raise ModuleNotFoundError(
-            f"This needs the package posterity-torch. To install it, run:\n  {install_command()}",
+            f"This needs the package posterity-torch. To install it, {how_to_install()}",
             name="posterity_torch",
         )
+    return folder
 
 
-def require_matching_torch(package_folder: str) -> None:
-    """Import torch, which loads the libraries that the extension links."""
+def require_matching_torch(package_folder: str | Path) -> None:
     built_for = (Path(package_folder) / "torch_version.txt").read_text().strip()
     found = "no torch"
-    if importlib.util.find_spec("torch") is not None:
-        found = f"torch {importlib.import_module('torch').__version__}"
+    if folder := _folder_of("torch"):
+        found = f"torch {runpy.run_path(str(folder / 'version.py'))['__version__']}"
     if found != f"torch {built_for}":
         raise ImportError(
             f"posterity-torch was built for torch {built_for}, and this environment has {found}. "
-            f"To build it again, run:\n  {install_command()}",
+            f"To build it again, {how_to_install()}",
             name="posterity_torch",
         )
+
+
+def run_command() -> None:
+    """The script posterity-torch, to which the installed `posterity` hands `train` and `wrap`."""
+    try:
+        folder = require_posterity_torch()
+        require_matching_torch(folder)
+    except ImportError as error:
+        sys.exit(f"posterity: {error}")
+    os.execv(folder / "posterity-torch", sys.argv)

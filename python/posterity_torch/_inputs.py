@@ -91,6 +91,8 @@ class Reader:
     key_y: str = "labels"
 
     def inputs(self, x: Any) -> Any:
+        if isinstance(x, _native.Inputs):
+            return x
         if not isinstance(x, Mapping):
             return _native.Inputs(as_tensor(x, "The inputs"), {}, "")
         extra = {

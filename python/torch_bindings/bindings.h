@@ -61,5 +61,7 @@ void bind_sparse(py::module_& module);
 /// MFVI and SNGP.
 void bind_tuned(py::module_& module);
 void bind_training(py::module_& module);
+/// Laplace, ELLA and VaLLA.
+void bind_laplace(py::module_& module);
 
 }  // namespace posterity::posthoc::python

@@ -109,4 +109,5 @@ PYBIND11_MODULE(_native, module) {
   bind_training(module);
   bind_sparse(module);
   bind_tuned(module);
+  bind_laplace(module);
 }

@@ -1,4 +1,5 @@
-// Training lives in a second executable, so that this one never loads libtorch.
+// `train` and `wrap` live in a second executable, so that this one never loads libtorch. After pip
+// has installed the package, that is a script which finds the real one or says how to build it.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -33,10 +34,9 @@ void hand_over_to_torch(char** arguments) {
   const std::filesystem::path sibling = this_executable().replace_filename("posterity-torch");
   execv(sibling.c_str(), arguments);
   throw std::runtime_error(
-      fmt::format("`train` needs {}, which cannot be run: {}.\n"
-                  "In a checkout of Posterity, `scripts/run train RECIPE.toml` installs libtorch "
-                  "and builds it.",
-                  sibling.string(), std::generic_category().message(errno)));
+      fmt::format("`{0}` needs {1}, which cannot be run: {2}.\n"
+                  "In a checkout of Posterity, `scripts/run {0} ...` installs libtorch and builds it.",
+                  arguments[1], sibling.string(), std::generic_category().message(errno)));
 }
 
 }  // namespace posterity::cli

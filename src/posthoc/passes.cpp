@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_map>
 
 #include "posterity/random.h"
 #include "posthoc/checks.h"
@@ -32,6 +31,15 @@ void check_batch(const Batch& batch) {
 
 Batch map(const Batch& batch, const std::function<at::Tensor(const at::Tensor&)>& change) {
   return {batch.inputs.map(change), change(batch.targets)};
+}
+
+/// The shape of a row in each tensor.
+std::vector<std::vector<std::int64_t>> layout_of(const Batch& batch) {
+  std::vector shapes{batch.inputs.x.sizes().slice(1).vec(), batch.targets.sizes().slice(1).vec()};
+  for (const auto& [name, tensor] : batch.inputs.extra) {
+    shapes.push_back(tensor.sizes().slice(1).vec());
+  }
+  return shapes;
 }
 
 std::uint64_t hash_of_bytes(const char* bytes, std::size_t size, std::uint64_t hash) {
@@ -117,6 +125,30 @@ void for_each_batch(const Batches& data, const std::function<void(const Batch&)>
   if (step == 0) refuse_empty();
 }
 
+void for_each_run(const Batches& data, std::int64_t rows,
+                  const std::function<void(const Batch&)>& visit, std::string_view stage,
+                  const OnProgress& progress) {
+  std::vector<Batch> waiting;
+  std::int64_t waiting_rows = 0;
+  const auto flush = [&] {
+    if (waiting_rows > 0) visit(join(std::exchange(waiting, {})));
+    waiting_rows = 0;
+  };
+  const auto take = [&](const Batch& batch) {
+    for (std::int64_t begin = 0; begin < batch.inputs.rows(); begin += rows) {
+      // A copy, since a loader may fill the same memory again.
+      const Batch part = map(slice(batch, begin, begin + rows),
+                             [](const at::Tensor& tensor) { return tensor.detach().clone(); });
+      if (waiting_rows + part.inputs.rows() > rows) flush();
+      if (waiting_rows > 0 && layout_of(part) != layout_of(waiting[0])) flush();
+      waiting.push_back(part);
+      waiting_rows += part.inputs.rows();
+    }
+  };
+  for_each_batch(data, take, stage, progress);
+  flush();
+}
+
 Batch first_batch(const Batches& data) { return Cycle(data).next(); }
 
 std::int64_t count_rows(const Batches& data) {
@@ -149,21 +181,26 @@ Batch join(const std::vector<Batch>& batches) {
   return all;
 }
 
+std::vector<std::uint64_t> Lots::draw(const Batch& batch) {
+  std::vector<std::uint64_t> lots(batch.inputs.rows(), scramble(seed_));
+  hash_rows(batch.inputs.x, lots);
+  hash_rows(batch.targets, lots);
+  for (std::uint64_t& lot : lots) lot = scramble(lot + repeats_[lot]++);
+  return lots;
+}
+
 RowDraw draw_rows(const Batches& data, std::int64_t count, std::uint64_t seed, bool balanced) {
-  // Each row's lot is a hash of its values and of how often they came before. The lowest win.
   std::map<std::int64_t, std::map<std::uint64_t, Batch>> classes;
-  std::unordered_map<std::uint64_t, std::uint64_t> repeats;
+  Lots lottery(seed);
   std::int64_t total = 0;
   for_each_batch(data, [&](const Batch& batch) {
     const std::int64_t rows = batch.inputs.rows();
-    std::vector<std::uint64_t> hashes(rows, scramble(seed));
-    hash_rows(batch.inputs.x, hashes);
-    hash_rows(batch.targets, hashes);
+    const std::vector<std::uint64_t> lots = lottery.draw(batch);
     at::Tensor labels = batch.targets.reshape({rows, -1}).to(at::kCPU, at::kLong);
     labels = (labels.size(1) == 1 ? labels.flatten() : labels.argmax(1)).contiguous();
     for (std::int64_t row = 0; row < rows; ++row) {
       auto& held = classes[balanced ? labels.const_data_ptr<std::int64_t>()[row] : 0];
-      const std::uint64_t lot = scramble(hashes[row] + repeats[hashes[row]]++);
+      const std::uint64_t lot = lots[row];
       if (std::ssize(held) >= count) {
         if (held.empty() || lot > held.rbegin()->first) continue;
         held.erase(std::prev(held.end()));

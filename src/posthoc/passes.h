@@ -2,6 +2,7 @@
 // has a target for every row.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "posterity/posthoc/data.h"
@@ -14,20 +15,36 @@ void check_inputs(const Inputs& inputs);
 void for_each_batch(const Batches& data, const std::function<void(const Batch&)>& visit,
                     std::string_view stage = {}, const OnProgress& progress = {});
 
+/// The same in runs of at most `rows` rows, for which batches are joined and split.
+void for_each_run(const Batches& data, std::int64_t rows,
+                  const std::function<void(const Batch&)>& visit, std::string_view stage = {},
+                  const OnProgress& progress = {});
+
 [[nodiscard]] Batch first_batch(const Batches& data);
 /// Takes a pass.
 [[nodiscard]] std::int64_t count_rows(const Batches& data);
 [[nodiscard]] Batch slice(const Batch& batch, std::int64_t begin, std::int64_t end);
 [[nodiscard]] Batch join(const std::vector<Batch>& batches);
 
+/// A random number for each row of a pass: a hash of the seed, the row's values and how often they
+/// came before. The order of the rows therefore does not matter, and a loader may shuffle.
+class Lots {
+ public:
+  explicit Lots(std::uint64_t seed) : seed_(seed) {}
+  [[nodiscard]] std::vector<std::uint64_t> draw(const Batch& batch);
+
+ private:
+  std::uint64_t seed_;
+  std::unordered_map<std::uint64_t, std::uint64_t> repeats_;
+};
+
 struct RowDraw {
   Batch chosen;
   std::int64_t total = 0;  ///< Rows in the data.
 };
 
-/// `count` rows without replacement, or all if there are fewer, in one pass. The choice depends on
-/// the seed and the rows' values, but not on their order, so a loader may shuffle. `balanced`
-/// takes the classes in turn.
+/// The `count` rows with the lowest Lots, or all if there are fewer, in one pass. `balanced` takes
+/// the classes in turn.
 [[nodiscard]] RowDraw draw_rows(const Batches& data, std::int64_t count, std::uint64_t seed,
                                 bool balanced = false);
 

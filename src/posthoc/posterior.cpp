@@ -12,6 +12,7 @@
 
 #include "posterity/random.h"
 #include "posthoc/checks.h"
+#include "posthoc/observed.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
 
@@ -114,16 +115,21 @@ Gaussian Posterior::latent(const Inputs& inputs, Covariance form) const {
   return {at::cat(means), at::cat(covariances)};
 }
 
-Gaussian Posterior::predict(const Inputs& inputs, Covariance form) const {
-  auto [mean, covariance] = latent(inputs, form);
-  if (task_.likelihood == Likelihood::classification) return {mean, covariance};
-  at::Tensor scale = per_output(task_.y_std, mean, "y_std");
+Gaussian observed(const Gaussian& latent, Covariance form, const Task& task,
+                  double noise_variance) {
+  if (task.likelihood == Likelihood::classification) return latent;
+  const auto& [mean, covariance] = latent;
+  at::Tensor scale = per_output(task.y_std, mean, "y_std");
   if (form == Covariance::diagonal) {
-    return {in_units_of_y(mean, task_), (covariance + noise_variance()) * scale.square()};
+    return {in_units_of_y(mean, task), (covariance + noise_variance) * scale.square()};
   }
   if (form == Covariance::joint) scale = scale.repeat({mean.size(0)});
-  return {in_units_of_y(mean, task_),
-          covariance * scale.outer(scale) + (scale.square() * noise_variance()).diag()};
+  return {in_units_of_y(mean, task),
+          covariance * scale.outer(scale) + (scale.square() * noise_variance).diag()};
+}
+
+Gaussian Posterior::predict(const Inputs& inputs, Covariance form) const {
+  return observed(latent(inputs, form), form, task_, noise_variance());
 }
 
 at::Tensor Posterior::probabilities(const Inputs& inputs, Link link,
@@ -180,28 +186,32 @@ Archive Posterior::archive() const {
   return archive;
 }
 
+double summed_nll(const at::Tensor& probabilities, const at::Tensor& targets) {
+  const at::Tensor labels = checked_targets(targets, probabilities, Likelihood::classification);
+  const at::Tensor given = probabilities.gather(1, labels.unsqueeze(1));
+  return -given.clamp_min(std::numeric_limits<float>::min()).log().sum().item<double>();
+}
+
+double summed_nll(const Gaussian& prediction, const at::Tensor& targets) {
+  const at::Tensor& mean = prediction.mean;
+  const at::Tensor residuals = checked_targets(targets, mean, Likelihood::regression) - mean;
+  const at::Tensor factor = cholesky(prediction.covariance, "the predicted covariance");
+  const at::Tensor white = at::linalg_solve_triangular(factor, residuals.unsqueeze(2), false);
+  return (white.square().sum() / 2 + factor.diagonal(0, 1, 2).log().sum()).item<double>() +
+         mean.numel() * std::log(2 * std::numbers::pi) / 2;
+}
+
 double negative_log_likelihood(const Posterior& posterior, const Batches& data, Link link,
                                const DrawOptions& draws) {
-  const Likelihood likelihood = posterior.task().likelihood;
   Random seeds(draws.seed);
   double total = 0;
   double rows = 0;
   for_each_batch(data, [&](const Batch& batch) {
     rows += batch.inputs.rows();
-    if (likelihood == Likelihood::classification) {
-      const at::Tensor p = posterior.probabilities(batch.inputs, link,
-                                                   {draws.count, draws.covariance, seeds.bits()});
-      const at::Tensor labels = checked_targets(batch.targets, p, likelihood).unsqueeze(1);
-      const at::Tensor given = p.gather(1, labels).clamp_min(std::numeric_limits<float>::min());
-      total -= given.log().sum().item<double>();
-      return;
-    }
-    const auto [mean, covariance] = posterior.predict(batch.inputs);
-    const at::Tensor residuals = checked_targets(batch.targets, mean, likelihood) - mean;
-    const at::Tensor factor = cholesky(covariance, "the predicted covariance");
-    const at::Tensor white = at::linalg_solve_triangular(factor, residuals.unsqueeze(2), false);
-    total += (white.square().sum() / 2 + factor.diagonal(0, 1, 2).log().sum()).item<double>() +
-             mean.numel() * std::log(2 * std::numbers::pi) / 2;
+    const DrawOptions own{draws.count, draws.covariance, seeds.bits()};
+    total += posterior.task().likelihood == Likelihood::regression
+                 ? summed_nll(posterior.predict(batch.inputs), batch.targets)
+                 : summed_nll(posterior.probabilities(batch.inputs, link, own), batch.targets);
   });
   return total / rows;
 }

@@ -1,0 +1,41 @@
+// VaLLA: the sparse process whose kernel is the prior tangent kernel J(x) J(x')' / lambda, over all
+// weights that are not frozen. Lambda, the noise and the inducing points are trained.
+#pragma once
+
+#include <memory>
+
+#include "posterity/posthoc/sparse_gp.h"
+
+namespace posterity::posthoc {
+
+class Linearisation;
+
+struct VallaOptions {
+  SparseOptions sparse = {};
+  double prior_precision = 1;  ///< Where it starts.
+};
+
+class Valla : public SparseGp {
+ public:
+  Valla(Network network, Task task, const VallaOptions& options = {});
+  Valla(Network network, const Archive& archive);
+
+  /// With validation data, the first score that is no better ends the fit at the best one.
+  SparseHistory fit(const Batches& data, const SparseFitOptions& options = {});
+
+  [[nodiscard]] double prior_precision() const;
+  [[nodiscard]] std::string method() const override { return "valla"; }
+
+ private:
+  [[nodiscard]] KernelTerms kernel(const Inputs& inputs, Covariance form) const override;
+  [[nodiscard]] std::vector<at::Tensor*> kernel_state() override { return {&log_precision_}; }
+  [[nodiscard]] std::int64_t rows_at_once(Covariance form) const override;
+  void store(Archive& archive) const override;
+
+  Network network_;
+  double initial_precision_;
+  std::shared_ptr<const Linearisation> linearisation_;
+  at::Tensor log_precision_;
+};
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,127 @@
+"""ELLA, under BayesiPy's names."""
+
+from typing import Any
+
+from torch import Tensor
+
+from posterity import InputError
+from posterity_torch import _native
+from posterity_torch._inputs import Loader, Model, ProgressBar, Reader, listener, network_of
+from posterity_torch._laplace import grid_search, one_number
+from posterity_torch._posterior import Posterior, task_of
+from posterity_torch._scores import score
+
+
+class ELLA(Posterior, method="ella", core=_native.ELLA):
+    """Linearised Laplace within `n_eigenvalues` directions of weight space.
+
+    The directions are the leading ones of `subsample_size` rows of the Jacobian.
+    """
+
+    stopped_early = False
+
+    def __init__(
+        self,
+        model: Model,
+        likelihood: str,
+        subsample_size: int,
+        n_eigenvalues: int,
+        prior_precision: float = 1.0,
+        sigma_noise: float = 1.0,
+        y_mean: Any = 0.0,
+        y_std: Any = 1.0,
+        seed: int = 1234,
+        *,
+        dict_key_x: str = "input_ids",
+        dict_key_y: str = "labels",
+    ) -> None:
+        options = _native.EllaOptions(
+            {
+                "subsample_size": subsample_size,
+                "n_eigenvalues": n_eigenvalues,
+                "prior_precision": prior_precision,
+                "sigma_noise": sigma_noise,
+                "seed": seed,
+            }
+        )
+        core = _native.ELLA(network_of(model), task_of(likelihood, y_mean, y_std), options)
+        super().__init__(model, core, Reader(dict_key_x, dict_key_y))
+
+    def fit(
+        self,
+        train_loader: Loader,
+        val_loader: Loader | None = None,
+        val_steps: int | None = None,
+        balanced: bool = False,
+        update_prior_precision: bool = False,
+        weight_decay: float | None = None,
+        metrics_cls: Any = None,
+        verbose: bool = False,
+        *,
+        progress_bar: ProgressBar = False,
+    ) -> int | list[dict[str, float]]:
+        """Return the number of rows used or, if `metrics_cls` is set, each validation's scores.
+
+        `val_loader` is scored after the first batch, the last and every `val_steps` (100), and the
+        fit ends at the best score once one is no better. `update_prior_precision` makes the
+        precision `weight_decay` times the rows used.
+        """
+        if update_prior_precision and weight_decay is None:
+            raise InputError("update_prior_precision needs weight_decay.")
+        recorded: list[dict[str, float]] = []
+
+        def record() -> None:
+            if metrics_cls and val_loader is not None:
+                found = vars(score(self, val_loader))
+                recorded.append(
+                    {key: each for key, each in found.items() if isinstance(each, float)}
+                )
+
+        options = _native.EllaFitOptions(
+            {
+                "balanced": balanced,
+                "weight_decay": weight_decay if update_prior_precision else None,
+                "val_steps": 100 if val_steps in (None, -1) else val_steps,
+            },
+            None if val_loader is None else self._reader.batches(val_loader),
+            record,
+            listener(progress_bar or verbose),
+        )
+        rows, nlls, self.stopped_early = self._core.fit(self._reader.batches(train_loader), options)
+        if not metrics_cls:
+            return int(rows)
+        return [scores | {"nll": nll} for scores, nll in zip(recorded, nlls, strict=True)]
+
+    def optimize_hyperparameters(
+        self,
+        val_loader: Loader,
+        grid: Any,
+        verbose: ProgressBar = False,
+        link_approx: str = "mc",
+        n_samples: int = 512,
+    ) -> list[float]:
+        """Take the best of a grid of precisions or (precision, sigma) pairs. Returns each NLL."""
+        search = grid_search(grid, link_approx, n_samples, verbose)
+        return list(self._core.tune_on(self._reader.batches(val_loader), search))
+
+    @property
+    def prior_precision(self) -> float:
+        return float(self._core.prior_precision())
+
+    @prior_precision.setter
+    def prior_precision(self, value: float) -> None:
+        self._core.set(one_number(value, "prior_precision"), self.sigma_noise)
+
+    @property
+    def sigma_noise(self) -> float:
+        return float(self._core.sigma_noise())
+
+    @sigma_noise.setter
+    def sigma_noise(self, value: float) -> None:
+        self._core.set(self.prior_precision, one_number(value, "sigma_noise"))
+
+    @property
+    def directions(self) -> Tensor:
+        """(P, K), with orthonormal columns."""
+        directions: Tensor = self._core.directions()
+        return directions.T.clone()

@@ -1,0 +1,489 @@
+"""Linearised Laplace, under laplace-torch's names. P is the number of selected parameters."""
+
+import sys
+from numbers import Integral
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from posterity import InputError
+from posterity_torch import _native
+from posterity_torch._backends import backend_options
+from posterity_torch._inputs import (
+    Loader,
+    Model,
+    ProgressBar,
+    Reader,
+    as_tensor,
+    listener,
+    network_of,
+    seed_from,
+)
+from posterity_torch._posterior import Posterior, draw_options, form_of, task_of, word
+
+
+def laplace_options(**given: Any) -> Any:
+    defaults = {
+        "curvature": "ggn",
+        "last_layer_name": None,
+        "feature_reduction": "none",
+        "subnetwork_indices": None,
+        "kfac_approx": "expand",
+        "damping": False,
+        "low_rank": 10,
+        "n_subset": 0,
+        "independent_outputs": False,
+        "mc_samples": 1,
+        "seed": 0,
+    }
+    chosen = {name: word(value) for name, value in given.items() if value is not None}
+    return _native.LaplaceOptions(defaults | chosen)
+
+
+def one_number(value: Any, name: str) -> float:
+    values = as_tensor(value, name).detach()
+    if values.numel() != 1:
+        raise InputError(f"{name} must be one number, found {values.numel()}.")
+    return float(values)
+
+
+class Laplace(Posterior, method="laplace", core=_native.Laplace):
+    """A Gaussian over some of a network's weights, centred where training left them.
+
+    `subset_of_weights` is "last_layer", "all" or "subnetwork" (with `subnetwork_indices`).
+    `hessian_structure`, also called `approximation`, is "kron", "full", "diag", "lowrank" or "gp"
+    (with `n_subset`). `curvature` is "ggn", "mc_fisher", "empirical_fisher" or "hessian".
+    """
+
+    _defaults: ClassVar[tuple[str, str]] = ("last_layer", "kron")
+
+    def __init__(
+        self,
+        model: Model,
+        likelihood: str,
+        subset_of_weights: str | None = None,
+        hessian_structure: str | None = None,
+        *,
+        approximation: str | None = None,
+        sigma_noise: float | Tensor = 1.0,
+        prior_precision: float | Tensor = 1.0,
+        prior_mean: float | Tensor = 0.0,
+        temperature: float = 1.0,
+        curvature: str = "ggn",
+        mc_samples: int = 1,
+        kfac_approx: str = "expand",
+        damping: bool = False,
+        low_rank: int = 10,
+        n_subset: int | None = None,
+        independent_outputs: bool = False,
+        subnetwork_indices: Any = None,
+        last_layer_name: str | None = None,
+        feature_reduction: str | None = None,
+        enable_backprop: bool = False,
+        dict_key_x: str = "input_ids",
+        dict_key_y: str = "labels",
+        backend: Any = None,
+        backend_kwargs: dict[str, Any] | None = None,
+        asdl_fisher_kwargs: dict[str, Any] | None = None,
+        y_mean: Any = 0.0,
+        y_std: Any = 1.0,
+        seed: int = 0,
+    ) -> None:
+        if approximation and hessian_structure and word(approximation) != word(hessian_structure):
+            raise InputError("approximation is another name for hessian_structure. Pass only one.")
+        if subnetwork_indices is not None:
+            subnetwork_indices = as_tensor(subnetwork_indices, "subnetwork_indices")
+        given = {
+            "subset_of_weights": subset_of_weights or self._defaults[0],
+            "hessian_structure": hessian_structure or approximation or self._defaults[1],
+            "temperature": temperature,
+            "curvature": curvature,
+            "mc_samples": mc_samples,
+            "kfac_approx": kfac_approx,
+            "damping": damping,
+            "low_rank": low_rank,
+            "n_subset": n_subset,
+            "independent_outputs": independent_outputs,
+            "subnetwork_indices": subnetwork_indices,
+            "last_layer_name": last_layer_name,
+            "feature_reduction": feature_reduction,
+            "enable_backprop": enable_backprop,
+            "seed": seed,
+        } | backend_options(backend, (backend_kwargs or {}) | (asdl_fisher_kwargs or {}))
+        core = _native.Laplace(
+            network_of(model), task_of(likelihood, y_mean, y_std), laplace_options(**given)
+        )
+        super().__init__(model, core, Reader(dict_key_x, dict_key_y))
+        self._attached: dict[str, Tensor] = {}
+        self.prior_precision = prior_precision
+        self.prior_mean = prior_mean
+        self.sigma_noise = sigma_noise
+
+    def _restore(self, archive: Any) -> None:
+        super()._restore(archive)
+        self._attached = {}
+
+    def fit(
+        self, train_loader: Loader, override: bool = True, progress_bar: ProgressBar = False
+    ) -> None:
+        """Find the curvature at the network's present weights. `override=False` adds to a fit."""
+        self._core.fit(self._reader.batches(train_loader), not override, listener(progress_bar))
+
+    def _attach(self, name: str, value: Any) -> None:
+        """Remember a value that needs a gradient, so that the evidence passes one to it."""
+        self._attached.pop(name, None)
+        if isinstance(value, Tensor) and value.requires_grad:
+            self._attached[name] = value.clone()
+
+    def _like_weights(self, values: Tensor) -> Tensor:
+        return (
+            values.to(self._core.weight_mean(), copy=True) if self._core.fitted else values.clone()
+        )
+
+    @property
+    def prior_precision(self) -> Tensor:
+        """One value, or one for each tensor, or except for "kron" for each parameter."""
+        return self._like_weights(self._core.prior_precision)
+
+    @prior_precision.setter
+    def prior_precision(self, value: float | Tensor) -> None:
+        self._core.prior_precision = as_tensor(value, "prior_precision")
+        self._attach("prior_precision", value)
+
+    @property
+    def sigma_noise(self) -> Tensor:
+        return self._like_weights(torch.tensor(self._core.sigma_noise, dtype=torch.float64))
+
+    @sigma_noise.setter
+    def sigma_noise(self, value: float | Tensor) -> None:
+        self._core.sigma_noise = one_number(value, "sigma_noise")
+        self._attach("sigma_noise", value)
+
+    @property
+    def prior_mean(self) -> Tensor:
+        return self._like_weights(self._core.prior_mean)
+
+    @prior_mean.setter
+    def prior_mean(self, value: float | Tensor) -> None:
+        self._core.prior_mean = as_tensor(value, "prior_mean")
+
+    @property
+    def temperature(self) -> float:
+        return float(self._core.temperature)
+
+    @temperature.setter
+    def temperature(self, value: float) -> None:
+        self._core.temperature = one_number(value, "temperature")
+
+    def _evidence(self) -> list[Tensor]:
+        given = self._attached
+        return list(self._core.evidence(given.get("prior_precision"), given.get("sigma_noise")))
+
+    def log_marginal_likelihood(
+        self, prior_precision: Tensor | None = None, sigma_noise: Tensor | None = None
+    ) -> Tensor:
+        """The log evidence. Given values are also set, and gradients flow to them."""
+        if prior_precision is not None:
+            self.prior_precision = prior_precision
+        if sigma_noise is not None:
+            self.sigma_noise = sigma_noise
+        return self._evidence()[0]
+
+    def optimize_prior_precision(
+        self,
+        pred_type: str = "glm",
+        method: str = "marglik",
+        n_steps: int = 100,
+        lr: float = 0.1,
+        init_prior_prec: float | Tensor = 1.0,
+        prior_structure: str = "scalar",
+        val_loader: Loader | None = None,
+        loss: Any = None,
+        log_prior_prec_min: float = -4,
+        log_prior_prec_max: float = 4,
+        grid_size: int = 100,
+        link_approx: str | None = None,
+        n_samples: int = 100,
+        verbose: bool = False,
+        progress_bar: ProgressBar = False,
+        *,
+        tune_noise: bool = False,
+    ) -> None:
+        """By the evidence ("marglik"), or by the NLL on `val_loader` ("gridsearch").
+
+        `tune_noise` lets the evidence choose `sigma_noise` too. A `loss` replaces the NLL: it gets
+        (probabilities, labels), or for regression (latent means, latent variances, targets).
+        """
+        if word(method) == "marglik":
+            settings = {
+                "prior_structure": word(prior_structure),
+                "init_prior_prec": as_tensor(init_prior_prec, "init_prior_prec"),
+                "n_steps": n_steps,
+                "lr": lr,
+                "tune_noise": tune_noise,
+            }
+            self._core.tune_by_evidence(_native.EvidenceTuning(settings, listener(progress_bar)))
+            self._attached = {}
+        elif word(method) != "gridsearch":
+            raise InputError(f"method must be 'marglik' or 'gridsearch', found {method!r}.")
+        elif val_loader is None or grid_size < 1 or tune_noise:
+            raise InputError(
+                "A grid search needs val_loader and a grid_size of 1 or more. "
+                "To search the noise too, call optimize_hyperparameters."
+            )
+        else:
+            limits = log_prior_prec_min, log_prior_prec_max
+            grid = torch.logspace(*limits, grid_size, dtype=torch.float64).tolist()
+            if loss is None and not _by_network(pred_type):
+                self.optimize_hyperparameters(
+                    val_loader, grid, progress_bar, link_approx, n_samples
+                )
+            else:
+                self._search_by_calls(val_loader, grid, loss, (pred_type, link_approx, n_samples))
+        if verbose:
+            print(f"prior precision: {self.prior_precision.tolist()}", file=sys.stderr)
+
+    def optimize_hyperparameters(
+        self,
+        val_loader: Loader,
+        grid: Any,
+        verbose: ProgressBar = False,
+        link_approx: str | None = None,
+        n_samples: int = 100,
+    ) -> list[float]:
+        """Take the best of a grid of precisions or (precision, sigma) pairs. Returns each NLL."""
+        search = grid_search(grid, link_approx or "probit", n_samples, verbose)
+        scores: list[float] = self._core.tune_on(self._reader.batches(val_loader), search)
+        self._attached = {}
+        return scores
+
+    def _search_by_calls(
+        self, val_loader: Loader, grid: list[float], loss: Any, how: tuple[str, str | None, int]
+    ) -> None:
+        pairs = list(self._reader.pairs(val_loader))
+        targets = torch.cat([y for _, y in pairs])
+        seed = seed_from(None)
+
+        def score(precision: float) -> float:
+            self.prior_precision = precision
+            generator = torch.Generator().manual_seed(seed)
+            found = [self(x, how[0], False, how[1], how[2], False, generator) for x, _ in pairs]
+            parts = [part if isinstance(part, tuple) else (part,) for part in found]
+            outputs = [torch.cat(column).detach() for column in zip(*parts, strict=True)]
+            if loss is None:
+                return float(self._core.summed_nll(outputs, targets))
+            if hasattr(loss, "reset"):  # A metric that would otherwise average over the grid.
+                loss.reset()
+            return float(loss(*outputs, targets.to(outputs[0].device)))
+
+        best = self._core.prior_precision
+        try:
+            scores = torch.tensor([score(precision) for precision in grid])
+            best = grid[int(scores.nan_to_num(nan=torch.inf).argmin())]
+        finally:
+            self.prior_precision = best
+
+    def __call__(
+        self,
+        x: Any,
+        pred_type: str = "glm",
+        joint: bool = False,
+        link_approx: str | None = None,
+        n_samples: int = 100,
+        diagonal_output: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Probabilities (B, C), or for regression the mean and covariance without noise.
+
+        With `joint` the mean is flat. `pred_type="nn"` sends drawn weights through the real
+        network, and for regression gives the draws' mean and variance, both (B, C).
+        """
+        regression = self.likelihood == "regression"
+        if _by_network(pred_type):
+            if not regression and word(link_approx) not in (None, "mc"):
+                raise InputError("pred_type='nn' takes only link_approx='mc'.")
+            if regression and (joint or n_samples < 2):
+                raise InputError("pred_type='nn' needs n_samples of 2 or more, and is not joint.")
+            draws = self.predictive_samples(x, "nn", n_samples, generator=generator)
+            return (draws.mean(0), draws.var(0)) if regression else draws.mean(0)
+        if not regression:
+            return self.predict_proba(x, link_approx, n_samples, diagonal_output, generator)
+        mean, covariance = self.predict_latent(x, joint=joint, diagonal_output=diagonal_output)
+        return mean.flatten() if joint else mean, covariance
+
+    def predictive(
+        self, x: Any, pred_type: str, link_approx: str, n_samples: int
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        return self(x, pred_type, link_approx=link_approx, n_samples=n_samples)
+
+    def functional_samples(
+        self,
+        x: Any,
+        pred_type: str = "glm",
+        n_samples: int = 100,
+        diagonal_output: bool = False,
+        generator: torch.Generator | None = None,
+        joint: bool = False,
+    ) -> Tensor:
+        """Draws (n_samples, B, C) of the network's outputs."""
+        if not _by_network(pred_type):
+            form = form_of(joint, diagonal_output)
+            return self._draws(self._core.sample_latent, x, n_samples, form, generator)
+        options = draw_options(n_samples, "joint", generator)
+        parts = self._reader.parts(x)
+        return torch.cat([self._core.sample_network(part, options) for part in parts], dim=1)
+
+    def predictive_samples(
+        self,
+        x: Any,
+        pred_type: str = "glm",
+        n_samples: int = 100,
+        diagonal_output: bool = False,
+        generator: torch.Generator | None = None,
+        joint: bool = False,
+    ) -> Tensor:
+        """As `functional_samples`, but for classification their softmax."""
+        draws = self.functional_samples(x, pred_type, n_samples, diagonal_output, generator, joint)
+        return draws if self.likelihood == "regression" else draws.softmax(-1)
+
+    def sample(
+        self,
+        x: Any = None,
+        n_samples: int = 100,
+        *,
+        joint: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """With inputs, draws of y or of the probabilities. Without, weights (n_samples, P)."""
+        if x is not None and not isinstance(x, Integral):
+            return super().sample(x, n_samples, joint=joint, generator=generator)
+        count = n_samples if x is None else x
+        weights: Tensor = self._core.sample_weights(count, seed_from(generator))
+        return weights
+
+    def square_norm(self, value: Tensor) -> Tensor:
+        """The squared Mahalanobis distance of weights (P) or (R, P) from the mean."""
+        return self._for_each(self._core.squared_distance, value)
+
+    def log_prob(self, value: Tensor, normalized: bool = True) -> Tensor:
+        """The posterior log density of weights (P) or (R, P)."""
+        if normalized:
+            return self._for_each(self._core.log_density, value)
+        return -self.square_norm(value) / 2
+
+    def _for_each(self, compute: Any, value: Tensor) -> Tensor:
+        vectors = as_tensor(value, "The weights")
+        result = compute(vectors.reshape(-1, *vectors.shape[-1:])).reshape(vectors.shape[:-1])
+        return self._like_weights(result)
+
+    def functional_variance(self, Js: Tensor) -> Tensor:
+        """(B, C, C), for a Jacobian (B, C, P)."""
+        return self._like_weights(self._core.covariance_for(Js, "full"))
+
+    def functional_covariance(self, Js: Tensor) -> Tensor:
+        """(BC, BC), for a Jacobian (B, C, P)."""
+        return self._like_weights(self._core.covariance_for(Js, "joint"))
+
+    @property
+    def H(self) -> Any:
+        """The curvature, free of noise and temperature.
+
+        A matrix for "full", a vector for "diag", (eigenvectors, eigenvalues) for "lowrank", and for
+        "kron" a list with [G, A] or [G] for each tensor.
+        """
+        archive = self._core.archive()
+        stored = {name: self._like_weights(value) for name, value in archive.tensors.items()}
+        match self._core.structure():
+            case "kron":
+                rows = self.n_data
+                return [
+                    [stored[f"kron.{i}.G"]]
+                    + ([stored[f"kron.{i}.A"] / rows] if f"kron.{i}.A" in stored else [])
+                    for i in range(self.n_layers)
+                ]
+            case "lowrank":
+                return stored["eigenvectors"].T, stored["eigenvalues"]
+            case "gp":
+                raise InputError("hessian_structure='gp' has no curvature over the weights.")
+        return stored["curvature"]
+
+    @property
+    def mean(self) -> Tensor:
+        return self._like_weights(self._core.weight_mean())
+
+    @property
+    def prior_precision_diag(self) -> Tensor:
+        return self._like_weights(self._core.prior_precision_by_parameter())
+
+    @property
+    def posterior_precision(self) -> Tensor:
+        """(P, P) for "full", and (P) for "diag"."""
+        return self._like_weights(self._core.weight_precision())
+
+    @property
+    def posterior_covariance(self) -> Tensor:
+        """(P, P) for "full", and (P) for "diag"."""
+        return self._like_weights(self._core.weight_covariance())
+
+    @property
+    def posterior_variance(self) -> Tensor:
+        covariance = self.posterior_covariance
+        return covariance.diagonal() if covariance.ndim == 2 else covariance
+
+    @property
+    def log_likelihood(self) -> Tensor:
+        return self._evidence()[1]
+
+    @property
+    def log_det_ratio(self) -> Tensor:
+        return self._evidence()[2]
+
+    @property
+    def scatter(self) -> Tensor:
+        return self._evidence()[3]
+
+    @property
+    def log_det_prior_precision(self) -> Tensor:
+        total: Tensor = self._core.prior_precision_by_parameter().log().sum()
+        return total
+
+    @property
+    def log_det_posterior_precision(self) -> Tensor:
+        return self.log_det_ratio + self.log_det_prior_precision
+
+    @property
+    def n_params(self) -> int:
+        return len(self._core.weight_mean())
+
+    @property
+    def n_layers(self) -> int:
+        """The number of selected tensors."""
+        return int(self._core.num_tensors())
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self._core.num_outputs())
+
+    @property
+    def n_data(self) -> int:
+        return int(self._core.num_rows())
+
+
+def _by_network(pred_type: str) -> bool:
+    if word(pred_type) not in ("glm", "gp", "nn"):
+        raise InputError(f"pred_type must be 'glm', 'gp' or 'nn', found {pred_type!r}.")
+    return bool(word(pred_type) == "nn")
+
+
+def grid_search(grid: Any, link: str, n_samples: int, progress_bar: ProgressBar) -> Any:
+    candidates = []
+    for entry in grid:
+        precision, *rest = as_tensor(entry, "The grid").flatten().tolist()
+        if len(rest) > 1:
+            raise InputError("The grid must hold precisions, or pairs (precision, sigma_noise).")
+        candidates.append((precision, rest[0] if rest else None))
+    if not candidates:
+        raise InputError("The grid is empty.")
+    draws = _native.DrawOptions(n_samples, "full", 0)
+    return _native.GridSearch(candidates, word(link), draws, listener(progress_bar))

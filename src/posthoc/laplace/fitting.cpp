@@ -1,0 +1,297 @@
+#include "posthoc/laplace/fitting.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/eye.h>
+#include <ATen/ops/linalg_eigh.h>
+#include <ATen/ops/linalg_qr.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "posterity/random.h"
+#include "posthoc/adam.h"
+#include "posthoc/checks.h"
+#include "posthoc/passes.h"
+#include "posthoc/running.h"
+
+namespace posterity::posthoc {
+namespace {
+
+/// One pass over the data after another, each of which also sums the loss.
+struct Passes {
+  const Linearisation& model;
+  const Batches& data;
+  Likelihood likelihood;
+  const LaplaceOptions& options;
+  const OnProgress& progress;
+  double loss = 0;
+  std::int64_t rows = 0;
+
+  /// Visits Jacobians whose J'J sum to the curvature. The visitor needs `extra` numbers a row.
+  void over_roots(double extra, const std::function<void(const Jacobian&)>& visit) {
+    Lots lots(options.seed);
+    const std::int64_t directions = options.curvature == CurvatureKind::ggn ? model.num_outputs()
+                                    : options.curvature == CurvatureKind::mc_fisher
+                                        ? options.mc_samples
+                                        : 1;
+    pass(model.rows_at_once(directions, extra), [&](const Batch& batch) {
+      const auto aim = [&](const at::Tensor& outputs) { return root_for(batch, outputs, lots); };
+      const Jacobian root =
+          model.jacobian(batch.inputs, {aim, options.structure == Structure::kron});
+      visit(root);
+      return summed_loss(root.outputs, batch.targets, likelihood);
+    });
+  }
+
+  using Product = std::function<at::Tensor(const at::Tensor&)>;
+
+  /// Visits functions whose sum multiplies a vector by the loss's Hessian.
+  void over_hessians(const std::function<void(const Product&)>& visit) {
+    pass(model.rows_at_once(4), [&](const Batch& batch) {
+      const c10::AutoGradMode gradients_on(true);
+      const at::Tensor values = model.values().clone().requires_grad_();
+      const at::Tensor outputs = run(model.network(), batch.inputs, model.weights_with(values));
+      at::Tensor own = summed_loss(outputs, batch.targets, likelihood);
+      const at::Tensor slope = gradients(own, {values}, {.differentiable = true})[0];
+      visit([&](const at::Tensor& vector) {
+        return gradients(slope, {values}, {vector.to(slope.options()), /*keep_graph=*/true})[0];
+      });
+      return own;
+    });
+  }
+
+ private:
+  void pass(std::int64_t run_rows, const std::function<at::Tensor(const Batch&)>& loss_of) {
+    loss = 0;
+    rows = 0;
+    const auto visit = [&](const Batch& batch) {
+      loss += loss_of(batch).item<double>();
+      rows += batch.inputs.rows();
+    };
+    for_each_run(data, run_rows, visit, "curvature", progress);
+  }
+
+  /// For the Fishers: the loss's gradients in the outputs, at the true targets or at drawn ones.
+  Directions root_for(const Batch& batch, const at::Tensor& outputs, Lots& lots) const {
+    if (options.curvature == CurvatureKind::ggn) return hessian_root(outputs, likelihood);
+    const bool regression = likelihood == Likelihood::regression;
+    const auto for_labels = [&](const at::Tensor& labels) {
+      const at::Tensor p = outputs.softmax(1).unsqueeze(1).repeat({1, labels.size(1), 1});
+      return p.scatter(2, labels.unsqueeze(2), -1, "add");
+    };
+    if (options.curvature == CurvatureKind::empirical_fisher) {
+      const at::Tensor targets = checked_targets(batch.targets, outputs, likelihood);
+      return {regression ? (outputs - targets).unsqueeze(1) : for_labels(targets.unsqueeze(1))};
+    }
+    std::vector<double> numbers;
+    for (const std::uint64_t lot : lots.draw(batch)) {
+      Random random(lot);
+      for (std::int64_t i = options.mc_samples * (regression ? outputs.size(1) : 1); i > 0; --i) {
+        numbers.push_back(regression ? random.normal() : random.uniform());
+      }
+    }
+    at::Tensor drawn = at::tensor(numbers, at::kDouble)
+                           .to(outputs.options())
+                           .view({outputs.size(0), options.mc_samples, -1});
+    if (!regression) {
+      const at::Tensor below = outputs.softmax(1).cumsum(1).unsqueeze(1) < drawn;
+      drawn = for_labels(below.sum(2).clamp_max(outputs.size(1) - 1));
+    }
+    return {drawn / std::sqrt(options.mc_samples)};
+  }
+};
+
+double process_bytes(const Linearisation& model, const LaplaceOptions& options) {
+  const double rows = options.subset_rows;
+  const double classes = model.num_outputs();
+  const double kernel = rows * rows * classes * (options.independent_outputs ? 1 : classes);
+  return 8 * (5 * kernel + 2 * rows * model.held_per_row(model.num_outputs()));
+}
+
+/// The leading eigenpairs are sought among a few more, which speeds their convergence.
+std::int64_t block_size(const Linearisation& model, const LaplaceOptions& options) {
+  return std::min(model.size(), options.rank + std::max<std::int64_t>(6, options.rank / 2));
+}
+
+void refuse_if_too_large(const Linearisation& model, const LaplaceOptions& options) {
+  const double size = model.size();
+  const auto require = [&](double bytes, std::string_view advice) {
+    const bool all_outputs = options.curvature == CurvatureKind::ggn;
+    require_memory(bytes + 8 * model.work_per_row(all_outputs ? model.num_outputs() : 1),
+                   model.options().device(),
+                   fmt::format("Laplace with hessian_structure='{}' on {} parameters",
+                               to_word(options.structure), model.size()),
+                   advice);
+  };
+  double factors = 0;
+  for (const auto& [role, outputs, inputs] : model.shapes()) {
+    if (role != Role::other) factors += std::pow(outputs, 2) + std::pow(inputs, 2);
+  }
+  switch (options.structure) {
+    case Structure::full:
+      return require(8 * 4 * size * size, "Use 'kron' or 'diag', or a subnetwork.");
+    case Structure::kron:
+      return require(8 * 4 * (factors + size), "Use 'diag', or fewer weights.");
+    case Structure::diag:
+      return require(8 * 4 * size, "Use subset_of_weights='last_layer'.");
+    case Structure::lowrank:
+      return require(8 * 12 * size * block_size(model, options), "Lower the rank, or use 'kron'.");
+    case Structure::gp:
+      return require(process_bytes(model, options), "Lower n_subset, or set independent_outputs.");
+  }
+}
+
+/// A block Davidson iteration, with one pass for each product. It stops once the residuals are near
+/// rounding, or have stopped falling, as they do if a loader gives other rows each time.
+Archive leading_eigenpairs(Passes& passes) {
+  const Linearisation& model = passes.model;
+  const std::int64_t block = block_size(model, passes.options);
+  const std::int64_t rank = std::min(passes.options.rank, model.size());
+  const auto multiply = [&](const at::Tensor& vectors) {
+    at::Tensor total = vectors.new_zeros(vectors.sizes());
+    const at::Tensor working = vectors.to(model.options()).contiguous();
+    if (passes.options.curvature == CurvatureKind::hessian) {
+      passes.over_hessians([&](const Passes::Product& product) {
+        for (std::int64_t i = 0; i < working.size(0); ++i) total[i].add_(product(working[i]));
+      });
+    } else {
+      passes.over_roots(working.size(0) * model.num_outputs(), [&](const Jacobian& root) {
+        total.add_(combine_rows(root, times(root, working)));
+      });
+    }
+    require_finite(total, "the curvature");
+    return total;
+  };
+  const auto orthonormal = [](const at::Tensor& rows) {
+    return std::get<0>(at::linalg_qr(rows.t())).t();
+  };
+  const double tolerance = model.values().scalar_type() == at::kDouble ? 1e-10 : 1e-5;
+  constexpr int patience = 4;
+  constexpr int most_passes = 100;
+
+  at::Tensor basis =
+      orthonormal(standard_normal({block, model.size()}, generator_from(passes.options.seed),
+                                  model.options().dtype(at::kDouble)));
+  at::Tensor images = multiply(basis);
+  double best = INFINITY;
+  for (int pass = 1, last_gain = 1;; ++pass) {
+    const auto [rising, rotation] = at::linalg_eigh(basis.mm(images.t()));
+    const at::Tensor values = rising.flip(0);
+    const at::Tensor kept = rotation.flip(1).slice(1, 0, 3 * block).t();
+    basis = kept.mm(basis);
+    images = kept.mm(images);
+    const at::Tensor residuals = images.slice(0, 0, block) -
+                                 values.slice(0, 0, block).unsqueeze(1) * basis.slice(0, 0, block);
+    const auto error = residuals.slice(0, 0, rank).norm(2, 1).max().item<double>();
+    if (error < 0.9 * best) best = error, last_gain = pass;
+    if (error <= tolerance * values.abs().max().item<double>() || basis.size(0) == model.size() ||
+        pass - last_gain >= patience || pass == most_passes) {
+      return {.tensors = {{"eigenvalues", values.slice(0, 0, rank).clamp_min(0)},
+                          {"eigenvectors", basis.slice(0, 0, rank)}}};
+    }
+    const at::Tensor fresh = orthonormal(at::cat({basis, residuals})).slice(0, basis.size(0));
+    basis = at::cat({basis, fresh});
+    images = at::cat({images, multiply(fresh)});
+  }
+}
+
+/// The Hessian or its diagonal, a column at a time.
+Archive hessian_entries(Passes& passes, const Archive* earlier) {
+  const std::int64_t size = passes.model.size();
+  const bool full = passes.options.structure == Structure::full;
+  const at::TensorOptions exact = passes.model.options().dtype(at::kDouble);
+  const std::vector<std::int64_t> shape(full ? 2 : 1, size);
+  const at::Tensor total =
+      earlier != nullptr ? earlier->tensor("curvature", shape).to(exact) : at::zeros(shape, exact);
+  passes.over_hessians([&](const Passes::Product& product) {
+    for (std::int64_t i = 0; i < size; ++i) {
+      const at::Tensor unit = at::zeros({size}, passes.model.options());
+      unit[i].fill_(1);
+      total[i].add_(full ? product(unit) : product(unit)[i]);
+      if (passes.progress) passes.progress({"Hessian columns", i + 1, size});
+    }
+  });
+  require_finite(total, "the curvature");
+  return {.tensors = {{"curvature", total}}};
+}
+
+/// For the structures that are sums over the rows.
+std::unique_ptr<Curvature> summed_curvature(const Linearisation& model,
+                                            const LaplaceOptions& options, const Archive* stored) {
+  if (options.structure == Structure::kron) return kronecker_curvature(model, options, stored);
+  if (options.structure == Structure::full) return full_curvature(model, stored);
+  return diagonal_curvature(model, stored);
+}
+
+Fitted fit_process(const Linearisation& model, const Batches& data, Likelihood likelihood,
+                   const LaplaceOptions& options, const OnProgress& progress) {
+  const auto [chosen, total] = draw_rows(data, options.subset_rows, options.seed);
+  if (total < options.subset_rows) {
+    throw InputError(
+        fmt::format("n_subset is {}, and the data have only {} rows.", options.subset_rows, total));
+  }
+  const Jacobian rows = model.jacobian_in_runs(chosen.inputs, {});
+  if (progress) progress({"kernel", 1, 1});
+  return {process_curvature(rows, checked_targets(chosen.targets, rows.outputs, likelihood), total,
+                            options.independent_outputs),
+          summed_loss(rows.outputs, chosen.targets, likelihood).item<double>(), rows.rows()};
+}
+
+}  // namespace
+
+at::Tensor summed_loss(const at::Tensor& outputs, const at::Tensor& targets,
+                       Likelihood likelihood) {
+  const at::Tensor checked = checked_targets(targets, outputs, likelihood);
+  if (likelihood == Likelihood::regression)
+    return (outputs - checked).square().sum(at::kDouble) / 2;
+  return -outputs.log_softmax(1).gather(1, checked.unsqueeze(1)).sum(at::kDouble);
+}
+
+Directions hessian_root(const at::Tensor& outputs, Likelihood likelihood) {
+  if (likelihood == Likelihood::regression) return {};
+  return {.probabilities = outputs.softmax(1, at::kDouble)};
+}
+
+Fitted fit_curvature(const Linearisation& model, const Batches& data, Likelihood likelihood,
+                     const LaplaceOptions& options, const Archive* earlier,
+                     const OnProgress& progress) {
+  refuse_if_too_large(model, options);
+  if (options.structure == Structure::gp)
+    return fit_process(model, data, likelihood, options, progress);
+  Passes passes{model, data, likelihood, options, progress};
+  std::unique_ptr<Curvature> curvature;
+  if (options.structure == Structure::lowrank) {
+    curvature = low_rank_curvature(model, leading_eigenpairs(passes));
+  } else if (options.curvature == CurvatureKind::hessian) {
+    const Archive entries = hessian_entries(passes, earlier);
+    curvature = summed_curvature(model, options, &entries);
+  } else {
+    curvature = summed_curvature(model, options, earlier);
+    // For `full`, each row takes the outer products of two layers' slopes and of their inputs.
+    double extra = 0;
+    for (const BlockShape& shape : model.shapes()) {
+      if (options.structure != Structure::full || shape.role != Role::weight) continue;
+      extra = std::max(extra, (std::pow(shape.outputs, 2) + std::pow(shape.inputs, 2)) / 4);
+    }
+    passes.over_roots(extra, [&](const Jacobian& root) { curvature->add(root); });
+  }
+  curvature->finish();
+  if (earlier == nullptr) return {std::move(curvature), passes.loss, passes.rows};
+  return {std::move(curvature), passes.loss + earlier->number("loss"),
+          passes.rows + earlier->integer("rows")};
+}
+
+Fitted stored_curvature(const Linearisation& model, const LaplaceOptions& options,
+                        const Archive& archive) {
+  std::unique_ptr<Curvature> curvature =
+      options.structure == Structure::gp        ? process_curvature(model, archive)
+      : options.structure == Structure::lowrank ? low_rank_curvature(model, archive)
+                                                : summed_curvature(model, options, &archive);
+  curvature->finish();
+  return {std::move(curvature), archive.number("loss"), archive.integer("rows")};
+}
+
+}  // namespace posterity::posthoc

@@ -1,0 +1,104 @@
+#include "posterity/posthoc/valla.h"
+
+#include <ATen/ops/scalar_tensor.h>
+#include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "posthoc/checks.h"
+#include "posthoc/laplace/linearisation.h"
+#include "posthoc/passes.h"
+#include "posthoc/running.h"
+#include "posthoc/sparse/inducing.h"
+
+namespace posterity::posthoc {
+namespace {
+
+/// A step holds the Jacobians of a batch and of the inducing points, and the latter's graph.
+void refuse_if_too_large(const Linearisation& model, std::int64_t batch_rows, std::int64_t points) {
+  const std::int64_t classes = model.num_outputs();
+  const double numbers = 2 * batch_rows * (model.held_per_row(classes) + 4.0 * classes * points) +
+                         3 * points * model.work_per_row(1);
+  require_memory(
+      8 * numbers, model.options().device(),
+      fmt::format("VaLLA with {} inducing points and batches of {} rows", points, batch_rows),
+      "Lower either, or freeze some layers.");
+}
+
+}  // namespace
+
+Valla::Valla(Network network, Task task, const VallaOptions& options)
+    : SparseGp(std::move(task), options.sparse),
+      network_(std::move(network)),
+      initial_precision_(options.prior_precision) {
+  require_positive(initial_precision_, "prior_precision");
+}
+
+Valla::Valla(Network network, const Archive& archive)
+    : SparseGp(archive, "valla", working_options(network).device()),
+      network_(std::move(network)),
+      initial_precision_(archive.number("initial_prior_precision")),
+      linearisation_(std::make_shared<Linearisation>(network_, archive)),
+      log_precision_(archive.tensor("log_prior_precision", {})
+                         .to(linearisation_->options().dtype(at::kDouble))) {}
+
+void Valla::store(Archive& archive) const {
+  SparseGp::store(archive);
+  linearisation_->store(archive);
+  archive.set_number("initial_prior_precision", initial_precision_);
+  archive.tensors["log_prior_precision"] = log_precision_;
+}
+
+SparseHistory Valla::fit(const Batches& data, const SparseFitOptions& options) {
+  if (!options.resume || !fitted()) {
+    const c10::NoGradGuard guard;
+    const Likelihood likelihood = task().likelihood;
+    const Inputs example = first_batch(data).inputs;
+    auto model = std::make_shared<Linearisation>(network_, trainable_parameters(network_), example);
+    const std::optional<Inducing>& given = sparse_options().inducing;
+    refuse_if_too_large(*model, example.rows(),
+                        given ? given->locations.rows() : sparse_options().num_inducing);
+    start(place_inducing(inducing_candidates(data, likelihood, sparse_options()),
+                         run(model->network(), example.slice(0, 1)), likelihood, sparse_options()));
+    log_precision_ =
+        at::scalar_tensor(std::log(initial_precision_), model->options().dtype(at::kDouble));
+    linearisation_ = std::move(model);
+  }
+  return train(data, options, Validation::stopping);
+}
+
+KernelTerms Valla::kernel(const Inputs& inputs, Covariance form) const {
+  const auto& [locations, classes] = inducing();
+  const Linearisation& model = *linearisation_;
+  const at::Tensor one_hot = at::zeros({classes.numel(), 1, model.num_outputs()}, model.options())
+                                 .scatter_(2, classes.view({-1, 1, 1}), 1);
+  const auto aim = [&](const at::Tensor&) { return Directions{one_hot}; };
+  const bool moving = c10::GradMode::is_enabled() && locations.x.requires_grad();
+  // In float64, since the covariance is a small difference of these terms.
+  const Jacobian at_points =
+      (moving ? model.jacobian(locations, {.aim = aim, .differentiable = true})
+              : model.jacobian_in_runs(locations, one_hot))
+          .to(at::kDouble);
+  const Jacobian rows = model.jacobian_in_runs(inputs, {});
+  const Jacobian at_rows = rows.to(at::kDouble);
+  const at::Tensor variance = log_precision_.neg().exp();
+  return {rows.outputs, variance * covariance_of(at_rows, form),
+          variance * tangent_kernel(at_rows, at_points).squeeze(3),
+          variance * tangent_kernel(at_points, at_points).squeeze(3).squeeze(1)};
+}
+
+// The inducing points are differentiated again for each run, so runs are kept long.
+std::int64_t Valla::rows_at_once(Covariance form) const {
+  const std::int64_t classes = linearisation_->num_outputs();
+  const double own =
+      classes * (4 * inducing().classes.numel() + (form == Covariance::diagonal ? 0 : classes));
+  return std::clamp(0x1p25 / (linearisation_->held_per_row(classes) + own), 1.0, 2048.0);
+}
+
+double Valla::prior_precision() const {
+  return fitted() ? std::exp(log_precision_.item<double>()) : initial_precision_;
+}
+
+}  // namespace posterity::posthoc

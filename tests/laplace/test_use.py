@@ -1,0 +1,199 @@
+"""Saving, progress and refusals, which the three linearised methods share."""
+
+import copy
+import pickle
+import signal
+import sys
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.data import DataLoader, TensorDataset
+
+from posterity import InputError, _torch, posthoc
+from posterity.posthoc import ELLA, Laplace, VaLLA
+
+METHODS = {
+    **{
+        each: lambda *given, each=each: Laplace(*given, "all", each, prior_precision=2.0)
+        for each in ("kron", "full", "diag", "lowrank")
+    },
+    "last layer": lambda *given: Laplace(*given, y_mean=1, y_std=2, temperature=0.5),
+    "gp": lambda *given: Laplace(*given, "all", "gp", n_subset=8),
+    "subnetwork": lambda *given: Laplace(*given, "subnetwork", "full", subnetwork_indices=[21, 3]),
+    "ella": lambda *given: ELLA(*given, 10, 4),
+    "valla": lambda *given: VaLLA(*given, num_inducing=6),
+}
+
+
+def fit(posterior, data, **options):
+    posterior.fit(*([2, 0.1] if isinstance(posterior, VaLLA) else []), data, **options)
+    return posterior
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return METHODS[request.param]
+
+
+def test_a_fit_survives_saving_copying_and_pickling(problem, method, tmp_path):
+    posterior = fit(method(problem.model, problem.likelihood), problem.batches())
+    posterior.save(tmp_path / "fit")
+    other = method(problem.model, problem.likelihood)
+    other.load_state_dict(posterior.state_dict())
+    for again in [
+        other,
+        type(posterior).load(tmp_path / "fit", copy.deepcopy(problem.model)),
+        posthoc.load(tmp_path / "fit", problem.model),
+        pickle.loads(pickle.dumps(posterior)),
+    ]:
+        assert_close(again.predict(problem.new), posterior.predict(problem.new), rtol=0, atol=1e-14)
+        if isinstance(posterior, Laplace):
+            assert_close(again.log_marginal_likelihood(), posterior.log_marginal_likelihood())
+
+
+def test_a_file_that_does_not_belong_is_refused(problem, tmp_path):
+    path = tmp_path / "fit"
+    laplace = fit(Laplace(problem.model, problem.likelihood), problem.batches())
+    laplace.save(path)
+    with pytest.raises(InputError, match='"laplace", not "ella"'):
+        ELLA.load(path, problem.model)
+    with pytest.raises(InputError, match="other weights"):
+        Laplace.load(path, copy.deepcopy(problem.model).float())
+    with pytest.raises(InputError, match="has format 2"):
+        laplace.load_state_dict(laplace.state_dict() | {"version": "2"})
+    with pytest.raises(InputError, match=r"kron\.0\.A.* has shape"):
+        laplace.load_state_dict(laplace.state_dict() | {"tensor.kron.0.A": torch.eye(2)})
+    saved = path.read_bytes()
+    for damaged, message in [(saved[:-9], "cut short"), (saved[:-1] + b"!", "checksum")]:
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=message):
+            Laplace.load(path, problem.model)
+
+
+def test_nan_is_an_error_and_the_last_fit_stays(make_problem, method):
+    problem = make_problem()
+    posterior = fit(method(problem.model, "regression"), problem.batches())
+    before = posterior.predict(problem.new)
+    for tensor, place in [
+        (problem.x, "inputs"),
+        (problem.y, "targets"),
+        (problem.model[0].bias.data, '"0.bias"'),
+    ]:
+        kept = tensor.clone()
+        tensor[-1] = torch.nan
+        with pytest.raises(InputError, match=f"NaN in .*{place}"):
+            fit(posterior, problem.batches())
+        tensor.copy_(kept)
+    with pytest.raises(InputError, match="infinite value in the inputs"):
+        posterior.predict(problem.new / 0)
+    assert_close(posterior.predict(problem.new), before)
+
+
+def test_progress_is_reported_and_ctrl_c_ends_a_fit(problem, method, capsys):
+    fit(method(problem.model, problem.likelihood), problem.batches(), progress_bar=True)
+    assert " of " in capsys.readouterr().err
+    with pytest.raises(KeyboardInterrupt):
+        fit(
+            method(problem.model, problem.likelihood),
+            problem.batches(),
+            progress_bar=lambda *_: signal.raise_signal(signal.SIGINT),
+        )
+
+
+def test_bayesipys_example(make_problem):
+    problem = make_problem("classification", outputs=3)
+    loader = DataLoader(TensorDataset(problem.x, problem.y), batch_size=8)
+    lap = Laplace(
+        model=problem.model,
+        approximation="kron",
+        subset_of_weights="last_layer",
+        likelihood="classification",
+    )
+    lap.fit(loader)
+    mean, covariance = lap.predict(loader)
+    assert covariance.shape == (20, 3, 3)
+    assert_close((mean, covariance), lap.predict(problem.x.numpy()))
+
+
+def test_what_cannot_fit_in_memory_is_refused_before_a_second_batch():
+    model = nn.Sequential(nn.Linear(2, 1000), nn.Linear(1000, 1000))
+    batches = [(torch.ones(2, 2), torch.zeros(2)), "never read"]
+    with pytest.raises(InputError, match=r"1004000 parameters needs 32\.3 TB .* 'kron'"):
+        Laplace(model, "classification", "all", "full").fit(batches)
+    with pytest.raises(InputError, match="TB .* Lower n_subset"):
+        Laplace(model, "classification", "all", "gp", n_subset=5000).fit(batches)
+    with pytest.raises(InputError, match="VaLLA .* TB"):
+        VaLLA(model, "classification", num_inducing=10**8).fit(1, 0.1, batches)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"likelihood": "reward_modeling"}, "not supported"),
+        ({"hessian_structure": "block"}, "must be one of 'kron'"),
+        ({"hessian_structure": "diag", "approximation": "full"}, "only one"),
+        ({"hessian_structure": "gp"}, "needs n_subset"),
+        ({"hessian_structure": "gp", "n_subset": 21}, "only 20 rows"),
+        ({"curvature": "hessian"}, "no Kronecker factors"),
+        ({"prior_precision": -1}, "above zero"),
+        ({"prior_precision": torch.ones(12)}, "Expected 1, or 2"),
+        ({"prior_mean": torch.ones(3)}, "prior_mean has 3"),
+        ({"sigma_noise": 2}, "for regression"),
+        ({"temperature": "hot"}, "must be a number"),
+        ({"last_layer_name": "1"}, "no dense layer named"),
+        ({"backend_kwargs": {"speed": 1}}, "backend_kwargs may hold"),
+        ({"subset_of_weights": "subnetwork", "subnetwork_indices": [1]}, "'full' or 'diag'"),
+        *[
+            (
+                {"subset_of_weights": "subnetwork", "approximation": "full", "subnetwork_indices": i},
+                message,
+            )
+            for i, message in [([1, 1], "twice"), ([32], "from 0 to 31"), ([0.5], "integers")]
+        ],
+    ],
+)
+def test_bad_options_are_named(make_problem, options, message):
+    problem = make_problem("classification")
+    with pytest.raises(InputError, match=message):
+        Laplace(problem.model, **{"likelihood": "classification"} | options).fit(problem.batches())
+
+
+def test_bad_data_and_calls_are_named(make_problem):
+    problem = make_problem("classification")
+    x, y, laplace = problem.x, problem.y, Laplace(problem.model, "classification")
+    for call, message in [
+        (lambda: laplace(x), "Call fit first"),
+        (lambda: laplace.fit([]), "no rows"),
+        (lambda: laplace.fit(iter([(x, y)])), "more than once"),
+        (lambda: laplace.fit([x]), "must be a pair"),
+        (lambda: laplace.fit([{"x": x}]), "dict_key_x"),
+        (lambda: laplace.fit((x, y[1:])), "20 rows of inputs and 19"),
+        (lambda: laplace.fit((x, y + 1)), "label 2"),
+        (lambda: laplace.fit((x, y / 2)), "label 0.5"),
+        (lambda: Laplace(problem.model, "regression").fit((x, y)), "same shape"),
+        (lambda: Laplace(nn.Linear(3, 1), "classification").fit((x, y)), "one output"),
+        (lambda: ELLA(problem.model, "classification", 3, 4), "may not exceed"),
+        (lambda: posthoc.LargestVarianceSWAGSubnetMask(problem.model, 3), "not supported"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            call()
+
+
+def test_a_networks_own_error_comes_through(make_problem):
+    problem = make_problem()
+    laplace = fit(Laplace(problem.model, "regression", "all"), problem.batches())
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        laplace(torch.ones(2, 4))
+    assert_close(laplace(problem.new)[0], problem.model(problem.new))
+
+
+def test_a_missing_or_stale_torch_half_gives_the_command(tmp_path, monkeypatch):
+    (tmp_path / "torch_version.txt").write_text("1.0.0\n")
+    with pytest.raises(ImportError, match=r"(?s)built for torch 1\.0\.0.*--no-build-isolation"):
+        _torch.require_matching_torch(str(tmp_path))
+    monkeypatch.setitem(sys.modules, "posterity_torch", None)
+    monkeypatch.delitem(sys.modules, "posterity.posthoc")
+    with pytest.raises(ImportError, match="pip install --no-build-isolation .*packaging/torch"):
+        __import__("posterity.posthoc")
