@@ -21,11 +21,8 @@ posterity_test_folder(table)
 posterity_test_folder(analysis)
 posterity_test_folder(report)
 posterity_test_folder(cluster)
-<<<<<<< HEAD
 posterity_test_folder(pfn)
-=======
 posterity_test_folder(tabular)
->>>>>>> d00a5cc (wip)
 if(POSTERITY_TORCH)
   posterity_test_folder(train posterity::torch)
   posterity_test_folder(laplace posterity::torch)
