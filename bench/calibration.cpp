@@ -65,7 +65,7 @@ void report(const ClusterModel& model, int tables) {
   parallel_for(tables, thread_count(std::nullopt), [&](Index t) {
     Random random = Random(20'000).split(t);
     const MixtureDraw draw =
-        draw_training_table(model.body().settings.family, model.card(), random);
+        draw_training_table(read_settings(model.body().file.metadata).family, model.card(), random);
     tallies[t] = judge(draw, cluster(model, draw.points, {.threads = 1}));
   });
   Tally total;
