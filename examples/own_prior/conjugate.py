@@ -48,7 +48,9 @@ def main() -> None:
             fit = PFNRegressor(model).fit(x[:known], y[:known])
             ours = fit.predict_distribution(x[50:]).log_density(y[50:])
             gaps.append(np.mean(exact_log_density(x[:known], y[:known], x[50:], y[50:]) - ours))
-        print(f"{known} rows: {np.mean(gaps):.4f} ± {stats.sem(gaps):.4f} nats above the closed form")
+        print(
+            f"{known} rows: {np.mean(gaps):.4f} ± {stats.sem(gaps):.4f} nats above the closed form"
+        )
 
 
 if __name__ == "__main__":

@@ -179,10 +179,11 @@ std::int64_t affordable_steps(const CheckedPrior& prior, Resources resources, co
   constexpr std::int64_t most = 100'000'000;
   const double seconds = 60 * budget.minutes;
   Clock::time_point start;
-  TrainOptions trial{.threads = options.threads,
-                     .device = options.device,
-                     .precision = options.precision,
-                     .poll = options.poll};
+  TrainOptions trial;
+  trial.threads = options.threads;
+  trial.device = options.device;
+  trial.precision = options.precision;
+  trial.poll = options.poll;
   trial.progress = [&](const TrainProgress& progress) {
     if (progress.step == untimed) start = Clock::now();
     if (progress.step <= untimed) return;

@@ -54,7 +54,12 @@ def test_a_regression_model_nears_the_closed_form(level_model):
 
 def test_the_command_evaluates_and_samples_it(level_model, tmp_path):
     found = json.loads(command("evaluate", level_model, "--json").stdout)
-    assert (found["model"], found["sets"], found["columns"], found["queries"]) == ("level", 200, 1, 3)
+    assert (found["model"], found["sets"], found["columns"], found["queries"]) == (
+        "level",
+        200,
+        1,
+        3,
+    )
     assert command("sample", level_model, "--output", tmp_path / "draw.csv").returncode == 0
     draw = pd.read_csv(tmp_path / "draw.csv")
     np.testing.assert_allclose(np.sort(draw["x1"]), np.linspace(0, 1, 24), atol=1e-12)

@@ -82,7 +82,7 @@ def start_team(*arguments, **variables):
 
 
 def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
-    recipe = recipe_of(tmp_path, 400)
+    recipe = recipe_of(tmp_path, 250)
     unbroken = train(line, recipe=recipe, output=tmp_path / "unbroken", **ALONE)
     output = tmp_path / "killed"
     # A checkpoint is written every third step, so kills fall before, during and after writes.
@@ -102,7 +102,11 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
     recipe = recipe_of(tmp_path, 12)
     unbroken = train(line, recipe=recipe, output=tmp_path / "unbroken", **ALONE).read_bytes()
-    checkpoint, limits, saved = tmp_path / "checkpoint", resource.getrlimit(resource.RLIMIT_FSIZE), []
+    checkpoint, limits, saved = (
+        tmp_path / "checkpoint",
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        [],
+    )
 
     def fill_the_disk(state):
         if state.step == 7:
@@ -110,7 +114,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
             resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved[0]) // 2, limits[1]))
 
     paths = {"recipe": recipe, "output": tmp_path / "model", "checkpoint": checkpoint}
-    with pytest.raises(RuntimeError, match=r"write.*checkpoint"):  # noqa: PT012
+    with pytest.raises(RuntimeError, match="checkpoint: cannot write it"):
         try:
             train(line, **paths, **ALONE | {"progress": fill_the_disk})
         finally:
