@@ -2,12 +2,11 @@
 
 Both run in this process on one thread, with the same network, loader and rows, and are timed by
 processor time. Each row also gives the largest difference between their answers, where the two
-compute the same thing. `resnet` needs timm's pretrained weights, and runs only when it is named.
+compute the same thing.
 """
 
 import argparse
 import copy
-import resource
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -134,35 +133,13 @@ def compare(title: str, problem: Problem, points: int, repeats: int) -> None:
     show(title, note, ["", "Posterity, s", "laplace-torch, s", "Ratio", "Difference"], rows)
 
 
-def resnet(rows: int) -> None:
-    """Cost alone: the images are noise."""
-    import timm
-
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    x, y = torch.randn(rows, 3, 224, 224), torch.randint(1000, (rows,))
-
-    def measure(structure: str) -> Row:
-        fit = posthoc.Laplace(model, "classification", "last_layer", structure)
-        works: list[Callable[[], Any]] = [
-            lambda: fit.fit((x, y)),
-            lambda: fit.optimize_prior_precision(),
-            lambda: fit(x),
-            lambda: fit.predict(x[:8]),
-        ]
-        seconds = [f"{timed(work, 1)[0]:.2f}" for work in works]
-        return [structure, *seconds, f"{resource.getrusage(0).ru_maxrss / 1e6:.2f}"]
-
-    header = ["", "Fit, s", "Tune, s", "Probabilities, s", "8 covariances, s", "Peak so far, GB"]
-    show("ResNet-18, last layer", f"{rows} images.", header, map(measure, ["kron", "diag"]))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="dense, convolutional or resnet")
+    parser.add_argument("parts", nargs="*", help="dense or convolutional")
     parser.add_argument("--quick", action="store_true", help="a fifth of the rows")
     arguments = parser.parse_args()
     parts = arguments.parts or ["dense", "convolutional"]
-    if unknown := set(parts) - {"dense", "convolutional", "resnet"}:
+    if unknown := set(parts) - {"dense", "convolutional"}:
         parser.error(f"no part is named {unknown.pop()}")
     scale, repeats = (0.2, 2) if arguments.quick else (1.0, 3)
     torch.set_num_threads(1)
@@ -173,8 +150,6 @@ def main() -> None:
         torch.set_default_dtype(torch.float32)
     if "convolutional" in parts:
         compare("Two convolutions, 10 classes, float32", convolutional_problem(scale), 20, repeats)
-    if "resnet" in parts:
-        resnet(int(80 * scale))
 
 
 if __name__ == "__main__":

@@ -33,12 +33,20 @@ foreach(package hwy fmt)
   endif()
 endforeach()
 
+# The post-hoc headers include libtorch's. An export may not name those if they lie in the checkout.
+set(torch_headers "")
+if(POSTERITY_TORCH)
+  set(torch_headers "set_property(TARGET posterity::torch APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES
+  \"${TORCH_INCLUDE_DIR}\" \"${torch_modules_include}\")")
+endif()
+
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/posterity)
 file(CONFIGURE OUTPUT posterity-config.cmake @ONLY CONTENT [[
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 @find_packages@
 include("${CMAKE_CURRENT_LIST_DIR}/posterity-targets.cmake")
+@torch_headers@
 ]])
 write_basic_package_version_file(posterity-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(EXPORT posterity-targets NAMESPACE posterity:: DESTINATION ${package_folder})

@@ -7,6 +7,7 @@ execute_process(
     "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
   OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${torch_package}/include REQUIRED)
+set(torch_modules_include ${TORCH_INCLUDE_DIR}/torch/csrc/api/include) # For torch::nn.
 find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
 find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 

@@ -15,7 +15,9 @@ from posterity._core import __version__
 def _source() -> str:
     """posterity-torch as pip names it, from where this package was installed."""
     try:
-        origin = json.loads(importlib.metadata.distribution("posterity").read_text("direct_url.json") or "{}")
+        origin = json.loads(
+            importlib.metadata.distribution("posterity").read_text("direct_url.json") or "{}"
+        )
     except importlib.metadata.PackageNotFoundError:
         origin = {}
     if "vcs_info" in origin:
@@ -29,9 +31,11 @@ def how_to_install() -> str:
     pip = f"{shlex.quote(sys.executable)} -m pip install"
     source = _source()
     place = f" in the source folder of Posterity {__version__}" if source.startswith(".") else ""
+    tools = shlex.join(["torch>=2.11", "scikit-build-core>=1.0", "pybind11>=3.0", "cmake", "ninja"])
+    # pip would take a wheel in its cache, or the installed one, for up to date.
+    afresh = "--no-cache-dir --force-reinstall --no-deps"
     return (
-        f"run{place}:\n  {pip} torch scikit-build-core pybind11 && "
-        f"{pip} --no-build-isolation --no-cache-dir --force-reinstall --no-deps {shlex.quote(source)}"
+        f"run{place}:\n  {pip} {tools} && {pip} --no-build-isolation {afresh} {shlex.quote(source)}"
     )
 
 

@@ -1,4 +1,4 @@
-"""ELLA, under BayesiPy's names."""
+"""ELLA, under BayesiPy's and laplace-torch's names."""
 
 from typing import Any
 
@@ -7,12 +7,18 @@ from torch import Tensor
 from posterity import InputError
 from posterity_torch import _native
 from posterity_torch._inputs import Loader, Model, ProgressBar, Reader, listener, network_of
-from posterity_torch._laplace import grid_search, one_number
-from posterity_torch._posterior import Posterior, task_of
+from posterity_torch._linearised import (
+    Linearised,
+    grid_search,
+    log_grid,
+    one_number,
+    search_by_calls,
+)
+from posterity_torch._posterior import task_of, word
 from posterity_torch._scores import score
 
 
-class ELLA(Posterior, method="ella", core=_native.ELLA):
+class ELLA(Linearised, method="ella", core=_native.ELLA):
     """Linearised Laplace within `n_eigenvalues` directions of weight space.
 
     The directions are the leading ones of `subsample_size` rows of the Jacobian.
@@ -26,12 +32,12 @@ class ELLA(Posterior, method="ella", core=_native.ELLA):
         likelihood: str,
         subsample_size: int,
         n_eigenvalues: int,
+        *,  # The two libraries put what follows in different orders.
         prior_precision: float = 1.0,
         sigma_noise: float = 1.0,
         y_mean: Any = 0.0,
         y_std: Any = 1.0,
         seed: int = 1234,
-        *,
         dict_key_x: str = "input_ids",
         dict_key_y: str = "labels",
     ) -> None:
@@ -91,6 +97,33 @@ class ELLA(Posterior, method="ella", core=_native.ELLA):
         if not metrics_cls:
             return int(rows)
         return [scores | {"nll": nll} for scores, nll in zip(recorded, nlls, strict=True)]
+
+    def optimize_prior_precision(
+        self,
+        pred_type: str = "gp",
+        method: str = "gridsearch",
+        *,
+        val_loader: Loader,
+        loss: Any = None,
+        log_prior_prec_min: float = -4,
+        log_prior_prec_max: float = 4,
+        grid_size: int = 100,
+        link_approx: str = "probit",
+        n_samples: int = 100,
+        verbose: bool = False,
+        progress_bar: ProgressBar = False,
+    ) -> None:
+        """The grid search of `Laplace.optimize_prior_precision`."""
+        if word(method) != "gridsearch" or word(pred_type) not in ("glm", "gp"):
+            raise InputError("ELLA takes only method='gridsearch' and pred_type='gp'.")
+        grid = log_grid(log_prior_prec_min, log_prior_prec_max, grid_size)
+        if loss is None:
+            shown = progress_bar or verbose
+            self.optimize_hyperparameters(val_loader, grid, shown, link_approx, n_samples)
+        else:
+            search_by_calls(
+                self, val_loader, grid, loss, link_approx=link_approx, n_samples=n_samples
+            )
 
     def optimize_hyperparameters(
         self,

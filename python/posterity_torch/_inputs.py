@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ Loader = Iterable[Any] | Dataset[Any]
 ProgressBar = bool | Callable[[str, int, int, float | None], None]
 
 _BATCH_SIZE = 256
+# A pass lends a module other tensors. Two at once would leave it with the wrong ones.
+_LENDING = threading.RLock()
 
 
 def as_tensor(values: Any, what: str) -> Tensor:
@@ -74,8 +77,12 @@ def network_of(model: Model) -> Any:
             for live, before in attributes:
                 live.update(before)
 
+    def in_turn(*arguments: Any) -> Tensor:
+        with _LENDING:
+            return forward(*arguments)
+
     return _native.Network(
-        list(parameters), list(parameters.values()), list(buffers), list(buffers.values()), forward
+        list(parameters), list(parameters.values()), list(buffers), list(buffers.values()), in_turn
     )
 
 

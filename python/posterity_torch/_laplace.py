@@ -20,7 +20,15 @@ from posterity_torch._inputs import (
     network_of,
     seed_from,
 )
-from posterity_torch._posterior import Posterior, draw_options, form_of, task_of, word
+from posterity_torch._linearised import (
+    Linearised,
+    by_network,
+    grid_search,
+    log_grid,
+    one_number,
+    search_by_calls,
+)
+from posterity_torch._posterior import draw_options, task_of, word
 
 
 def laplace_options(**given: Any) -> Any:
@@ -41,14 +49,7 @@ def laplace_options(**given: Any) -> Any:
     return _native.LaplaceOptions(defaults | chosen)
 
 
-def one_number(value: Any, name: str) -> float:
-    values = as_tensor(value, name).detach()
-    if values.numel() != 1:
-        raise InputError(f"{name} must be one number, found {values.numel()}.")
-    return float(values)
-
-
-class Laplace(Posterior, method="laplace", core=_native.Laplace):
+class Laplace(Linearised, method="laplace", core=_native.Laplace):
     """A Gaussian over some of a network's weights, centred where training left them.
 
     `subset_of_weights` is "last_layer", "all" or "subnetwork" (with `subnetwork_indices`).
@@ -207,13 +208,14 @@ class Laplace(Posterior, method="laplace", core=_native.Laplace):
         n_samples: int = 100,
         verbose: bool = False,
         progress_bar: ProgressBar = False,
+        log_prior_prec_base: float = 10.0,
         *,
         tune_noise: bool = False,
     ) -> None:
         """By the evidence ("marglik"), or by the NLL on `val_loader` ("gridsearch").
 
         `tune_noise` lets the evidence choose `sigma_noise` too. A `loss` replaces the NLL: it gets
-        (probabilities, labels), or for regression (latent means, latent variances, targets).
+        what a call of this object returns, and then the targets.
         """
         if word(method) == "marglik":
             settings = {
@@ -227,20 +229,20 @@ class Laplace(Posterior, method="laplace", core=_native.Laplace):
             self._attached = {}
         elif word(method) != "gridsearch":
             raise InputError(f"method must be 'marglik' or 'gridsearch', found {method!r}.")
-        elif val_loader is None or grid_size < 1 or tune_noise:
+        elif val_loader is None or tune_noise:
             raise InputError(
-                "A grid search needs val_loader and a grid_size of 1 or more. "
+                "A grid search needs val_loader. "
                 "To search the noise too, call optimize_hyperparameters."
             )
         else:
-            limits = log_prior_prec_min, log_prior_prec_max
-            grid = torch.logspace(*limits, grid_size, dtype=torch.float64).tolist()
-            if loss is None and not _by_network(pred_type):
+            grid = log_grid(log_prior_prec_min, log_prior_prec_max, grid_size, log_prior_prec_base)
+            if loss is None and not by_network(pred_type):
                 self.optimize_hyperparameters(
                     val_loader, grid, progress_bar, link_approx, n_samples
                 )
             else:
-                self._search_by_calls(val_loader, grid, loss, (pred_type, link_approx, n_samples))
+                call = {"pred_type": pred_type, "link_approx": link_approx, "n_samples": n_samples}
+                search_by_calls(self, val_loader, grid, self._nll if loss is None else loss, **call)
         if verbose:
             print(f"prior precision: {self.prior_precision.tolist()}", file=sys.stderr)
 
@@ -258,94 +260,14 @@ class Laplace(Posterior, method="laplace", core=_native.Laplace):
         self._attached = {}
         return scores
 
-    def _search_by_calls(
-        self, val_loader: Loader, grid: list[float], loss: Any, how: tuple[str, str | None, int]
-    ) -> None:
-        pairs = list(self._reader.pairs(val_loader))
-        targets = torch.cat([y for _, y in pairs])
-        seed = seed_from(None)
+    def _nll(self, *outputs_and_targets: Tensor) -> float:
+        *outputs, targets = outputs_and_targets
+        return float(self._core.summed_nll(outputs, targets))
 
-        def score(precision: float) -> float:
-            self.prior_precision = precision
-            generator = torch.Generator().manual_seed(seed)
-            found = [self(x, how[0], False, how[1], how[2], False, generator) for x, _ in pairs]
-            parts = [part if isinstance(part, tuple) else (part,) for part in found]
-            outputs = [torch.cat(column).detach() for column in zip(*parts, strict=True)]
-            if loss is None:
-                return float(self._core.summed_nll(outputs, targets))
-            if hasattr(loss, "reset"):  # A metric that would otherwise average over the grid.
-                loss.reset()
-            return float(loss(*outputs, targets.to(outputs[0].device)))
-
-        best = self._core.prior_precision
-        try:
-            scores = torch.tensor([score(precision) for precision in grid])
-            best = grid[int(scores.nan_to_num(nan=torch.inf).argmin())]
-        finally:
-            self.prior_precision = best
-
-    def __call__(
-        self,
-        x: Any,
-        pred_type: str = "glm",
-        joint: bool = False,
-        link_approx: str | None = None,
-        n_samples: int = 100,
-        diagonal_output: bool = False,
-        generator: torch.Generator | None = None,
-    ) -> Tensor | tuple[Tensor, Tensor]:
-        """Probabilities (B, C), or for regression the mean and covariance without noise.
-
-        With `joint` the mean is flat. `pred_type="nn"` sends drawn weights through the real
-        network, and for regression gives the draws' mean and variance, both (B, C).
-        """
-        regression = self.likelihood == "regression"
-        if _by_network(pred_type):
-            if not regression and word(link_approx) not in (None, "mc"):
-                raise InputError("pred_type='nn' takes only link_approx='mc'.")
-            if regression and (joint or n_samples < 2):
-                raise InputError("pred_type='nn' needs n_samples of 2 or more, and is not joint.")
-            draws = self.predictive_samples(x, "nn", n_samples, generator=generator)
-            return (draws.mean(0), draws.var(0)) if regression else draws.mean(0)
-        if not regression:
-            return self.predict_proba(x, link_approx, n_samples, diagonal_output, generator)
-        mean, covariance = self.predict_latent(x, joint=joint, diagonal_output=diagonal_output)
-        return mean.flatten() if joint else mean, covariance
-
-    def predictive(
-        self, x: Any, pred_type: str, link_approx: str, n_samples: int
-    ) -> Tensor | tuple[Tensor, Tensor]:
-        return self(x, pred_type, link_approx=link_approx, n_samples=n_samples)
-
-    def functional_samples(
-        self,
-        x: Any,
-        pred_type: str = "glm",
-        n_samples: int = 100,
-        diagonal_output: bool = False,
-        generator: torch.Generator | None = None,
-        joint: bool = False,
-    ) -> Tensor:
-        """Draws (n_samples, B, C) of the network's outputs."""
-        if not _by_network(pred_type):
-            form = form_of(joint, diagonal_output)
-            return self._draws(self._core.sample_latent, x, n_samples, form, generator)
+    def _sample_network(self, x: Any, n_samples: int, generator: torch.Generator | None) -> Tensor:
         options = draw_options(n_samples, "joint", generator)
         parts = self._reader.parts(x)
         return torch.cat([self._core.sample_network(part, options) for part in parts], dim=1)
-
-    def predictive_samples(
-        self,
-        x: Any,
-        pred_type: str = "glm",
-        n_samples: int = 100,
-        diagonal_output: bool = False,
-        generator: torch.Generator | None = None,
-        joint: bool = False,
-    ) -> Tensor:
-        """As `functional_samples`, but for classification their softmax."""
-        draws = self.functional_samples(x, pred_type, n_samples, diagonal_output, generator, joint)
-        return draws if self.likelihood == "regression" else draws.softmax(-1)
 
     def sample(
         self,
@@ -359,6 +281,9 @@ class Laplace(Posterior, method="laplace", core=_native.Laplace):
         if x is not None and not isinstance(x, Integral):
             return super().sample(x, n_samples, joint=joint, generator=generator)
         count = n_samples if x is None else x
+        second: object = n_samples
+        if isinstance(second, torch.Generator):  # laplace-torch's sample(n_samples, generator).
+            generator = second
         weights: Tensor = self._core.sample_weights(count, seed_from(generator))
         return weights
 
@@ -468,22 +393,3 @@ class Laplace(Posterior, method="laplace", core=_native.Laplace):
     @property
     def n_data(self) -> int:
         return int(self._core.num_rows())
-
-
-def _by_network(pred_type: str) -> bool:
-    if word(pred_type) not in ("glm", "gp", "nn"):
-        raise InputError(f"pred_type must be 'glm', 'gp' or 'nn', found {pred_type!r}.")
-    return bool(word(pred_type) == "nn")
-
-
-def grid_search(grid: Any, link: str, n_samples: int, progress_bar: ProgressBar) -> Any:
-    candidates = []
-    for entry in grid:
-        precision, *rest = as_tensor(entry, "The grid").flatten().tolist()
-        if len(rest) > 1:
-            raise InputError("The grid must hold precisions, or pairs (precision, sigma_noise).")
-        candidates.append((precision, rest[0] if rest else None))
-    if not candidates:
-        raise InputError("The grid is empty.")
-    draws = _native.DrawOptions(n_samples, "full", 0)
-    return _native.GridSearch(candidates, word(link), draws, listener(progress_bar))

@@ -1,15 +1,18 @@
-"""VaLLA, under BayesiPy's names."""
+"""VaLLA, under BayesiPy's and laplace-torch's names."""
 
+import math
+from numbers import Integral
 from typing import Any
 
+from posterity import InputError
 from posterity_torch import _native
 from posterity_torch._inputs import Model, Reader, network_of
-from posterity_torch._laplace import one_number
+from posterity_torch._linearised import Linearised, one_number
 from posterity_torch._posterior import task_of
-from posterity_torch._sparse import SparsePosterior, sparse_options
+from posterity_torch._sparse import History, SparsePosterior, sparse_options
 
 
-class VaLLA(SparsePosterior, method="valla", core=_native.VaLLA):
+class VaLLA(Linearised, SparsePosterior, method="valla", core=_native.VaLLA):
     """A sparse Gaussian process on the network's tangent kernel.
 
     `inducing_locations` is "kmeans", "random", or an array with `inducing_classes`. The points,
@@ -30,10 +33,16 @@ class VaLLA(SparsePosterior, method="valla", core=_native.VaLLA):
         y_std: Any = 1.0,
         seed: int = 0,
         *,
+        sigma_noise: float | None = None,
         alpha: float = 1.0,
         dict_key_x: str = "input_ids",
         dict_key_y: str = "labels",
     ) -> None:
+        if sigma_noise is not None:
+            sigma = one_number(sigma_noise, "sigma_noise")
+            if noise_variance is not None or not sigma > 0:
+                raise InputError("Pass a sigma_noise above zero, or its square as noise_variance.")
+            noise_variance = sigma**2
         core = _native.VaLLA(
             network_of(model),
             task_of(likelihood, y_mean, y_std),
@@ -43,6 +52,25 @@ class VaLLA(SparsePosterior, method="valla", core=_native.VaLLA):
             one_number(prior_precision, "prior_precision"),
         )
         super().__init__(model, core, Reader(dict_key_x, dict_key_y))
+
+    def fit(self, *given: Any, **options: Any) -> History:
+        """`fit(iterations, lr, train_loader)`, or `fit(train_loader, iterations=100, lr=1e-3)`.
+
+        The other keywords and the result are those of `FMGP.fit`.
+        """
+        counted = given and isinstance(given[0], Integral)
+        names = ("iterations", "lr", "train_loader") if counted else ("train_loader",)
+        if len(given) > len(names):
+            raise TypeError(f"After {names[-1]}, fit takes its arguments by keyword.")
+        placed = dict(zip(names, given, strict=False))
+        defaults: dict[str, Any] = {"iterations": 100, "lr": 1e-3}
+        missing = {name: value for name, value in defaults.items() if name not in placed}
+        chosen = {name: value for name, value in options.items() if value is not None}
+        return super().fit(**placed, **missing | chosen)
+
+    @property
+    def sigma_noise(self) -> float:
+        return math.sqrt(self.noise_variance)
 
     @property
     def prior_precision(self) -> float:

@@ -33,10 +33,10 @@ std::filesystem::path this_executable() {
 void hand_over_to_torch(char** arguments) {
   const std::filesystem::path sibling = this_executable().replace_filename("posterity-torch");
   execv(sibling.c_str(), arguments);
-  throw std::runtime_error(
-      fmt::format("`{0}` needs {1}, which cannot be run: {2}.\n"
-                  "In a checkout of Posterity, `scripts/run {0} ...` installs libtorch and builds it.",
-                  arguments[1], sibling.string(), std::generic_category().message(errno)));
+  throw std::runtime_error(fmt::format(
+      "`{0}` needs {1}, which cannot be run: {2}.\n"
+      "In a checkout of Posterity, `scripts/run {0} ...` installs libtorch and builds it.",
+      arguments[1], sibling.string(), std::generic_category().message(errno)));
 }
 
 }  // namespace posterity::cli

@@ -19,7 +19,14 @@ def full_laplace(problem, prior=2.0):
 
 
 def ella_of(problem, rows, directions, **options):
-    ella = ELLA(problem.model, problem.likelihood, rows, directions, 2.0, noise_of(problem))
+    ella = ELLA(
+        problem.model,
+        problem.likelihood,
+        rows,
+        directions,
+        prior_precision=2.0,
+        sigma_noise=noise_of(problem),
+    )
     return ella, ella.fit(problem.batches(), **options)
 
 
@@ -73,7 +80,12 @@ def test_ella_draws_by_its_seed_and_can_balance_the_classes(make_problem):
 def test_ella_stops_early_at_its_best_state(make_problem):
     problem = make_problem(rows=70)
     far = (problem.new, problem.model(problem.new).detach() + 3)  # Less variance is worse here.
-    options = {"val_loader": far, "val_steps": 2, "update_prior_precision": True, "weight_decay": 0.1}
+    options = {
+        "val_loader": far,
+        "val_steps": 2,
+        "update_prior_precision": True,
+        "weight_decay": 0.1,
+    }
     ella, rows = ella_of(problem, 30, 6, **options)
     assert (rows, ella.stopped_early) == (7, True)
     assert ella.prior_precision == pytest.approx(0.7)

@@ -89,7 +89,9 @@ def test_gp_on_some_rows_matches_its_formula(problem, independent):
     noise = 1 / problem.output_hessians()[:3].diagonal(0, 1, 2).flatten()
     gain = torch.linalg.solve(kernel[known, known] + noise.diag(), kernel[known, new])
     problem.assert_covariance(laplace, kernel[new, new] - kernel[new, known] @ gain)
-    assert_close(laplace.log_det_ratio, (kernel[known, known] / noise + torch.eye(len(noise))).logdet())
+    assert_close(
+        laplace.log_det_ratio, (kernel[known, known] / noise + torch.eye(len(noise))).logdet()
+    )
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,12 @@ def test_the_evidence_has_the_gradient_of_its_values(make_problem, structure):
 def test_tuning_the_noise_and_richer_priors_raises_the_evidence(make_problem):
     laplace = fitted(make_problem(rows=200), "all", "diag")
     found = []
-    for structure, noise in [("scalar", False), ("scalar", True), ("layerwise", True), ("diag", True)]:
+    for structure, noise in [
+        ("scalar", False),
+        ("scalar", True),
+        ("layerwise", True),
+        ("diag", True),
+    ]:
         laplace.optimize_prior_precision(prior_structure=structure, tune_noise=noise)
         found.append(float(laplace.log_marginal_likelihood()))
     assert found == sorted(set(found))
@@ -233,7 +240,9 @@ def test_reduce_is_exact_for_a_linear_layer_under_mean_pooling(make_problem):
     problem = make_problem(model=model, draw=lambda rows: torch.randn(rows, 3, 4))
     reduced = fitted(problem, "all", "kron", kfac_approx="reduce")
     assert_close(dense_curvature(reduced, "kron"), problem.ggn())
-    assert not torch.allclose(dense_curvature(fitted(problem, "all", "kron"), "kron"), problem.ggn())
+    assert not torch.allclose(
+        dense_curvature(fitted(problem, "all", "kron"), "kron"), problem.ggn()
+    )
 
 
 @pytest.mark.parametrize("structure", ["kron", "full", "diag"])
@@ -302,8 +311,17 @@ def test_the_monte_carlo_link_matches_quadrature_and_follows_the_generator(make_
 
 @pytest.mark.parametrize("structure", ["kron", "full", "diag", "lowrank", "gp"])
 def test_predictions_can_be_differentiated_in_the_inputs(make_problem, structure):
-    layers = nn.Conv1d(1, 2, 2), nn.Tanh(), nn.Flatten(), nn.LayerNorm(4), nn.PReLU(), nn.Linear(4, 2)
-    problem = make_problem(model=nn.Sequential(*layers), draw=lambda n: torch.randn(n, 1, 3), rows=5)
+    layers = (
+        nn.Conv1d(1, 2, 2),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.LayerNorm(4),
+        nn.PReLU(),
+        nn.Linear(4, 2),
+    )
+    problem = make_problem(
+        model=nn.Sequential(*layers), draw=lambda n: torch.randn(n, 1, 3), rows=5
+    )
     x = problem.new[:2].clone().requires_grad_()
     assert not fitted(problem, "all", structure)(x)[1].requires_grad
     laplace = fitted(problem, "all", structure, enable_backprop=True)

@@ -151,7 +151,9 @@ def test_interleaved_rows_keep_their_kronecker_factors(make_problem):
 def test_frozen_tensors_are_left_out(make_problem):
     case = make_problem()
     case.model[0].requires_grad_(False)
-    thawed, last = (Laplace(case.model, "regression", each, "full") for each in ("all", "last_layer"))
+    thawed, last = (
+        Laplace(case.model, "regression", each, "full") for each in ("all", "last_layer")
+    )
     for laplace in (thawed, last):
         laplace.fit(case.batches())
     torch.testing.assert_close(thawed.H, last.H)
@@ -162,7 +164,11 @@ def test_frozen_tensors_are_left_out(make_problem):
 
 @pytest.mark.parametrize(
     ("reduction", "pool"),
-    [("pick_first", lambda h: h[:, 0]), ("pick_last", lambda h: h[:, -1]), ("average", lambda h: h.mean(1))],
+    [
+        ("pick_first", lambda h: h[:, 0]),
+        ("pick_last", lambda h: h[:, -1]),
+        ("average", lambda h: h.mean(1)),
+    ],
 )
 def test_feature_reduction_equals_pooling_before_the_layer(make_problem, reduction, pool):
     head = nn.Linear(3, 2)

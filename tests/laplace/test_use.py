@@ -2,8 +2,11 @@
 
 import copy
 import pickle
+import re
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -91,6 +94,25 @@ def test_nan_is_an_error_and_the_last_fit_stays(make_problem, method):
     assert_close(posterior.predict(problem.new), before)
 
 
+def test_a_wrong_label_late_in_the_data_leaves_the_last_fit(make_problem, method):
+    problem = make_problem("classification")
+    posterior = fit(method(problem.model, "classification"), problem.batches())
+    before = posterior.predict(problem.new)
+    problem.y[7:] = 2
+    with pytest.raises(InputError, match="label 2"):
+        fit(posterior, problem.batches())
+    assert_close(posterior.predict(problem.new), before)
+
+
+def test_threads_may_share_a_fit(problem):
+    laplace = fit(Laplace(problem.model, problem.likelihood, "all"), problem.batches())
+    own, expected = list(map(id, problem.model.parameters())), laplace.predict(problem.new)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(laplace.predict, [problem.new] * 100):
+            assert_close(found, expected)
+    assert list(map(id, problem.model.parameters())) == own
+
+
 def test_progress_is_reported_and_ctrl_c_ends_a_fit(problem, method, capsys):
     fit(method(problem.model, problem.likelihood), problem.batches(), progress_bar=True)
     assert " of " in capsys.readouterr().err
@@ -117,14 +139,61 @@ def test_bayesipys_example(make_problem):
     assert_close((mean, covariance), lap.predict(problem.x.numpy()))
 
 
+def test_laplace_torchs_spellings(make_problem):
+    problem = make_problem()
+    data, new = problem.batches(), problem.new
+    laplace = Laplace(
+        problem.model,
+        posthoc.Likelihood.REGRESSION,
+        posthoc.SubsetOfWeights.ALL,
+        posthoc.HessianStructure.DIAG,
+    )
+    laplace.fit(data)
+    assert_close(laplace.H, problem.ggn().diag())
+    assert_close(*(laplace.sample(3, torch.Generator().manual_seed(1)) for _ in range(2)))
+
+    ella = ELLA(problem.model, "regression", 10, 4)
+    ella.fit(data)
+    scores = ella.optimize_hyperparameters(data, [0.01, 1, 100], link_approx="probit")
+    search = {"val_loader": data, "log_prior_prec_min": -2, "log_prior_prec_max": 2, "grid_size": 3}
+    ella.optimize_prior_precision(loss=lambda mean, covariance, y: -covariance.sum(), **search)
+    assert ella.prior_precision == pytest.approx(0.01)
+    ella.optimize_prior_precision(**search)
+    assert ella.prior_precision == pytest.approx([0.01, 1, 100][scores.index(min(scores))])
+
+    valla = VaLLA(problem.model, "regression", num_inducing=4, sigma_noise=0.5)
+    other = VaLLA(problem.model, "regression", num_inducing=4, noise_variance=0.25)
+    assert valla.fit(data, iterations=3, lr=0.1, val_steps=None) == other.fit(3, 0.1, data)
+    for each in (ella, valla):
+        mean, covariance = each(new, pred_type="gp", joint=True)
+        assert_close(mean, problem.model(new).flatten())
+        assert_close(covariance, each.predict_latent(new, joint=True)[1])
+        assert each.functional_samples(new, n_samples=5).shape == (5, 4, 2)
+        with pytest.raises(InputError, match="no weights to draw"):
+            each(new, "nn")
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/posthoc.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    torch.set_default_dtype(torch.float32)
+    names = {}
+    exec("".join(re.findall(r"(?ms)^```python\n(.*?)^```", page)), names)
+    inside, outside = names["covariance"].flatten()
+    assert outside > 10 * inside
+
+
 def test_what_cannot_fit_in_memory_is_refused_before_a_second_batch():
     model = nn.Sequential(nn.Linear(2, 1000), nn.Linear(1000, 1000))
     batches = [(torch.ones(2, 2), torch.zeros(2)), "never read"]
     with pytest.raises(InputError, match=r"1004000 parameters needs 32\.3 TB .* 'kron'"):
         Laplace(model, "classification", "all", "full").fit(batches)
-    with pytest.raises(InputError, match="TB .* Lower n_subset"):
+    with pytest.raises(InputError, match=r"TB .* Lower n_subset"):
         Laplace(model, "classification", "all", "gp", n_subset=5000).fit(batches)
-    with pytest.raises(InputError, match="VaLLA .* TB"):
+    with pytest.raises(InputError, match=r"ELLA .* TB"):
+        wide = [(torch.ones(500, 2), torch.zeros(500)), "never read"]
+        ELLA(model, "classification", 10**6, 10**5).fit(wide)
+    with pytest.raises(InputError, match=r"VaLLA .* TB"):
         VaLLA(model, "classification", num_inducing=10**8).fit(1, 0.1, batches)
 
 
@@ -147,7 +216,11 @@ def test_what_cannot_fit_in_memory_is_refused_before_a_second_batch():
         ({"subset_of_weights": "subnetwork", "subnetwork_indices": [1]}, "'full' or 'diag'"),
         *[
             (
-                {"subset_of_weights": "subnetwork", "approximation": "full", "subnetwork_indices": i},
+                {
+                    "subset_of_weights": "subnetwork",
+                    "approximation": "full",
+                    "subnetwork_indices": i,
+                },
                 message,
             )
             for i, message in [([1, 1], "twice"), ([32], "from 0 to 31"), ([0.5], "integers")]
@@ -195,5 +268,5 @@ def test_a_missing_or_stale_torch_half_gives_the_command(tmp_path, monkeypatch):
         _torch.require_matching_torch(str(tmp_path))
     monkeypatch.setitem(sys.modules, "posterity_torch", None)
     monkeypatch.delitem(sys.modules, "posterity.posthoc")
-    with pytest.raises(ImportError, match="pip install --no-build-isolation .*packaging/torch"):
+    with pytest.raises(ImportError, match=r"pip install --no-build-isolation .*packaging/torch"):
         __import__("posterity.posthoc")

@@ -20,7 +20,8 @@ class Valla : public SparseGp {
   Valla(Network network, Task task, const VallaOptions& options = {});
   Valla(Network network, const Archive& archive);
 
-  /// With validation data, the first score that is no better ends the fit at the best one.
+  /// With validation data, the first score that is no better ends the fit at the best one. An
+  /// InputError leaves the last fit whole; what `progress` throws keeps the steps taken so far.
   SparseHistory fit(const Batches& data, const SparseFitOptions& options = {});
 
   [[nodiscard]] double prior_precision() const;
@@ -31,6 +32,8 @@ class Valla : public SparseGp {
   [[nodiscard]] std::vector<at::Tensor*> kernel_state() override { return {&log_precision_}; }
   [[nodiscard]] std::int64_t rows_at_once(Covariance form) const override;
   void store(Archive& archive) const override;
+
+  void start_from(const Batches& data);
 
   Network network_;
   double initial_precision_;

@@ -35,7 +35,7 @@ void check(const EllaOptions& options) {
 void refuse_if_too_large(const Linearisation& model, const EllaOptions& options, double count) {
   const double held = std::min(tile_size, count * model.held_per_row(1));
   const double numbers = 4 * count * count + 3 * held + model.work_per_row(model.num_outputs()) +
-                         3.0 * options.num_directions * model.size();
+                         3 * std::min<double>(count, options.num_directions) * model.size();
   require_memory(8 * numbers, model.options().device(),
                  fmt::format("ELLA with {} rows and {} directions of {} parameters", count,
                              options.num_directions, model.size()),
@@ -132,8 +132,13 @@ EllaHistory Ella::fit(const Batches& data, const EllaFitOptions& options) {
     throw InputError("balanced is for classification.");
   }
   const c10::NoGradGuard guard;
-  const auto model = std::make_shared<Linearisation>(network_, trainable_parameters(network_),
-                                                     first_batch(data).inputs);
+  const Inputs example = first_batch(data).inputs;
+  const auto model =
+      std::make_shared<Linearisation>(network_, trainable_parameters(network_), example);
+  // Before a pass counts the rows, all batches but the last are taken to be like the first.
+  const std::int64_t expected = example.rows() * std::max<std::int64_t>(1, data.count - 1);
+  refuse_if_too_large(*model, options_,
+                      std::min(options_.subsample_size, expected * model->num_outputs()));
   const auto [chosen, total] =
       draw_rows(data, options_.subsample_size, options_.seed, options.balanced);
   const std::int64_t count = std::min(options_.subsample_size, total * model->num_outputs());

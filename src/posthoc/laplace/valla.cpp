@@ -51,22 +51,30 @@ void Valla::store(Archive& archive) const {
   archive.tensors["log_prior_precision"] = log_precision_;
 }
 
+void Valla::start_from(const Batches& data) {
+  const c10::NoGradGuard guard;
+  const Likelihood likelihood = task().likelihood;
+  const Inputs example = first_batch(data).inputs;
+  auto model = std::make_shared<Linearisation>(network_, trainable_parameters(network_), example);
+  const std::optional<Inducing>& given = sparse_options().inducing;
+  refuse_if_too_large(*model, example.rows(),
+                      given ? given->locations.rows() : sparse_options().num_inducing);
+  start(place_inducing(inducing_candidates(data, likelihood, sparse_options()),
+                       run(model->network(), example.slice(0, 1)), likelihood, sparse_options()));
+  log_precision_ =
+      at::scalar_tensor(std::log(initial_precision_), model->options().dtype(at::kDouble));
+  linearisation_ = std::move(model);
+}
+
 SparseHistory Valla::fit(const Batches& data, const SparseFitOptions& options) {
-  if (!options.resume || !fitted()) {
-    const c10::NoGradGuard guard;
-    const Likelihood likelihood = task().likelihood;
-    const Inputs example = first_batch(data).inputs;
-    auto model = std::make_shared<Linearisation>(network_, trainable_parameters(network_), example);
-    const std::optional<Inducing>& given = sparse_options().inducing;
-    refuse_if_too_large(*model, example.rows(),
-                        given ? given->locations.rows() : sparse_options().num_inducing);
-    start(place_inducing(inducing_candidates(data, likelihood, sparse_options()),
-                         run(model->network(), example.slice(0, 1)), likelihood, sparse_options()));
-    log_precision_ =
-        at::scalar_tensor(std::log(initial_precision_), model->options().dtype(at::kDouble));
-    linearisation_ = std::move(model);
+  Valla before = *this;
+  try {
+    if (!options.resume || !fitted()) start_from(data);
+    return train(data, options, Validation::stopping);
+  } catch (const InputError&) {
+    *this = std::move(before);
+    throw;
   }
-  return train(data, options, Validation::stopping);
 }
 
 KernelTerms Valla::kernel(const Inputs& inputs, Covariance form) const {
