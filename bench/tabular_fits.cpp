@@ -15,9 +15,9 @@
 
 #include "predict/normal.h"
 #include "predict/priors/table_prior_mechanisms.h"
+#include "predict/tabular/arrangement.h"
 #include "predict/tabular/blend.h"
 #include "predict/tabular/committee.h"
-#include "predict/tabular/model.h"
 
 namespace {
 
@@ -129,11 +129,13 @@ void score(const PredictModel& model, Index table, const Problem& problem) {
   print_scores(table, "network", Predictor(model, known, {.threads = 1}).predict(queries, 1), truth,
                sd);
 
-  // With these streams, the fits are the very ones that the network saw.
-  const Committee committee(shuffled_sample(known, model.card().max_rows, Random(0).split(0)),
-                            Random(0).split(1), 1, {});
+  // With these orders and streams, the fits are the very ones that the network saw.
+  const std::vector<Index> order = column_order(known);
+  const Committee committee(
+      shuffled_sample(take_columns(known, order), model.card().max_rows, Random(0).split(0)),
+      Random(0).split(1), 1, {});
   const Opinions& seen = committee.known();
-  const Opinions opinions = committee.consult(queries);
+  const Opinions opinions = committee.consult(take_columns(queries, order));
   const auto print = [&](std::string_view method, const Panel& left_out, const Panel& fit) {
     print_scores(table, method, as_prediction(committee, left_out, fit), truth, sd);
   };

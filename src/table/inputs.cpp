@@ -231,7 +231,15 @@ Inputs read_inputs(const TableBody& table, std::optional<Index> target, const Pr
     if (skipped.insert(position).second) chooser.add_declared(position);
   }
   chooser.add_all_but(skipped);
-  return std::move(chooser).finish();
+  Inputs inputs = std::move(chooser).finish();
+  if (inputs.values.cols() > model.max_columns) {
+    throw InputError(fmt::format(
+        "{}: the {} model takes at most {}, and there are {}.\nChoose some with --columns, or "
+        "leave some out with --ignore.",
+        table.source, printable(model.name), counted(model.max_columns, "input"),
+        with_commas(inputs.values.cols())));
+  }
+  return inputs;
 }
 
 std::string with_names(std::string message, const Schema& schema) {

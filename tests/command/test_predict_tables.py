@@ -94,3 +94,24 @@ def test_cross_validation_stops_at_two_thousand_rows(posterity, tmp_path):
     validation = posterity.answer(*PREDICT, "--folds", "2")["validation"]
     assert validation["rows"] == 2000
     assert validation["r2"] > 0.99
+
+
+def test_too_many_inputs_are_refused_with_the_way_out(posterity, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((20, 102))).add_prefix("x")
+    for name in ("known.csv", "new.csv"):
+        table.rename(columns={"x0": "price"}).to_csv(tmp_path / name, index=False)
+    refused = posterity.run(*PREDICT)
+    assert refused.returncode == 2
+    assert "at most 100 inputs, and there are 101" in refused.stderr
+    assert len(posterity.answer(*PREDICT, "--ignore", "x7")["columns"]) == 100
+
+
+def test_an_extrapolation_is_named_and_less_sure(posterity, tmp_path):
+    size = np.linspace(10.5, 20.5, 60)
+    price = 3 * size + np.random.default_rng(0).normal(0, 1, 60)
+    pd.DataFrame({"size": size, "price": price}).to_csv(tmp_path / "known.csv", index=False)
+    (tmp_path / "new.csv").write_text("size\n15\n26\n")
+    answer = posterity.answer(*PREDICT)
+    assert 'Input "size" has values far outside 10.5 to 20.5' in answer["warnings"][0]
+    assert answer["mean"][1] > price.max()
+    assert answer["sd"][1] > 2 * answer["sd"][0]

@@ -11,9 +11,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using Names = std::vector<std::string>;
 
-const PredictCard any_table{
-    .name = "any", .regression = true, .max_classes = 100, .missing = true, .categories = true};
-const PredictCard only_numbers{.name = "plain", .regression = true};
+const PredictCard any_table{.name = "any",
+                            .regression = true,
+                            .max_classes = 100,
+                            .max_columns = 100,
+                            .missing = true,
+                            .categories = true};
+const PredictCard only_numbers{.name = "plain", .regression = true, .max_columns = 5};
 
 KnownRows known(const std::string& text, const InputChoice& choice = {},
                 const PredictCard& model = any_table, std::optional<Task> task = std::nullopt) {

@@ -201,6 +201,25 @@ TEST(Tabular, WarnsOfRowsFarOutsideTheKnownOnes) {
   EXPECT_THAT(ask(table, Matrix(1, 1, 20)).warnings, ElementsAre(HasSubstr("far outside")));
 }
 
+TEST(Tabular, TheWarningNamesTheInputAndItsRange) {
+  const std::array cells{0.0, 10.0, 5.0, missing, 20.0, 5.0, 1.0, 30.0, 5.0};
+  const std::array queries{missing, 41.0, 99.0, 1.4, 20.0, 5.0};
+  EXPECT_THAT(ask({Matrix({cells.data(), 3, 3}), {1, 2, 3}}, {queries.data(), 2, 3}).warnings,
+              ElementsAre(HasSubstr("Input 2 has values far outside 10 to 30,")));
+}
+
+TEST(Tabular, TheOrderOfTheColumnsChangesNoBit) {
+  for (int trial = 0; trial < 12; ++trial) {
+    Random random(trial);
+    const DataSet table = draw_table(100, 6, trial % 2 * 3, random);
+    DataSet mirrored = table;
+    for (Index i = 0; i < 100; ++i) std::ranges::reverse(mirrored.inputs.row(i));
+    mirrored.is_category.assign(table.is_category.rbegin(), table.is_category.rend());
+    EXPECT_EQ(figures(ask(some_rows(mirrored, 0, 90), some_rows(mirrored, 90, 100).inputs)),
+              figures(ask(some_rows(table, 0, 90), some_rows(table, 90, 100).inputs)));
+  }
+}
+
 TEST(Tabular, UnitsAndUselessColumnsChangeLittle) {
   Random random(11);
   const DataSet table =

@@ -3,21 +3,61 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
+#include <limits>
 
 #include "base/parallel.h"
-#include "base/radix_sort.h"
 #include "base/text.h"
 #include "predict/priors/table_prior.h"
 #include "predict/priors/table_prior_mechanisms.h"
+#include "predict/tabular/arrangement.h"
 #include "predict/tabular/network.h"
 
 namespace posterity {
 namespace {
 
 constexpr Index query_batch = 64;
-/// Inputs this many spreads outside the known ranges draw a warning.
-constexpr float far_outside = 3;
+
+/// Of the known values of a column of numbers.
+struct Range {
+  Index column = 0;
+  double low = std::numeric_limits<double>::infinity();
+  double high = -low;
+};
+
+std::vector<Range> known_ranges(const DataSet& known) {
+  std::vector<Range> ranges;
+  for (Index j = 0; j < known.inputs.cols(); ++j) {
+    if (!known.is_category.empty() && known.is_category[j]) continue;
+    Range range{.column = j};
+    for (Index i = 0; i < known.inputs.rows(); ++i) {
+      range.low = std::min(range.low, known.inputs(i, j));  // NaN changes neither.
+      range.high = std::max(range.high, known.inputs(i, j));
+    }
+    if (range.low < range.high) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+/// Names the first few inputs that have a value more than half their known range outside it.
+std::vector<std::string> extrapolations(std::span<const Range> ranges, MatrixView queries) {
+  std::vector<std::string> warnings;
+  for (const auto& [column, low, high] : ranges) {
+    double beyond = 0;
+    for (Index i = 0; i < queries.rows(); ++i) {
+      beyond = std::max({beyond, low - queries(i, column), queries(i, column) - high});
+    }
+    if (beyond <= high / 2 - low / 2) continue;
+    if (warnings.size() == 3) {
+      warnings.emplace_back("Further inputs have values far outside their known ranges too.");
+      break;
+    }
+    warnings.push_back(
+        fmt::format("Input {} has values far outside {:.10g} to {:.10g}, its range in the known "
+                    "rows. Their answers are extrapolations.",
+                    column + 1, low, high));
+  }
+  return warnings;
+}
 
 /// For known rows that all have one target, where there is nothing to fit.
 class Unanimous final : public Posterior {
@@ -56,9 +96,12 @@ class Unanimous final : public Posterior {
 
 class TabularPosterior final : public Posterior {
  public:
-  TabularPosterior(const TabularNetwork& network, const DataSet& known,
-                   const PredictOptions& options)
+  /// `known` has the given table's `columns`, in that order.
+  TabularPosterior(const TabularNetwork& network, const DataSet& known, std::vector<Index> columns,
+                   std::vector<Range> ranges, const PredictOptions& options)
       : network_(&network),
+        columns_(std::move(columns)),
+        ranges_(std::move(ranges)),
         table_(known, Random(options.seed).split(1), thread_count(options.threads), options.poll),
         cache_(network.read(table_)) {}
 
@@ -66,18 +109,14 @@ class TabularPosterior final : public Posterior {
                                    const std::function<void()>& poll) const override {
     const Committee& committee = table_.committee();
     const bool numeric = committee.num_classes() == 0;
-    Prediction result;
+    Prediction result{.warnings = extrapolations(ranges_, queries)};
     result.distributions.resize(numeric ? queries.rows() : 0);
     result.probabilities = Matrix(numeric ? 0 : queries.rows(), committee.num_classes());
-    std::vector<Index> strays((queries.rows() + query_batch - 1) / query_batch);
     const auto answer = [&](Index batch) {
       const Index first = batch * query_batch;
       const Index count = std::min(query_batch, queries.rows() - first);
-      const Opinions opinions =
-          committee.consult({queries.row(first).data(), count, queries.cols()});
-      strays[batch] =
-          std::ranges::count_if(opinions.outside, [](float x) { return x > far_outside; });
-      const EncodedQueries encoded = table_.encode(opinions);
+      const MatrixView rows(queries.row(first).data(), count, queries.cols());
+      const EncodedQueries encoded = table_.encode(committee.consult(take_columns(rows, columns_)));
       if (!numeric) {
         const Matrix chances = network_->probabilities(table_, cache_, encoded);
         std::copy_n(chances.data(), count * chances.cols(), result.probabilities.row(first).data());
@@ -90,17 +129,14 @@ class TabularPosterior final : public Posterior {
             committee.buckets().buckets, std::move(masses), units.centre, units.spread);
       }
     };
-    parallel_for(std::ssize(strays), threads, answer, poll);
-    if (std::reduce(strays.begin(), strays.end()) > 0) {
-      result.warnings.emplace_back(
-          "Some new rows have inputs far outside the range of the known rows. Their answers are "
-          "extrapolations.");
-    }
+    parallel_for((queries.rows() + query_batch - 1) / query_batch, threads, answer, poll);
     return result;
   }
 
  private:
   const TabularNetwork* network_;
+  std::vector<Index> columns_;
+  std::vector<Range> ranges_;
   TableEncoder table_;
   ContextCache cache_;
 };
@@ -118,12 +154,15 @@ class TabularModel final : public PredictNetwork {
                                                      const PredictOptions& options) const override {
     const Index rows = known.inputs.rows();
     if (rows == 0) throw InputError(fmt::format("The {} model needs a known row.", card_.name));
-    const DataSet sample = shuffled_sample(known, card_.max_rows, Random(options.seed).split(0));
+    std::vector<Index> columns = column_order(known);
+    const DataSet sample = shuffled_sample(take_columns(known, columns), card_.max_rows,
+                                           Random(options.seed).split(0));
     std::unique_ptr<Posterior> posterior;
     if (std::ranges::min(sample.targets) == std::ranges::max(sample.targets)) {
       posterior = std::make_unique<Unanimous>(sample);
     } else {
-      posterior = std::make_unique<TabularPosterior>(network_, sample, options);
+      posterior = std::make_unique<TabularPosterior>(network_, sample, std::move(columns),
+                                                     known_ranges(known), options);
     }
     if (rows > card_.max_rows) {
       posterior->warnings.insert(
@@ -162,29 +201,6 @@ PredictCard read_tabular_card(const Metadata& metadata) {
 
 std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file) {
   return std::make_shared<const TabularModel>(std::move(file));
-}
-
-DataSet shuffled_sample(const DataSet& known, Index most, Random random) {
-  const auto key = [](double x) { return std::isnan(x) ? 0 : order_key(x); };
-  std::vector<Index> order(known.targets.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](Index a, Index b) {
-    for (Index j = 0; j < known.inputs.cols(); ++j) {
-      const std::uint64_t first = key(known.inputs(a, j));
-      const std::uint64_t second = key(known.inputs(b, j));
-      if (first != second) return first < second;
-    }
-    return known.targets[a] < known.targets[b];
-  });
-  random.shuffle(std::span(order));
-  order.resize(std::min(std::ssize(order), most));
-  DataSet sample{
-      Matrix(std::ssize(order), known.inputs.cols()), {}, known.num_classes, known.is_category};
-  for (Index i = 0; i < std::ssize(order); ++i) {
-    std::ranges::copy(known.inputs.row(order[i]), sample.inputs.row(i).begin());
-    sample.targets.push_back(known.targets[order[i]]);
-  }
-  return sample;
 }
 
 }  // namespace posterity

@@ -12,7 +12,4 @@ namespace posterity {
 /// Throws InputError with the cause.
 [[nodiscard]] std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file);
 
-/// Up to `most` of the rows, in a random order that does not depend on the order given.
-[[nodiscard]] DataSet shuffled_sample(const DataSet& known, Index most, Random random);
-
 }  // namespace posterity

@@ -1,0 +1,22 @@
+// Puts a table's rows and columns in an order of their own, so that the order given cannot reach
+// the random choices of the fits.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "posterity/predict.h"
+
+namespace posterity {
+
+/// The columns, sorted by a hash of their ranks beside the targets'. Units do not change it.
+/// Columns that pair the same ranks, as in a symmetric design, keep the order given.
+[[nodiscard]] std::vector<Index> column_order(const DataSet& known);
+
+[[nodiscard]] Matrix take_columns(MatrixView inputs, std::span<const Index> columns);
+[[nodiscard]] DataSet take_columns(const DataSet& data, std::span<const Index> columns);
+
+/// Up to `most` of the rows, in a random order that does not depend on the order given.
+[[nodiscard]] DataSet shuffled_sample(const DataSet& known, Index most, Random random);
+
+}  // namespace posterity
