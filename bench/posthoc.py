@@ -60,7 +60,9 @@ def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Compariso
         return ((rows - mean) / sd)[:, :-1], rows[:, -1:]
 
     data = pair(known)[0], (pair(known)[1] - mean[-1]) / sd[-1]
-    model = nn.Sequential(nn.Linear(8, 50), nn.ReLU(), nn.Linear(50, 50), nn.ReLU(), nn.Linear(50, 1))
+    model = nn.Sequential(
+        nn.Linear(8, 50), nn.ReLU(), nn.Linear(50, 50), nn.ReLU(), nn.Linear(50, 1)
+    )
     train(model, data, nn.MSELoss(), iterations // 3)
 
     def scored(rows: Tensor, methods: dict[str, str | Posterior]) -> Comparison:
@@ -90,7 +92,9 @@ def concrete(path: Path, quick: bool) -> None:
         for name in runs[0][part].scores:
             found = [run[part].rows()[name] for run in runs]
             gains = [run[part].scores["network"].nll - run[part].scores[name].nll for run in runs]
-            means = (np.mean([each[key] for each in found]) for key in ("nll", "rmse", "crps", "cqm"))
+            means = (
+                np.mean([each[key] for each in found]) for key in ("nll", "rmse", "crps", "cqm")
+            )
             rows.append([name, *cells(map(float, means)), sum(gain > 0 for gain in gains)])
         header = ["", "NLL", "RMSE", "CRPS", "CQM", "Splits with a better NLL"]
         show(title, f"Means over {len(runs)} splits.", header, rows)
@@ -125,7 +129,12 @@ def fashion(folder: Path, quick: bool, plot: Path | None) -> None:
     names = ["Laplace", "ELLA", "VaLLA", "FMGP", "MFVI", "SNGP"]
     task = model, "classification", batches(data)
     plain = compare(
-        *task, (x, y), names, val_loader=validation, ood_loader=rotated(x, 90), iterations=iterations
+        *task,
+        (x, y),
+        names,
+        val_loader=validation,
+        ood_loader=rotated(x, 90),
+        iterations=iterations,
     )
     shifted = [compare(*task, (rotated(x, angle), y), plain.posteriors) for angle in ANGLES]
     keys = ("nll", "accuracy", "brier", "ece", "ood_auc")

@@ -113,7 +113,9 @@ def compare(
     found = Comparison({}, {}, {}, {})
     if regression:
         error = _native.rms_error(network, task, validation or train, validation is not None)
-        shift, scale = (as_tensor(each, "y_mean and y_std").cpu().flatten() for each in (y_mean, y_std))
+        shift, scale = (
+            as_tensor(each, "y_mean and y_std").cpu().flatten() for each in (y_mean, y_std)
+        )
         sd = (error * scale).expand_as(outputs)
         found.scores[_PLAIN] = scores_of(y, outputs * scale + shift, sd)
     else:

@@ -114,7 +114,13 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
                 "length_scale": length_scale,
             },
             sparse_options(
-                inducing_locations, inducing_classes, num_inducing, noise_variance, alpha, seed, extra
+                inducing_locations,
+                inducing_classes,
+                num_inducing,
+                noise_variance,
+                alpha,
+                seed,
+                extra,
             ),
             _parts(embedding, kernel),
         )

@@ -11,7 +11,7 @@ from posterity_torch._posterior import Posterior, task_of
 
 
 class MFVI(Posterior, method="mfvi", core=_native.MFVI):
-    """A normal distribution for each weight and bias of the dense, convolution and batch-norm layers.
+    """A normal distribution for each parameter of the dense, convolution and batch-norm layers.
 
     The means start at a copy of the trained weights, and are tuned unless `fixed_means`. `predict`
     gives the moments of `n_samples` draws, the same in every call. `noise_std` starts by default

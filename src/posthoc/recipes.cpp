@@ -109,11 +109,15 @@ class Fitter {
 
   std::unique_ptr<Posterior> ella() {
     const std::optional<double> precision = settings_.number("prior-precision");
-    EllaOptions options{.subsample_size = settings_.count("rows", 500),
-                        .num_directions = settings_.count("rank", 20),
+    const std::int64_t rows = settings_.count("rows", 500);
+    EllaOptions options{.subsample_size = rows,
+                        .num_directions = settings_.count("rank", std::min<std::int64_t>(rows, 20)),
                         .prior_precision = precision.value_or(1),
                         .seed = recipe_.seed};
     settings_.refuse_the_rest();
+    if (options.num_directions > rows) {
+      throw InputError(fmt::format("--rank may not exceed --rows, which is {}.", rows));
+    }
     options.sigma_noise = noise();
     auto fit = std::make_unique<Ella>(network_, task_, options);
     fit->fit(data_, {.progress = recipe_.progress});

@@ -84,18 +84,38 @@ void check_usage(const Request& request) {
 }
 
 void store_columns(const Columns& columns, Archive& archive) {
-  archive.texts["columns"] = nlohmann::json{
-      {"inputs", columns.inputs},
-      {"targets", columns.targets},
-      {"predictions", columns.predictions},
-      {"classes",
-       columns.classes}}.dump();
+  nlohmann::json all{{"inputs", columns.inputs},           {"targets", columns.targets},
+                     {"predictions", columns.predictions}, {"classes", columns.classes},
+                     {"nameless", columns.nameless},       {"formats", nlohmann::json::object()}};
+  for (const auto& [name, format] : columns.formats) {
+    all["formats"][name] = {{"unit", format.unit},
+                            {"missing_codes", format.missing_codes},
+                            {"low", format.low},
+                            {"high", format.high},
+                            {"decimal_comma", format.decimal == ','}};
+  }
+  archive.texts["columns"] = all.dump();
 }
 
 Columns stored_columns(const Archive& archive) {
   try {
-    const nlohmann::json names = nlohmann::json::parse(archive.text("columns"));
-    return {names.at("inputs"), names.at("targets"), names.at("predictions"), names.at("classes")};
+    const nlohmann::json all = nlohmann::json::parse(archive.text("columns"));
+    Columns columns;
+    all.at("inputs").get_to(columns.inputs);
+    all.at("targets").get_to(columns.targets);
+    all.at("predictions").get_to(columns.predictions);
+    all.at("classes").get_to(columns.classes);
+    all.at("nameless").get_to(columns.nameless);
+    for (const auto& [name, stored] : all.at("formats").items()) {
+      NumberColumn& format = columns.formats[name];
+      format.name = name;
+      stored.at("unit").get_to(format.unit);
+      stored.at("missing_codes").get_to(format.missing_codes);
+      stored.at("low").get_to(format.low);
+      stored.at("high").get_to(format.high);
+      format.decimal = stored.at("decimal_comma").get<bool>() ? ',' : '.';
+    }
+    return columns;
   } catch (const nlohmann::json::exception&) {
     throw InputError("The saved fit's list of columns is damaged.");
   }
@@ -107,7 +127,6 @@ class Job {
     const at::Device device = checked_device(request.device);
     if (request.network) network_ = posthoc::read_exported(*request.network, device);
     if (request.link) link_ = from_word<posthoc::Link>("--link", *request.link);
-    if (request.predict) asked_.emplace(*request.predict, request.reading);
     request.train ? fit() : load();
     results_.method = posterior_->method();
     results_.is_regression = posterior_->task().likelihood == Likelihood::regression;
@@ -141,15 +160,16 @@ class Job {
 
  private:
   void keep_warnings(const DataFile& file) {
-    results_.warnings.insert(results_.warnings.end(), file.warnings().begin(),
-                             file.warnings().end());
+    for (const std::string& warning : file.warnings()) {
+      if (std::ranges::count(results_.warnings, warning) == 0) results_.warnings.push_back(warning);
+    }
   }
 
   Batch read_labelled(DataFile& file) {
     const at::Tensor targets = file.targets(columns_);
-    Batch rows{file.inputs(columns_, network_), targets};
+    const Inputs inputs = file.inputs(columns_, network_);
     keep_warnings(file);
-    return rows;
+    return {inputs, targets};
   }
 
   /// The network's outputs, or the table's predictions.
@@ -158,10 +178,12 @@ class Job {
                     : inputs.extra.at("outputs");
   }
 
-  [[nodiscard]] posthoc::Task choose_task(const Batch& known) const {
-    const std::int64_t outputs = plain_outputs(known.inputs.slice(0, 1)).size(1);
-    const bool classifies =
-        !columns_.classes.empty() || (outputs > 1 && known.targets.size(1) == 1);
+  [[nodiscard]] posthoc::Task choose_task(const at::Tensor& targets, std::int64_t outputs) const {
+    const bool classifies = !columns_.classes.empty() || (outputs > 1 && targets.size(1) == 1);
+    const bool is_binary = targets.eq(0).logical_or(targets.eq(1)).all().item<bool>();
+    if (!classifies && is_binary && !request_.task) {
+      throw InputError("Every target is 0 or 1. Say with --task whether they are classes.");
+    }
     posthoc::Task task{classifies ? Likelihood::classification : Likelihood::regression,
                        request_.y_mean, request_.y_std};
     if (request_.task) task.likelihood = from_word<Likelihood>("--task", *request_.task);
@@ -174,6 +196,24 @@ class Job {
     }
     check_classes(std::max<std::int64_t>(outputs, 2));
     return task;
+  }
+
+  /// Signs that the model is not being used as it was trained.
+  void warn_of_misuse(const at::Tensor& outputs, const at::Tensor& targets, Likelihood likelihood) {
+    if (likelihood == Likelihood::classification) {
+      if (!network_ || outputs.min().item<double>() < 0) return;
+      if (outputs.sum(1).sub(1).abs().max().item<double>() > 1e-4) return;
+      results_.warnings.emplace_back(
+          "The network's outputs look like probabilities, and were taken as logits. Export it "
+          "without its softmax.");
+      return;
+    }
+    const at::Tensor y = posthoc::checked_targets(targets, outputs, likelihood);
+    if (y.sub(outputs).norm().le(y.sub(y.mean(0)).norm()).item<bool>()) return;
+    results_.warnings.push_back(
+        fmt::format("The model predicts the fitted rows worse than their mean does. Check {}.",
+                    network_ ? "the order and scale of the inputs, and --y-mean and --y-sd"
+                             : "that predictions and targets are in the same units"));
   }
 
   void check_classes(std::int64_t outputs) const {
@@ -191,21 +231,31 @@ class Job {
       throw InputError("Only fmgp works from --predictions. The other methods need the network.");
     }
     DataFile file(*request_.train, request_.reading);
-    columns_ = file.resolve(request_.columns, request_.ignore);
+    columns_ = file.resolve(request_.columns, request_.ignore, network_);
     Batch known = read_labelled(file);
-    const posthoc::Task task = choose_task(known);
+    // Rows from all over the file, which may be sorted.
+    const auto spread_out = [step = (known.inputs.rows() + 127) / 128](const at::Tensor& rows) {
+      return rows.slice(0, 0, rows.size(0), step);
+    };
+    const at::Tensor outputs = plain_outputs(known.inputs.map(spread_out));
+    const posthoc::Task task = choose_task(known.targets, outputs.size(1));
     if (task.likelihood == Likelihood::regression) {
       known.targets = posthoc::in_network_units(known.targets, task);
     }
+    warn_of_misuse(outputs, spread_out(known.targets), task.likelihood);
     if (request_.validation) {
       if (recipe.method > Method::valla) {
         throw InputError("--validation is for laplace, ella and valla.");
       }
-      DataFile other(*request_.validation, request_.reading);
+      DataFile other(*request_.validation, request_.reading, columns_);
       const Batch rows = read_labelled(other);
       recipe.validation = posthoc::batches_of(rows.inputs, rows.targets, request_.batch_size);
     }
-    read_asked();  // A fault in them should not wait for the fit.
+    if (request_.predict) {  // A fault in these rows should not wait for the fit.
+      asked_.emplace(*request_.predict, request_.reading, columns_);
+      if (columns_.inputs.empty()) columns_.inputs = asked_->resolve({}, {}, network_).inputs;
+      read_asked();
+    }
 
     ProgressLine line;
     recipe.progress = [&](const posthoc::Progress& progress) { line.show(progress); };
@@ -225,12 +275,15 @@ class Job {
                                !given.predictions.empty() || !given.classes.empty() ||
                                !request_.ignore.empty();
     if (archive.texts.contains("columns")) columns_ = stored_columns(archive);
+    asked_.emplace(*request_.predict, request_.reading,
+                   given.inputs.empty() ? columns_ : Columns());
     if (names_columns || columns_.inputs.empty()) {
       // What the flags leave unsaid stays as it was in the fit.
       Columns asked = given;
       if (asked.inputs.empty() && request_.ignore.empty()) asked.inputs = columns_.inputs;
       if (asked.predictions.empty()) asked.predictions = columns_.predictions;
-      Columns found = asked_->resolve(asked, request_.ignore);
+      asked.formats = columns_.formats;
+      Columns found = asked_->resolve(asked, request_.ignore, network_);
       if (found.targets.empty()) found.targets = columns_.targets;
       if (found.classes.empty()) found.classes = columns_.classes;
       std::erase_if(found.inputs, [&](const std::string& name) {
@@ -253,7 +306,6 @@ class Job {
   }
 
   void read_asked() {
-    if (!asked_) return;
     new_rows_.inputs = asked_->inputs(columns_, network_);
     if (asked_->has_targets(columns_)) new_rows_.targets = asked_->targets(columns_);
     keep_warnings(*asked_);

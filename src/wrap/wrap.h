@@ -16,6 +16,10 @@ struct Columns {
   std::vector<std::string> targets;
   std::vector<std::string> predictions;  ///< Of a model that is known only by them.
   std::vector<std::string> classes;      ///< How the target spells each output's class.
+  /// The units, ranges and decimal marks of the first table, by which later ones are read.
+  std::map<std::string, NumberColumn> formats = {};
+  /// If the first table has no header, its columns, which are named by position.
+  std::vector<std::string> nameless = {};
 };
 
 struct Request {

@@ -73,6 +73,7 @@ def test_each_method_fits_saves_and_loads_here_and_in_python(posterity, problem,
     assert (answer["method"], answer["columns"]) == (method, ["a", "b", "c"])
     assert np.array(loaded["sd"]) == pytest.approx(sd[:5], rel=1e-4)
     assert "scores" not in loaded
+    assert answer["warnings"] == []
     assert answer["quantiles"]["0.9"] == pytest.approx(stats.norm.ppf(0.9, mean, sd))
     assert answer["log_density"] == pytest.approx(stats.norm.logpdf(y, mean, sd))
     assert answer["scores"]["crps"] == pytest.approx(metrics.score_regression(y, mean, sd).crps)
@@ -90,7 +91,16 @@ def test_classes_are_named_and_tensors_give_the_same_answer(posterity, problem, 
     laplace = posthoc.Laplace(model, "classification", "all", "full", prior_precision=3)
     laplace.fit((x, labels))
     expected = laplace.predict_proba(x, "bridge").numpy()
-    flags = ["--weights", "all", "--structure", "full", "--prior-precision", "3", "--link", "bridge"]
+    flags = [
+        "--weights",
+        "all",
+        "--structure",
+        "full",
+        "--prior-precision",
+        "3",
+        "--link",
+        "bridge",
+    ]
     done = posterity.run("wrap", files, *CLASSES, *flags, "--predict", "kinds.csv", "-o", "out.csv")
     assert "Predicted 40 rows by the bridge link" in done.stdout, done.stderr
     rows = list(csv.DictReader((posterity.folder / "out.csv").read_text().splitlines()))
@@ -110,16 +120,22 @@ def test_classes_are_named_and_tensors_give_the_same_answer(posterity, problem, 
 def test_validation_rows_choose_the_noise_in_the_target_s_units(posterity, problem, files):
     model, _, x, _ = problem
     u, v = (50 + 10 * model(x) + 30 * torch.randn(40, 2)).T.tolist()
-    write_table(posterity.folder / "noisy.csv", **dict(zip("abc", x.T.tolist(), strict=True)), u=u, v=v)
+    write_table(
+        posterity.folder / "noisy.csv", **dict(zip("abc", x.T.tolist(), strict=True)), u=u, v=v
+    )
     flags = ["--validation", "noisy.csv", "--predict", "new.csv"]
-    assert np.mean(posterity.answer("wrap", files, *REGRESSION, *flags)["sd"]) == pytest.approx(30, rel=0.25)
+    assert np.mean(posterity.answer("wrap", files, *REGRESSION, *flags)["sd"]) == pytest.approx(
+        30, rel=0.25
+    )
 
 
 def test_a_table_of_predictions_needs_no_network(posterity):
     random = np.random.default_rng(0)
     x = random.uniform(0, 1000, 200)
     guess = 5000 + 300 * np.sin(x / 200)
-    write_table(posterity.folder / "t.csv", x=x, guess=guess, y=guess + 40 * random.normal(size=200))
+    write_table(
+        posterity.folder / "t.csv", x=x, guess=guess, y=guess + 40 * random.normal(size=200)
+    )
     fit = ["--train", "t.csv", "--target", "y", "--predictions", "guess", "--save", "fit"]
     assert posterity.run("wrap", *fit, "--iterations", "100", "--inducing", "8").returncode == 0
     answer = posterity.answer("wrap", "--load", "fit", "--predict", "t.csv")
@@ -129,13 +145,85 @@ def test_a_table_of_predictions_needs_no_network(posterity):
     assert variance.sqrt().flatten().numpy() == pytest.approx(answer["sd"])
 
 
+def test_class_probabilities_of_any_model_are_read_among_other_columns(posterity):
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    sure = 1 / (1 + np.exp(-8 * x))
+    y = np.where(x + random.normal(size=200) > 0, "Yes", "no")
+    write_table(posterity.folder / "t.csv", customer_id=range(1, 201), x=x, p=sure, y=y)
+    data = ["--train", "t.csv", "--predict", "t.csv", "--target", "y", "--predictions", "p"]
+    flags = ["--classes", "no,yes", "--iterations", "80", "--inducing", "4", "--rate", "0.1"]
+    answer = posterity.answer("wrap", *data, *flags)
+    assert answer["columns"] == ["x"]
+    assert answer["warnings"] == ['Left out of the fit as identifiers: "customer_id".']
+    plain = -np.log(np.where(y == "Yes", sure, 1 - sure).clip(1e-300)).mean()
+    assert answer["plain_scores"]["nll"] == pytest.approx(plain, rel=1e-4)
+    assert answer["scores"]["nll"] < 0.6 * plain
+
+
+def test_later_tables_are_read_as_the_first_was(posterity, problem, files):
+    _, _, x, y = problem
+    (a, b, c), (u, v) = x.T.tolist(), y.T.tolist()
+    lengths = [f"{value} mm" for value in a]
+    write_table(posterity.folder / "known.csv", **{"": range(40)}, a=lengths, b=b, c=c, u=u, v=v)
+    assert posterity.run("wrap", files, *REGRESSION, "--save", "fit").returncode == 0
+    load = ["wrap", files, "--load", "fit", "--predict", "new.csv"]
+    write_table(posterity.folder / "new.csv", a=lengths[:2], b=b[:2], c=c[:2], u=[1, ""], v=[1, 2])
+    answer = posterity.answer(*load)
+    assert answer["mean"] == pytest.approx(50 + 10 * problem[0](x[:2]).numpy())
+    assert answer["warnings"] == ["new.csv lacks 1 target, so there are no scores."]
+    write_table(posterity.folder / "new.csv", a=["1 cm", "2 cm"], b=b[:2], c=c[:2])
+    assert 'expected the fit\'s unit "mm"' in posterity.refusal(*load)
+
+
+def test_columns_without_names_may_not_shift(posterity, problem, files):
+    _, _, x, y = problem
+    np.savetxt(posterity.folder / "known.csv", torch.cat([y, x, x], 1), delimiter=",")
+    np.savetxt(posterity.folder / "new.csv", torch.cat([x, x], 1), delimiter=",")
+    names = ["--target", "column1,column2", "--columns", "column3,column4,column5"]
+    data = ["--train", "known.csv", "--predict", "new.csv"]
+    assert "neither names them" in posterity.refusal("wrap", files, *data, *names)
+
+
+def test_signs_of_a_misused_network_are_pointed_out(posterity, problem, files):
+    model, _, x, _ = problem
+    answer = posterity.answer("wrap", files, *REGRESSION[:4], "--predict", "new.csv")
+    assert "--y-mean" in answer["warnings"][0]
+    softened = nn.Sequential(model, nn.Softmax(1))
+    torch.export.save(torch.export.export(softened, (x[:2],)), posterity.folder / "soft.pt2")
+    answer = posterity.answer("wrap", "soft.pt2", *CLASSES, "--predict", "new.csv")
+    assert "without its softmax" in answer["warnings"][0]
+
+
+def test_an_operator_that_is_lacking_is_named(posterity, files):
+    library = torch.library.Library("mine", "DEF")
+    library.define("swish(Tensor x) -> Tensor")
+    library.impl("swish", lambda x: x * x.sigmoid(), "CompositeExplicitAutograd")
+
+    class Custom(nn.Linear):
+        def forward(self, x):
+            return torch.ops.mine.swish(super().forward(x))
+
+    exported = torch.export.export(Custom(3, 2), (torch.ones(2, 3),))
+    torch.export.save(exported, posterity.folder / "own.pt2")
+    assert "mine.swish" in posterity.refusal("wrap", "own.pt2", *REGRESSION, "--save", "fit")
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--train", "known.csv", "--target", "u"], 'shape [3], and there are 4 input columns: "a"'),
-        (["--train", "gap.csv", "--target", "y"], 'line 3, column "b": expected a number'),
+        (
+            ["--train", "known.csv", "--target", "u"],
+            'shape [3], and there are 4 input columns: "a"',
+        ),
+        (
+            ["--train", "gap.csv", "--target", "y", "--columns", "a,b,c"],
+            'line 3, column "b": expected a number',
+        ),
         (["--train", "known.csv", "--target", "u", "--ignore", "v"], "labels are 0 to 1"),
         ([*CLASSES[:-1], "no,yes"], 'expected one of "no", "yes", found "=yes"'),
+        (CLASSES[:-2], "with --classes"),
+        (["--train", "gap.csv", "--target", "y,z", "--columns", "a,c,d"], "with --task"),
         ([*REGRESSION, "--inducing", "5"], "--inducing has no effect on this fit by laplace"),
         ([*REGRESSION, "--prior-precision", "nan"], "expected a number above zero"),
         ([*REGRESSION, "--method", "swag"], "sngp"),
@@ -146,5 +234,8 @@ def test_a_table_of_predictions_needs_no_network(posterity):
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(posterity, files, flags, message):
-    write_table(posterity.folder / "gap.csv", a=[1, 2], b=[1, ""], c=[1, 2], y=[0, 1])
-    assert message in posterity.refusal("wrap", files, *flags, "--predict", "new.csv", "-o", "o.csv")
+    complete = {"a": [1, 2], "c": [1, 2], "d": [1, 2], "y": [0, 1], "z": [1, 1]}
+    write_table(posterity.folder / "gap.csv", b=[1, ""], **complete)
+    assert message in posterity.refusal(
+        "wrap", files, *flags, "--predict", "new.csv", "-o", "o.csv"
+    )

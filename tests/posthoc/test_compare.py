@@ -1,4 +1,4 @@
-"""`compare`, what FMGP, MFVI and SNGP share with the rest, and the calls that BayesiPy documents."""
+"""`compare`, what FMGP, MFVI and SNGP share with the rest, and the calls of BayesiPy."""
 
 import copy
 import pickle
@@ -47,7 +47,9 @@ def test_a_method_leaves_the_network_alone_and_survives_saving(method, likelihoo
     assert ("training", 3, 3) in steps
     assert_close(model.state_dict(), before, atol=0, rtol=0)
     assert model.training
-    assert all(parameter.grad is None and parameter.requires_grad for parameter in model.parameters())
+    assert all(
+        parameter.grad is None and parameter.requires_grad for parameter in model.parameters()
+    )
     assert_close(fit.predict(x[:7]), (mean[:7], covariance[:7]))
     assert_close(fitted(method, model, likelihood, (x, y)).predict(x), (mean, covariance))
 
@@ -93,7 +95,10 @@ def test_bayesipy_s_call_of_laplace_runs():
     network, x, y = problem("classification")
     loader = DataLoader(TensorDataset(x, y), batch_size=16)
     posterior = Laplace(
-        model=network, approximation="kron", subset_of_weights="last_layer", likelihood="classification"
+        model=network,
+        approximation="kron",
+        subset_of_weights="last_layer",
+        likelihood="classification",
     )
     posterior.fit(loader)
     mean, covariance = posterior.predict(loader)
@@ -129,7 +134,9 @@ def test_classification_is_compared_with_a_fit_of_one_s_own():
     plain = nn.functional.cross_entropy(model(x), y).item()
     assert found.scores["network"].nll == pytest.approx(plain)
     probabilities = own.predict_proba(x)
-    assert found.scores["mine"].ece == pytest.approx(metrics.score_classification(y, probabilities).ece)
+    assert found.scores["mine"].ece == pytest.approx(
+        metrics.score_classification(y, probabilities).ece
+    )
     assert found.ood_auc["mine"] == metrics.ood_auc(probabilities, own.predict_proba(9 * x))
     assert list(found.fit_seconds) == ["other"]
     with pytest.raises(ValueError, match="found 'swag'"):

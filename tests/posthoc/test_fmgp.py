@@ -147,7 +147,7 @@ def test_kmeans_finds_each_class_s_groups_with_their_own_embeddings():
     group = torch.arange(40) % 4
     x = torch.tensor([[0, 0], [0, 9], [9, 0], [9, 9]])[group] + 0.01 * noise
     fmgp = started(model, (x, group // 2), "classification", kernel="RBFxNTK", num_inducing=4)
-    distance, found = torch.cdist(fmgp.inducing_locations, x[:4]).min(1)
+    found = torch.cdist(fmgp.inducing_locations, x[:4]).argmin(1)
     assert sorted(found.tolist()) == [0, 1, 2, 3]
     assert torch.equal(fmgp.inducing_classes, found // 2)
     assert_close(fmgp.inducing_locations, torch.stack([x[group == g].mean(0) for g in found]))

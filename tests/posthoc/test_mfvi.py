@@ -55,7 +55,9 @@ def test_one_layer_s_draws_have_its_mean_and_covariance(layer):
     jacobians = torch.func.jacrev(lambda p: torch.func.functional_call(model, p, row)[0])(
         dict(model.named_parameters())
     )
-    root = torch.cat([(jacobians[n] * sd).flatten(1) for n, (_, sd) in mfvi.distributions.items()], 1)
+    root = torch.cat(
+        [(jacobians[n] * sd).flatten(1) for n, (_, sd) in mfvi.distributions.items()], 1
+    )
     expected = (root @ root.T).detach()
     # A covariance from 1,500 draws has a standard error of 4% of the largest variance.
     tolerance = {"atol": 0.15 * expected.max().item(), "rtol": 0}

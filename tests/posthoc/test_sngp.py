@@ -7,7 +7,7 @@ from torch.distributions import MultivariateNormal
 from torch.testing import assert_close
 
 from posterity import PosterityWarning
-from posterity.posthoc import SNGP
+from posterity.posthoc import SNGP, Laplace
 
 HIDDEN = ["body.0.0.weight", "body.2.0.0.weight"]
 
@@ -63,6 +63,11 @@ def test_regression_is_bayesian_linear_regression_on_the_features():
     assert_close(joint, torch.kron(asked @ covariance @ asked.T, torch.eye(2)))
     assert_close(sngp.predict(new)[1], (joint.diag().view(4, 2) + noise).diag_embed())
 
+    head = nn.Linear(16, 2, bias=False).double()
+    laplace = Laplace(head, "regression", "last_layer", "full", sigma_noise=noise**0.5)
+    laplace.fit((seen, y))
+    assert_close(sngp.predict_latent(new)[1], laplace(asked)[1])
+
     def evidence(noise):
         marginal = MultivariateNormal(0 * y.T + 0.5, seen @ seen.T + noise * torch.eye(30))
         return marginal.log_prob(y.T).sum()
@@ -114,7 +119,9 @@ def test_training_sees_the_bounded_weights():
     sngp = SNGP(model, n_random_features=16, spectral_bound=0.3)
     loss = sngp.fit([(x, y)], 1, lr=1e-12)[0]
     prior = sngp.state_dict()["tensor.beta"].square().sum() / (2 * len(x))
-    assert loss == pytest.approx((nn.functional.cross_entropy(sngp.predict(x)[0], y) + prior).item())
+    assert loss == pytest.approx(
+        (nn.functional.cross_entropy(sngp.predict(x)[0], y) + prior).item()
+    )
 
 
 def test_unusable_options_are_named():
