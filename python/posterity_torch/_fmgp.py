@@ -144,9 +144,11 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         """Fit to any model's predictions of y, or class probabilities, all in their own units.
 
         Use rows that the model was not trained on. Later calls take `(x, predictions)`.
+        `subrogate_regularizer` is off by default: it widens an accurate model's intervals.
         """
         for name in {"model", "embedding", "y_mean", "y_std"} & options.keys():
             raise InputError(f"from_predictions takes no {name}.")
+        options.setdefault("subrogate_regularizer", False)
         fmgp = cls(likelihood=likelihood, **options)
         table = (as_tensor(x, "x"), as_tensor(predictions, "predictions")), as_tensor(y, "y")
         fmgp._core = _native.FMGP.for_table(

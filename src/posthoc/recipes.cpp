@@ -22,6 +22,9 @@
 namespace posterity::posthoc {
 namespace {
 
+enum class Answer { no, yes };
+constexpr auto words(Answer) { return std::array{"no", "yes"}; }
+
 /// Hands each setting out once, so that those left over can be refused.
 class Settings {
  public:
@@ -140,9 +143,12 @@ class Fitter {
   std::unique_ptr<Posterior> fmgp() {
     FmgpOptions options{settings_.choice("kernel", FmgpKernel::rbf),
                         sparse_options(settings_, recipe_, false)};
+    options.surrogate = settings_.choice("surrogate", Answer::yes) == Answer::yes;
     const SparseFitOptions fitting = sparse_fit_options(settings_, recipe_);
     settings_.refuse_the_rest();
     options.sparse.noise_variance = std::pow(noise(), 2);
+    // The kernel then has only the errors to explain.
+    if (!options.surrogate) options.amplitude = options.sparse.noise_variance;
     auto fit = std::make_unique<Fmgp>(network_, task_, options);
     fit->fit(data_, fitting);
     return fit;
@@ -225,7 +231,8 @@ std::unique_ptr<Posterior> fit_by_recipe(const Network& network, const Task& tas
 std::unique_ptr<Posterior> fit_to_table(const Batch& table, Likelihood likelihood,
                                         const Batches& data, const Recipe& recipe) {
   Settings settings(recipe);
-  const FmgpOptions options{.sparse = sparse_options(settings, recipe, false)};
+  const FmgpOptions options{.sparse = sparse_options(settings, recipe, false),
+                            .surrogate = settings.choice("surrogate", Answer::no) == Answer::yes};
   const SparseFitOptions fitting = sparse_fit_options(settings, recipe);
   settings.refuse_the_rest();
   auto fit = std::make_unique<Fmgp>(Fmgp::for_table(table, likelihood, options));

@@ -26,6 +26,7 @@ constexpr Setting settings[]{
     {"inducing", "N", "valla, fmgp: how many inducing points; 50 by default"},
     {"inducing-start", "kmeans|random", "valla, fmgp: where they start"},
     {"kernel", "RBF|RBFxNTK", "fmgp: RBF by default"},
+    {"surrogate", "yes|no", "fmgp: the kernel must explain y too; no with --predictions"},
     {"features", "N", "sngp: how many random features; 1024 by default"},
     {"spectral-bound", "X", "sngp: on each hidden layer; its trained norm by default"},
     {"iterations", "N", "valla, fmgp, mfvi, sngp: 1000 by default"},

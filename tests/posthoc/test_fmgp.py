@@ -238,7 +238,24 @@ def test_a_boosted_tree_gets_calibrated_intervals_in_its_own_units(tmp_path):
     mean, variance = FMGP.load(tmp_path / "fit").predict((x[650:], predictions[650:]))
     assert mean.flatten().numpy() == pytest.approx(predictions[650:], rel=1e-12)
     assert metrics.score_regression(y[650:], mean, variance.sqrt()).cqm < 0.05
-    assert fmgp.predict(([[1.0, 0.0]] * np.ones(2), np.ones(1)))[1] > 4 * variance.mean()
+
+    table = x[held_out], predictions[held_out], y[held_out]
+    options = {"num_inducing": 10, "iterations": 150, "lr": 0.05, "subrogate_regularizer": True}
+    far = np.array([[1.0, 0.0]]), np.ones(1)
+    assert FMGP.from_predictions(*table, **options).predict(far)[1] > 4 * variance.mean()
+
+
+def test_a_very_accurate_model_gets_intervals_that_follow_its_errors():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, (1400, 1))
+    predictions, sd = 300 * np.sin(5 * x), 0.3 + 1.4 * x
+    y = predictions + sd * random.normal(size=x.shape)
+    table = x[:400], predictions[:400], y[:400]
+    fmgp = FMGP.from_predictions(*table, num_inducing=10, iterations=150, lr=0.03)
+    mean, variance = fmgp.predict((x[400:], predictions[400:]))
+    found = metrics.score_regression(y[400:], mean, variance.sqrt())
+    constant = metrics.score_regression(y[400:], mean, np.full(1000, (y - predictions).std()))
+    assert found.nll < constant.nll
 
 
 def test_an_overfitted_tree_s_probabilities_are_softened():

@@ -52,7 +52,9 @@ class Fmgp final : public SparseGp {
 
   /// For a table in its own units, here and in all later calls: "outputs" holds predictions of y,
   /// or class probabilities. The scales of its columns and targets are learnt from `table`, and
-  /// the noise starts at the size of the residuals. It remains to call `fit`.
+  /// the noise starts at the size of the residuals. It remains to call `fit`. Turn the surrogate
+  /// off for a model much more accurate than a sparse process: `amplitude` is then in units of the
+  /// residuals' mean square.
   [[nodiscard]] static Fmgp for_table(const Batch& table, Likelihood likelihood,
                                       FmgpOptions options = {});
 

@@ -102,6 +102,7 @@ Fmgp Fmgp::for_table(const Batch& table, Likelihood likelihood, FmgpOptions opti
     task.y_std = to_vector(spread_of(y));
     const at::Tensor residuals = y.sub(predictions).div(spread_of(y));
     options.sparse.noise_variance = std::max(residuals.square().mean().item<double>(), 1e-6);
+    if (!options.surrogate) options.amplitude *= options.sparse.noise_variance;
   }
   Fmgp made({}, task, std::move(options));
   made.input_scale_ = spread_of(table.inputs.x.to(at::kDouble));
