@@ -115,7 +115,8 @@ TEST(Tabular, TakesManyClassesWithOneRowOrNone) {
   Random random(5);
   DataSet table = normal_table(900, 2, 62, random, [&](Row x) {
     const Index c = random.below(60);
-    x[0] += static_cast<double>(c / 8 * 10);
+    const Index line = c / 8;
+    x[0] += static_cast<double>(line * 10);
     x[1] += static_cast<double>(c % 8 * 10);
     return static_cast<double>(c);
   });

@@ -326,6 +326,7 @@ KernelEstimates KernelFit::fit(const Panel& terms, const Panel& targets, int thr
 KernelEstimates KernelFit::predict(const Panel& terms) const {
   const Points all = place(terms);
   std::vector<Panel> along;
+  along.reserve(forks_.size());
   for (const Fork& fork : forks_) {
     along.push_back(fork.below == 0 ? Panel() : product(fork.direction, all.coordinates));
   }
