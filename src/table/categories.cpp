@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "base/text.h"
 #include "table/cells.h"
@@ -22,13 +23,25 @@ bool means_missing(std::string_view text, std::span<const std::string> missing) 
          !is_one_of(text, "Na Nan Nat");
 }
 
+bool has_inner_capital(std::string_view text) {
+  return std::ranges::adjacent_find(text, [](char a, char b) {
+           return a >= 'a' && a <= 'z' && b >= 'A' && b <= 'Z';
+         }) != text.end();
+}
+
 // Codes the cells of one column, row after row.
 class Coder {
  public:
-  Coder(std::string name, std::span<const std::string> missing)
-      : category_{std::move(name)}, missing_(missing) {}
+  Coder(std::string name, std::span<const std::string> missing, LetterCase letters)
+      : category_{std::move(name)}, missing_(missing), letters_(letters) {}
 
   [[nodiscard]] Index levels() const { return std::ssize(category_.levels); }
+
+  /// Whether levels were merged that hardly differ by accident: "mW" and "MW", or all there are,
+  /// as with the genotypes "AA", "Aa" and "aa".
+  [[nodiscard]] bool lost_meaning() const {
+    return merged_odd_case_ || (merged_case_ && levels() == 1);
+  }
 
   void add(const Field& field) {
     const auto [entry, is_new] = by_spelling_.try_emplace(field.trimmed());
@@ -48,27 +61,48 @@ class Coder {
  private:
   int code_of(std::string_view text) {
     if (means_missing(text, missing_)) return -1;
-    const auto [entry, is_new] = by_key_.try_emplace(level_key(text), levels());
+    const auto [entry, is_new] = by_key_.try_emplace(level_key(text, letters_), levels());
     if (is_new) category_.levels.emplace_back(text);
-    // Case can matter, as in the genotypes AA and Aa.
+    if (is_new && letters_ == LetterCase::kept) warn_of_twin(text);
     const std::string& level = category_.levels[entry->second];
-    if (level != text && !read_cell(text).is_number() && category_.warnings.empty()) {
+    if (level == text || read_cell(text).is_number()) return entry->second;
+    if (level_key(level, LetterCase::kept) != level_key(text, LetterCase::kept)) {
+      merged_case_ = true;
+      merged_odd_case_ = merged_odd_case_ || has_inner_capital(level) || has_inner_capital(text);
+    }
+    if (!std::exchange(warned_of_merger_, true)) {
       category_.warnings.push_back(fmt::format(
-          "Levels of {} that differ only in case or spacing, such as {} and {}, count as one.",
-          in_quotes(category_.name), in_quotes(level), in_quotes(text)));
+          "Levels of {} that differ only in {}spacing, such as {} and {}, count as one.",
+          in_quotes(category_.name), letters_ == LetterCase::kept ? "" : "case or ",
+          in_quotes(level), in_quotes(text)));
     }
     return entry->second;
   }
 
+  void warn_of_twin(std::string_view text) {
+    const auto [twin, is_new] = without_case_.try_emplace(level_key(text), text);
+    if (is_new || std::exchange(warned_of_twin_, true)) return;
+    category_.warnings.push_back(
+        fmt::format("Levels of {} that differ only in case, such as {} and {}, are kept apart. If "
+                    "they are one, spell them alike.",
+                    in_quotes(category_.name), in_quotes(twin->second), in_quotes(text)));
+  }
+
   Category category_;
   std::span<const std::string> missing_;
+  LetterCase letters_;
+  bool merged_case_ = false;
+  bool merged_odd_case_ = false;
+  bool warned_of_merger_ = false;
+  bool warned_of_twin_ = false;
+  std::unordered_map<std::string, std::string> without_case_;
   std::unordered_map<std::string_view, int> by_spelling_;
   std::unordered_map<std::string, int> by_key_;
 };
 
 }  // namespace
 
-std::string level_key(std::string_view text) {
+std::string level_key(std::string_view text, LetterCase letters) {
   // Beyond 1e15, different whole numbers can be the same double.
   if (const Cell cell = read_cell(text); std::abs(cell.value) < 1e15)
     return fmt::format("{}", cell.value + 0.0);
@@ -76,7 +110,8 @@ std::string level_key(std::string_view text) {
   for (text = trim_any_space(text); !text.empty();) {
     // The end is trimmed already, so only spaces at the start can go.
     const std::string_view rest = trim_any_space(text);
-    key += rest.size() < text.size() ? ' ' : to_lower(text.front());
+    const char letter = letters == LetterCase::kept ? text.front() : to_lower(text.front());
+    key += rest.size() < text.size() ? ' ' : letter;
     text = rest.size() < text.size() ? rest : text.substr(1);
   }
   return key;
@@ -84,11 +119,11 @@ std::string level_key(std::string_view text) {
 
 std::vector<std::optional<Category>> read_categories(const TableBody& table,
                                                      std::span<const Index> positions,
-                                                     Index max_levels) {
+                                                     Index max_levels, LetterCase letters) {
   std::vector<Coder> coders;
   coders.reserve(positions.size());
   for (const Index position : positions)
-    coders.emplace_back(table.names[position], table.options.missing);
+    coders.emplace_back(table.names[position], table.options.missing, letters);
   Index remaining = std::ssize(positions);
   for (Index i = 0; i < table.rows() && remaining > 0; ++i) {
     FieldReader reader = table.row(i);
@@ -103,7 +138,11 @@ std::vector<std::optional<Category>> read_categories(const TableBody& table,
   }
   std::vector<std::optional<Category>> categories(positions.size());
   for (Index c = 0; c < std::ssize(positions); ++c) {
-    if (coders[c].levels() <= max_levels) categories[c] = std::move(coders[c]).finish();
+    if (coders[c].levels() > max_levels) continue;
+    categories[c] =
+        coders[c].lost_meaning()
+            ? read_categories(table, positions.subspan(c, 1), max_levels, LetterCase::kept).front()
+            : std::move(coders[c]).finish();
   }
   return categories;
 }

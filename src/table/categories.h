@@ -1,6 +1,7 @@
 // Reads columns as categories.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -9,12 +10,16 @@
 
 namespace posterity {
 
+enum class LetterCase : std::uint8_t { ignored, kept };
+
 /// The same for all spellings of one level.
-[[nodiscard]] std::string level_key(std::string_view text);
+[[nodiscard]] std::string level_key(std::string_view text,
+                                    LetterCase letters = LetterCase::ignored);
 
 /// The columns at rising `positions` as categories; empty for one with more than `max_levels`.
-[[nodiscard]] std::vector<std::optional<Category>> read_categories(const TableBody& table,
-                                                                   std::span<const Index> positions,
-                                                                   Index max_levels);
+/// Case is kept in any event where a column shows that it has a meaning.
+[[nodiscard]] std::vector<std::optional<Category>> read_categories(
+    const TableBody& table, std::span<const Index> positions, Index max_levels,
+    LetterCase letters = LetterCase::ignored);
 
 }  // namespace posterity

@@ -23,7 +23,9 @@ class Chooser {
   Chooser(const TableBody& table, const PredictCard& model, bool are_named)
       : table_(table), model_(model), samples_(sample_columns(table)), are_named_(are_named) {}
 
-  void add_declared(Index position) { add_category(category_at(table_, position), position, true); }
+  void add_declared(Index position) {
+    add_category(category_at(table_, position, LetterCase::ignored), position, true);
+  }
 
   void add_all_but(const std::set<Index>& skipped) {
     auto [numbers, words] = split_columns(table_, samples_, skipped);
@@ -176,11 +178,11 @@ ReadVariable as_variable(const Scan& scan, Index j) {
 }
 
 ReadVariable as_variable(const Category& category, Index position) {
-  std::vector<std::pair<double, std::string>> keys;
+  std::vector<std::tuple<double, std::string, std::string_view>> keys;
   keys.reserve(category.levels.size());
   for (const std::string& level : category.levels) {
     const Cell cell = read_cell(level);
-    keys.emplace_back(cell.is_number() ? cell.value : HUGE_VAL, level_key(level));
+    keys.emplace_back(cell.is_number() ? cell.value : HUGE_VAL, level_key(level), level);
   }
   std::vector<Index> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
@@ -196,8 +198,8 @@ ReadVariable as_variable(const Category& category, Index position) {
   return read;
 }
 
-Category category_at(const TableBody& table, Index position) {
-  return read_categories(table, std::array{position}, Table::max_rows).front().value();
+Category category_at(const TableBody& table, Index position, LetterCase letters) {
+  return read_categories(table, std::array{position}, Table::max_rows, letters).front().value();
 }
 
 void require_complete(const TableBody& table, MatrixView values, std::span<const Index> positions,

@@ -14,12 +14,14 @@ namespace {
 constexpr Index few_classes = 10;
 constexpr Index many_classes = 1000;
 
-// The target's column, seen both as numbers and as levels.
+// The target's column, seen both as numbers and as levels. Classes that differ in case stay apart,
+// since a reader of the answers can add two probabilities but cannot split one.
 struct TargetColumn {
   TargetColumn(const TableBody& table, Index position)
       : sample(sample_columns(table)[position]),
         scan{{preview(table, position, sample)}},
-        category(read_categories(table, std::array{position}, many_classes).front()) {
+        category(
+            read_categories(table, std::array{position}, many_classes, LetterCase::kept).front()) {
     scan.columns.front().need = Need::essential;
     scan.values = scan_numbers(table, scan.columns);
   }
@@ -98,7 +100,8 @@ ReadVariable read_amounts(const TableBody& table, TargetColumn target, const Pre
 ReadVariable read_classes(const TableBody& table, const TargetColumn& target,
                           const PredictCard& model, std::vector<std::string>& warnings) {
   const Index position = target.column().position;
-  const Category classes = target.category ? *target.category : category_at(table, position);
+  const Category classes =
+      target.category ? *target.category : category_at(table, position, LetterCase::kept);
   if (std::ssize(classes.levels) > model.max_classes) {
     throw InputError(fmt::format(
         "{}: the target {} has {} different values, and the {} model takes at most {} classes.",

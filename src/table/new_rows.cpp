@@ -16,16 +16,23 @@ namespace {
 std::vector<double> match_levels(const TableBody& table, Index position, const Variable& known,
                                  double unseen, std::vector<std::string>& warnings) {
   std::unordered_map<std::string, double> codes;
-  for (const std::string& level : known.levels) {
-    codes.emplace(level_key(level), static_cast<double>(codes.size()));
+  std::unordered_multimap<std::string, double> without_case;
+  for (Index code = 0; code < std::ssize(known.levels); ++code) {
+    codes.emplace(level_key(known.levels[code], LetterCase::kept), code);
+    without_case.emplace(level_key(known.levels[code]), code);
   }
-  const Category found = category_at(table, position);
+  const Category found = category_at(table, position, LetterCase::kept);
   std::vector<double> by_level;
   std::vector<std::string> strangers;
   for (const std::string& level : found.levels) {
-    const auto match = codes.find(level_key(level));
-    by_level.push_back(match == codes.end() ? unseen : match->second);
-    if (match == codes.end()) strangers.push_back(level);
+    if (const auto match = codes.find(level_key(level, LetterCase::kept)); match != codes.end()) {
+      by_level.push_back(match->second);
+    } else if (const std::string key = level_key(level); without_case.count(key) == 1) {
+      by_level.push_back(without_case.find(key)->second);
+    } else {
+      by_level.push_back(unseen);
+      strangers.push_back(level);
+    }
   }
   if (!strangers.empty()) {
     const std::size_t shown = std::min<std::size_t>(strangers.size(), 5);

@@ -67,6 +67,22 @@ TEST(KnownRows, KeepTheTablesOrderAndSortTheLevels) {
   EXPECT_EQ(rows.data.num_classes, 4);
 }
 
+TEST(KnownRows, CaseTellsClassesApartAndLevelsWhereItHasAMeaning) {
+  const KnownRows rows =
+      known("gene,unit,sex,y\nAA,mW,male,a\nAa,MW,Male,A\naa,kW,female,b\nAA,mW,male,a\n");
+  EXPECT_THAT(rows.schema.inputs[0].levels, ElementsAre("AA", "Aa", "aa"));
+  EXPECT_THAT(rows.schema.inputs[1].levels, ElementsAre("kW", "MW", "mW"));
+  EXPECT_THAT(rows.schema.inputs[2].levels, ElementsAre("female", "male"));
+  EXPECT_THAT(rows.schema.target.levels, ElementsAre("A", "a", "b"));
+  EXPECT_THAT(said(rows), says(R"("a" and "A", are kept apart)", R"("Male", count as one)"));
+
+  // "aA" and "mw" could each be several levels, and so are none.
+  const NewRows found =
+      fresh(rows, "gene,unit,sex,y\naa,MW,MALE,a\nAa,KW,male,A\naA,mw,Female,B\n");
+  EXPECT_THAT(cells(found.inputs), holds({2, 1, 1, 1, 0, 1, 3, 3, 0}));
+  EXPECT_THAT(found.targets, holds({1, 0, 2}));
+}
+
 TEST(KnownRows, InferTheTask) {
   const auto with_target = [](const auto& target) {
     return known(
