@@ -176,6 +176,30 @@ TEST(Tabular, SamplesALongTableAndSaysSo) {
   for (Index i = 0; i < 3; ++i) EXPECT_NEAR(q[3 * i + 1], i == 0 ? 1 : -1, 0.06);
 }
 
+// Sums over so many equal rows round until neither a Gram matrix nor a covariance is definite.
+TEST(Tabular, KeepsItsPrecisionOnManyRepeatsOfExactlyRelatedColumns) {
+  for (const int classes : {0, 5}) {
+    Random random(classes);
+    DataSet table = normal_table(10'000, 8, classes, random, [&](Row x) {
+      for (double& cell : x)
+        cell = random.chance(0.7) ? 0 : static_cast<double>(1 + random.below(4));
+      x[6] = x[0] - x[1];
+      x[7] = x[0] + x[2];
+      return classes == 0 ? x[0] : (x[0] > 0 ? 1 : 0) + (x[1] > 2 ? 2 : 0);
+    });
+    const DataSet asked = some_rows(table, 0, 50);
+    const Prediction answer = ask(table, asked.inputs);
+    for (Index i = 0; i < 50; ++i) {
+      const double y = asked.targets[i];
+      if (classes == 0) {
+        ASSERT_NEAR(answer.distributions[i]->quantile(0.5), y, 0.1);
+      } else {
+        ASSERT_GT(answer.probabilities(i, static_cast<Index>(y)), 0.9);
+      }
+    }
+  }
+}
+
 TEST(Tabular, RefusesWhatIsPastItsLimits) {
   const auto refused = [](const DataSet& known, const char* cause) {
     EXPECT_THAT([&] { Predictor(model(), known); },

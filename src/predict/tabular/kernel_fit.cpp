@@ -13,8 +13,8 @@ namespace {
 /// Positions among the parameters.
 enum : std::uint8_t { smooth_at, rough_at, additive_at, noise_at, relevances_at };
 
-/// Single precision needs this share of a row's prior variance to be noise.
-constexpr float jitter = 2e-5F;
+/// Single precision needs at least this share of a row's prior variance to be noise.
+constexpr float least_jitter = 2e-5F;
 
 std::vector<int> first_rows(Index count) {
   std::vector<int> rows(count);
@@ -181,7 +181,7 @@ KernelFit::Points KernelFit::place(const Panel& terms) const {
   return points;
 }
 
-void KernelFit::to_root(Panel& squares, const Panel& additive) const {
+void KernelFit::to_root(Panel& squares, const Panel& additive, float jitter) const {
   to_covariances(squares, matern());
   add_product(additive, additive, Form::symmetric, squares);
   const float variance = noise();
@@ -189,10 +189,23 @@ void KernelFit::to_root(Panel& squares, const Panel& additive) const {
   invert_root(squares, variance + jitter * matern().smooth);
 }
 
+// Hundreds of equal rows can make the rounded covariance indefinite. That shows as a row that is
+// known better than its noise allows, and more jitter is then tried.
+std::vector<float> KernelFit::find_root(Region& region) const {
+  for (region.jitter = least_jitter;; region.jitter *= 10) {
+    to_root(region.root, region.points.additive, region.jitter);
+    std::vector<float> precisions = column_squares(region.root);
+    const float least = noise() + region.jitter * (matern().smooth + matern().rough);
+    const auto is_sound = [least](float precision) { return precision * least < 2; };
+    if (region.jitter > 0.01F || std::ranges::all_of(precisions, is_sound)) return precisions;
+    region.root = squared_distances(region.points.coordinates, region.points.coordinates);
+  }
+}
+
 float KernelFit::evidence(const Panel& terms, const Panel& targets) const {
   const Points points = place(terms);
   Panel root = squared_distances(points.coordinates, points.coordinates);
-  to_root(root, points.additive);
+  to_root(root, points.additive, least_jitter);
   float sum = 0;
   for (Index i = 0; i < root.rows(); ++i) sum += std::log(root[i][i]);
   for (const float square : column_squares(product(root, targets.transposed(), Form::lower))) {
@@ -207,7 +220,7 @@ std::vector<float> KernelFit::gradient(const Panel& terms, const Panel& targets)
   const Points points = place(terms);
   Panel squares = squared_distances(points.coordinates, points.coordinates);
   Panel root = squares;
-  to_root(root, points.additive);
+  to_root(root, points.additive, least_jitter);
   Panel weights = product(root, root, Form::both_lower);
   const Panel solved = product(targets, weights);
   Panel negated = solved;
@@ -305,10 +318,9 @@ KernelEstimates KernelFit::fit(const Panel& terms, const Panel& targets, int thr
       add_neighbours(region, std::move(squares), std::span(region.rows).subspan(begin, width),
                      left_out);
     }
-    to_root(region.root, region.points.additive);
+    const std::vector<float> precisions = find_root(region);
     region.weights = product(region.root, product(region.root, region.targets, Form::lower),
                              Form::lower_transposed);
-    const std::vector<float> precisions = column_squares(region.root);
     const float variance = noise();
     for (Index i = 0; i < count; ++i) {
       const int row = region.rows[i];
@@ -356,7 +368,7 @@ KernelEstimates KernelFit::predict(const Panel& terms) const {
     const std::vector<float> own = column_squares(additive);
     const std::vector<float> explained = column_squares(product(region.root, cross, Form::lower));
     for (Index i = 0; i < std::ssize(rows); ++i) {
-      const float prior = (amplitudes.smooth + amplitudes.rough + own[i]) * (1 + jitter);
+      const float prior = (amplitudes.smooth + amplitudes.rough + own[i]) * (1 + region.jitter);
       estimates.process.variance[rows[i]] = std::max(prior - explained[i], 0.0F) / variance;
     }
   }

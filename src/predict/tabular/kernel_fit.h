@@ -47,6 +47,7 @@ class KernelFit {
     Panel targets;  ///< Rows by outputs, like the weights.
     Panel root;
     Panel weights;
+    float jitter = 0;
   };
   /// Rows go to fork `below` + 1 if their coordinates reach past the threshold along the direction.
   struct Fork {
@@ -59,7 +60,10 @@ class KernelFit {
   [[nodiscard]] Points place(const Panel& terms) const;
   [[nodiscard]] Matern matern() const;
   /// Adds the rest of the covariance to squared distances, and takes `invert_root`.
-  void to_root(Panel& squares, const Panel& additive) const;
+  void to_root(Panel& squares, const Panel& additive, float jitter) const;
+  /// The same for a region whose root holds its squared distances. Returns the diagonal of the
+  /// inverse.
+  std::vector<float> find_root(Region& region) const;
   [[nodiscard]] std::vector<int> neighbourhood(const Panel& terms, Index size,
                                                Random& random) const;
   void climb(const Panel& terms, const Panel& targets, Random& random);

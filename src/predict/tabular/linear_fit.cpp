@@ -13,13 +13,20 @@ float sum_of(const std::vector<float>& values) {
 }
 
 /// Adds the penalties to the diagonal, each raised to what single precision can resolve, and
-/// takes `invert_root`.
+/// takes `invert_root`. Sums over many rows can round so far that the matrix is indefinite. That
+/// shows as a posterior variance above the prior's, and the penalties are then raised further.
 void invert_penalised(Panel& gram, std::vector<float>& penalties) {
-  for (Index j = 0; j < gram.rows(); ++j) {
-    penalties[j] = std::max(penalties[j], 2e-5F * gram[j][j]);
-    gram[j][j] += penalties[j];
+  const Panel plain = gram;
+  for (const float floor : {2e-5F, 2e-4F, 2e-3F, 2e-2F}) {
+    gram = plain;
+    for (Index j = 0; j < gram.rows(); ++j) {
+      penalties[j] = std::max(penalties[j], floor * gram[j][j]);
+      gram[j][j] += penalties[j];
+    }
+    invert_root(gram, std::ranges::min(penalties));
+    const auto is_sound = [](float variance, float penalty) { return variance * penalty < 2; };
+    if (std::ranges::equal(column_squares(gram), penalties, is_sound)) return;
   }
-  invert_root(gram, std::ranges::min(penalties));
 }
 
 /// The share of a Newton step under which no row's logit moves far enough to overshoot. There is

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <stdexcept>
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -103,7 +105,12 @@ class TabularPosterior final : public Posterior {
         columns_(std::move(columns)),
         ranges_(std::move(ranges)),
         table_(known, Random(options.seed).split(1), thread_count(options.threads), options.poll),
-        cache_(network.read(table_)) {}
+        cache_(network.read(table_)) {
+    // A NaN from any fit reaches the weights, and would reach every answer.
+    if (!std::isfinite(table_.committee().weights().front())) {
+      throw std::runtime_error("The fits lost their precision on this table. Try another seed.");
+    }
+  }
 
   [[nodiscard]] Prediction predict(MatrixView queries, int threads,
                                    const std::function<void()>& poll) const override {
