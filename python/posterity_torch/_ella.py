@@ -72,6 +72,7 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         fit ends at the best score once one is no better. `update_prior_precision` makes the
         precision `weight_decay` times the rows used.
         """
+        self._require_same_tensors()
         if update_prior_precision and weight_decay is None:
             raise InputError("update_prior_precision needs weight_decay.")
         recorded: list[dict[str, float]] = []

@@ -3,16 +3,32 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, ProgressBar, as_tensor, listener, seed_from
+from posterity_torch._inputs import Loader, ProgressBar, Reader, as_tensor, listener, seed_from
 from posterity_torch._posterior import Posterior, form_of, word
 
 
 class Linearised(Posterior):
     """A method whose covariance comes from the network's Jacobian."""
+
+    def __init__(self, model: Any, core: Any, reader: Reader) -> None:
+        super().__init__(model, core, reader)
+        self._tensors = _tensors_of(model)
+
+    def _restore(self, archive: Any) -> None:
+        super()._restore(archive)
+        self._tensors = _tensors_of(self.model)
+
+    def _require_same_tensors(self) -> None:
+        """A fit reads the tensors that the model had at first, and would miss their successors."""
+        if list(map(id, self._tensors)) != list(map(id, _tensors_of(self.model))):
+            raise InputError(
+                f"The model has had tensors replaced since this {type(self).__name__} was made, "
+                "as by a move to another device. Make it again."
+            )
 
     def __call__(
         self,
@@ -82,6 +98,10 @@ class Linearised(Posterior):
         """`predict_latent`, but with `joint` the mean is flat."""
         mean, covariance = self.predict_latent(x, joint=joint)
         return mean.flatten() if joint else mean, covariance
+
+
+def _tensors_of(model: Any) -> list[Tensor]:
+    return [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
 
 
 def search_by_calls(

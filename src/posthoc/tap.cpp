@@ -173,10 +173,16 @@ LayerCall last_layer(const Network& network, const Inputs& inputs,
   const c10::NoGradGuard guard;
   std::optional<LayerCall> last;
   const auto keep = [&](const LayerCall& call) {
-    if (call.kind != LayerKind::dense || !call.weight_index) return;
-    if (!name || network.parameter_names[*call.weight_index] == *name + ".weight") last = call;
+    const std::optional<std::size_t>& weight = call.weight_index;
+    if (call.kind != LayerKind::dense) return;
+    if (!name || (weight && network.parameter_names[*weight] == *name + ".weight")) last = call;
   };
   std::ignore = run_tapped(network, inputs, network.weights, Mode::evaluation, keep);
+  if (last && !last->weight_index) {
+    throw InputError(
+        "The last dense layer's weight is computed, as by weight norm. Make it a plain parameter, "
+        "or choose other weights.");
+  }
   if (last) return *last;
   throw InputError(name ? fmt::format("The network ran no dense layer named \"{}\".", *name)
                         : "The network has no dense layer to take as its last.");

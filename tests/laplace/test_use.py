@@ -104,6 +104,19 @@ def test_a_wrong_label_late_in_the_data_leaves_the_last_fit(make_problem, method
     assert_close(posterior.predict(problem.new), before)
 
 
+def test_a_model_whose_tensors_were_replaced_is_not_fitted_with_the_old_ones(problem, method):
+    posterior = method(problem.model, problem.likelihood)
+    problem.model.load_state_dict(copy.deepcopy(problem.model.state_dict()), assign=True)
+    with pytest.raises(InputError, match="tensors replaced"):
+        fit(posterior, problem.batches())
+
+
+def test_a_computed_last_layer_is_not_passed_over(problem):
+    nn.utils.parametrizations.weight_norm(problem.model[-1])
+    with pytest.raises(InputError, match="weight is computed"):
+        Laplace(problem.model, problem.likelihood).fit(problem.batches())
+
+
 def test_threads_may_share_a_fit(problem):
     laplace = fit(Laplace(problem.model, problem.likelihood, "all"), problem.batches())
     own, expected = list(map(id, problem.model.parameters())), laplace.predict(problem.new)
