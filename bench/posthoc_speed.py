@@ -93,7 +93,7 @@ def laplace_rows(problem: Problem, subset: str, structure: str) -> Iterator[Row]
         fit = library.Laplace(copy.deepcopy(problem.model), problem.likelihood, subset, structure)
 
         def predict() -> Tensor:
-            answers = [fit(part) for part in problem.new.split(problem.batch)]
+            answers = [fit(part) for part in torch.split(problem.new, problem.batch)]
             return torch.cat([each[1] if isinstance(each, tuple) else each for each in answers])
 
         fitting, _ = timed(lambda: fit.fit(problem.loader))

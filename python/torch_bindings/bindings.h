@@ -15,7 +15,7 @@ using namespace py::literals;
 /// Held while C++ works. Autograd needs the GIL released, and must run even where the caller has
 /// turned it off.
 struct Working {
-  py::gil_scoped_release release;
+  py::gil_scoped_release release = py::gil_scoped_release();  // Its constructor is explicit.
   c10::InferenceMode autograd{false};
 };
 using Work = py::call_guard<Working>;

@@ -99,7 +99,7 @@ Batches batches_of(const Inputs& inputs, const at::Tensor& targets, std::int64_t
   const std::int64_t rows = inputs.rows();
   const auto generator = shuffle ? std::optional(generator_from(*shuffle)) : std::nullopt;
   const auto start = [=]() -> Batches::Cursor {
-    const at::Tensor order = generator ? at::randperm(rows, *generator) : at::Tensor();
+    const at::Tensor order = generator ? at::randperm(rows, generator) : at::Tensor();
     return [=, end = std::int64_t{0}]() mutable -> std::optional<Batch> {
       if (end >= rows) return std::nullopt;
       const std::int64_t begin = std::exchange(end, end + batch_size);

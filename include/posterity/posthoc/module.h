@@ -17,8 +17,8 @@ using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 /// For a holder such as `torch::nn::Sequential`, or a shared pointer to a `torch::nn::Module` with
 /// `forward(Tensor)`. Each part's mode is set for a pass and then put back.
 template <class Module>
-[[nodiscard]] Network network_of(Module module) {
-  const auto forward = [module](const Inputs& inputs, Mode mode) mutable -> at::Tensor {
+[[nodiscard]] Network network_of(const Module& module) {
+  const auto forward = [module = module](const Inputs& inputs, Mode mode) mutable -> at::Tensor {
     struct Modes {
       std::vector<std::pair<decltype(module->modules()[0].get()), bool>> before;
       // Parents come first, so each part's own mode is the last one it is given.

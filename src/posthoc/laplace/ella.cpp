@@ -204,7 +204,8 @@ EllaHistory Ella::accumulate(const Batches& data, const EllaFitOptions& options)
   std::int64_t batches = 0;
   const auto add_and_validate = [&](const Batch& batch) {
     add(batch);
-    if ((++batches == 1 || batches % options.validation_steps == 0) && !improves()) throw Stop();
+    ++batches;
+    if ((batches == 1 || batches % options.validation_steps == 0) && !improves()) throw Stop();
   };
   try {
     if (options.validation) {

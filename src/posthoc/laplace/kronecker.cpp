@@ -123,7 +123,8 @@ class Kronecker : public Curvature {
       std::vector variances{variances_[i]};
       const Block first = turned.blocks[0];
       if (!first.inputs.defined()) variances[0] = variances[0].flatten();
-      if (++i < layers_.size() && first.inputs.defined() && !layers_[i].a.sum.defined() &&
+      ++i;
+      if (i < layers_.size() && first.inputs.defined() && !layers_[i].a.sum.defined() &&
           jacobian.blocks[i].slopes.is_same(jacobian.blocks[i - 1].slopes) &&
           layers_[i].g.vectors.is_same(layers_[i - 1].g.vectors)) {
         turned.blocks.push_back({first.slopes});  // The layer's bias.

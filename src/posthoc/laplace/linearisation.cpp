@@ -141,8 +141,10 @@ void Linearisation::probe(const Inputs& example) {
   const at::Tensor weights =
       at::tensor({1.0, -2.0, 3.5}, at::kDouble).to(options_).view({rows, 1, 1});
   std::vector<at::Tensor> leaves;
-  for (const std::int64_t i : selection_.parameters)
+  leaves.reserve(selection_.parameters.size());
+  for (const std::int64_t i : selection_.parameters) {
     leaves.push_back(network_.weights.parameters[i]);
+  }
   const std::vector<at::Tensor> expected =
       gradients(trace.outputs(), leaves, {(aimed.directions.given * weights).squeeze(1)});
 
@@ -238,6 +240,7 @@ Jacobian Linearisation::jacobian(const Inputs& inputs, const JacobianOptions& op
   if (!selection_.entries.defined()) return result;
 
   std::vector<at::Tensor> columns;
+  columns.reserve(orders_.size());
   for (std::size_t i = 0; i < orders_.size(); ++i) {
     columns.push_back(columns_of(result, result.blocks[i], entries_by_parameter_[i]));
   }

@@ -107,6 +107,7 @@ class Process : public Curvature {
   [[nodiscard]] at::Tensor kernel_with(const Jacobian& other) const {
     if (!independent_) return tangent_kernel(other, rows_).flatten(2).flatten(0, 1).unsqueeze(0);
     std::vector<at::Tensor> kernels;
+    kernels.reserve(rows_.outputs.size(1));
     for (std::int64_t c = 0; c < rows_.outputs.size(1); ++c) {
       kernels.push_back(
           tangent_kernel(of_output(other, c), of_output(rows_, c)).squeeze(3).squeeze(1));
