@@ -165,10 +165,22 @@ def fashion(folder: Path, quick: bool, plot: Path | None) -> None:
         shifted[1].plot().save(plot)
 
 
+def pretrained_resnet() -> nn.Module:
+    # timm imports torchvision, whose wheel on PyPI loads its operators only beside a CUDA torch,
+    # and fails unless these two exist. A classifier calls neither.
+    if torch.version.cuda is None:
+        for name in ("nms", "qnms"):
+            schema = "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"
+            torch.library.define(f"torchvision::{name}", schema)
+    timm = importlib.import_module("timm")
+    model: nn.Module = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    return model.eval()
+
+
 def resnet(method: str, folder: Path, quick: bool) -> None:
     """Memory only: the images are not ImageNet's, and their labels are drawn from the network."""
     torch.manual_seed(0)
-    model = importlib.import_module("timm").create_model("resnet18.a1_in1k", pretrained=True).eval()
+    model = pretrained_resnet()
     small = read_fashion(folder, "t10k")[0][: 48 if quick else 272]
     x = (nn.functional.interpolate(small, 224, mode="bilinear").repeat(1, 3, 1, 1) - 0.45) / 0.225
     with torch.no_grad():
