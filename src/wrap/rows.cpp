@@ -134,7 +134,8 @@ void DataFile::leave_out_strays(Columns& columns,
   std::ranges::copy_if(
       table_->names(), std::back_inserter(choice.ignore),
       [&](const std::string& name) { return std::ranges::count(columns.inputs, name) == 0; });
-  const Inputs chosen = choose_inputs(*table_, {.name = "wrapped", .missing = true}, choice);
+  const Inputs chosen = choose_inputs(
+      *table_, {.name = "wrapped", .max_columns = Table::max_columns, .missing = true}, choice);
   if (network && !fills(std::ssize(chosen.columns), network->row_shape)) return;
   columns.inputs.clear();
   for (const Variable& column : chosen.columns) columns.inputs.push_back(column.name);
