@@ -42,6 +42,23 @@ at::Tensor shaped(const at::Tensor& flat, std::vector<std::int64_t> shape, const
   return flat.view(shape);
 }
 
+// Spreadsheets end a table with lines of bare separators.
+Table without_empty_end(const Table& table, std::vector<std::string>& warnings) {
+  const TableBody& body = table.body();
+  const std::size_t last = body.text.find_last_not_of(std::string(" \r\n") + body.separator);
+  const auto first_empty = std::ranges::upper_bound(body.row_starts, last);
+  if (first_empty == body.row_starts.begin() || first_empty == body.row_starts.end()) return table;
+  warnings = body.warnings;
+  warnings.push_back(fmt::format("Left out {} at the end of {}.",
+                                 counted(body.row_starts.end() - first_empty, "empty row"),
+                                 body.source));
+  ReadOptions options = body.options;
+  options.encoding = "UTF-8";
+  options.separator = body.separator;
+  if (options.skip_footer) options.skip_footer = 0;
+  return Table::parse(body.text.substr(0, *first_empty), body.source, options);
+}
+
 // Names that come from positions shift when a column is left out, unless it is among the last.
 void check_nameless_columns(const Table& table, const Columns& known) {
   const std::size_t width = table.names().size();
@@ -69,7 +86,7 @@ DataFile::DataFile(const std::string& path, ReadOptions options, const Columns& 
     if (!options.skip_footer && std::ranges::any_of(known.classes, names_summary)) {
       options.skip_footer = 0;
     }
-    table_ = Table::read(path, options);
+    table_ = without_empty_end(Table::read(path, options), warnings_);
     check_nameless_columns(*table_, known);
     return;
   }

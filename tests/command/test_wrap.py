@@ -172,6 +172,12 @@ def test_later_tables_are_read_as_the_first_was(posterity, problem, files):
     answer = posterity.answer(*load)
     assert answer["mean"] == pytest.approx(50 + 10 * problem[0](x[:2]).numpy())
     assert answer["warnings"] == ["new.csv lacks 1 target, so there are no scores."]
+    (posterity.folder / "new.csv").write_text("a;b;c\n0,5;0;1,5\n;;\n;;\n")
+    answer = posterity.answer(*load)
+    assert answer["mean"] == pytest.approx(
+        50 + 10 * problem[0](torch.tensor([[0.5, 0, 1.5]])).numpy()
+    )
+    assert answer["warnings"] == ["Left out 2 empty rows at the end of new.csv."]
     write_table(posterity.folder / "new.csv", a=["1 cm", "2 cm"], b=b[:2], c=c[:2])
     assert 'expected the fit\'s unit "mm"' in posterity.refusal(*load)
 
