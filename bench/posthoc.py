@@ -35,7 +35,7 @@ def train(model: nn.Module, data: Pair, loss: nn.Module, epochs: int) -> None:
     optimiser = torch.optim.Adam(model.parameters(), lr=2e-3, weight_decay=1e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
     for _ in range(epochs):
-        for rows in torch.randperm(len(data[0])).split(100):
+        for rows in torch.split(torch.randperm(len(data[0])), 100):
             optimiser.zero_grad()
             loss(model(data[0][rows]), data[1][rows]).backward()
             optimiser.step()
@@ -184,8 +184,8 @@ def resnet(method: str, folder: Path, quick: bool) -> None:
     small = read_fashion(folder, "t10k")[0][: 48 if quick else 272]
     x = (nn.functional.interpolate(small, 224, mode="bilinear").repeat(1, 3, 1, 1) - 0.45) / 0.225
     with torch.no_grad():
-        logits = torch.cat([model(part) for part in x.split(16)])
-    y = torch.distributions.Categorical(logits=logits).sample()
+        logits = torch.cat([model(part) for part in torch.split(x, 16)])
+    y = torch.multinomial(logits.softmax(1), 1, replacement=True).flatten()
     data, start = batches((x[16:], y[16:]), 16), time.process_time()
     fit: Posterior
     if method == "laplace":
