@@ -16,12 +16,20 @@ namespace {
 
 /// The least-squares layer in its dual form, which is the cheaper at the sizes of training.
 at::Tensor describe(const Parameters& parameters, const at::Tensor& coordinates,
-                    const at::Tensor& targets, Index context) {
+                    const at::Tensor& targets, Index context, bool trend) {
   const at::Tensor phases =
       coordinates.matmul(parameters["basis.frequencies"] * BasisUnits::frequency);
   const at::Tensor amplitudes =
       (parameters["basis.amplitudes"] * BasisUnits::amplitude).exp() / std::sqrt(phases.size(-1));
-  const at::Tensor values = at::cat({phases.cos(), phases.sin()}, -1) * amplitudes.repeat({2});
+  at::Tensor values = at::cat({phases.cos(), phases.sin()}, -1) * amplitudes.repeat({2});
+  at::Tensor prior_variance = amplitudes.to(at::kDouble).square().sum();
+  if (trend) {
+    const at::Tensor lines =
+        at::constant_pad_nd(coordinates, {1, 0}, 1) *
+        (parameters["basis.slopes"] * BasisUnits::amplitude + BasisUnits::resting_slope).exp();
+    values = at::cat({values, lines}, -1);
+    prior_variance = prior_variance + lines.slice(1, context).to(at::kDouble).square().sum(-1);
+  }
   const at::Tensor noise =
       (parameters["basis.noise"].to(at::kDouble) * BasisUnits::noise + BasisUnits::resting_noise)
           .exp() +
@@ -35,8 +43,7 @@ at::Tensor describe(const Parameters& parameters, const at::Tensor& coordinates,
   const at::Tensor weights = inverse.matmul(y.unsqueeze(-1));
   const at::Tensor precision = inverse.diagonal(0, 1, 2);
   const at::Tensor residuals = weights.squeeze(-1) / precision;
-  const at::Tensor unexplained =
-      amplitudes.to(at::kDouble).square().sum() - (across.matmul(inverse) * across).sum(-1);
+  const at::Tensor unexplained = prior_variance - (across.matmul(inverse) * across).sum(-1);
 
   const at::Tensor mean = at::cat({y - residuals, across.matmul(weights).squeeze(-1)}, 1);
   const at::Tensor variance = at::cat({precision.reciprocal(), unexplained.relu() + noise}, 1);
@@ -72,8 +79,9 @@ at::Tensor forward(const Parameters& parameters, const PfnNetwork& network,
       parameters.upload(encoded.coordinates, {count, rows, settings.card.max_columns}), context};
   at::Tensor guess = parameters.upload(guesses, {count, 1, 2});
   if (settings.basis > 0) {
-    const at::Tensor described = describe(
-        parameters, tokens.coordinates, parameters.upload(encoded.targets, {count, rows}), context);
+    const at::Tensor described =
+        describe(parameters, tokens.coordinates, parameters.upload(encoded.targets, {count, rows}),
+                 context, settings.trend);
     tokens.states = tokens.states + apply_linear(parameters, "embed_basis", described);
     guess = described.slice(1, context);
   }

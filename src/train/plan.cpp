@@ -57,7 +57,8 @@ std::string prediction_model(const CheckedPrior& prior, const Resources& resourc
       : resources.core_minutes > 4 ? 4
                                    : 3);
   if (prior.prior().job == Job::regression) {
-    return text + fmt::format("buckets = {}\nbasis = 64\n", large ? 1024 : 512);
+    return text + fmt::format("buckets = {}\nouter_buckets = 24\nbasis = 64\ntrend = \"linear\"\n",
+                              large ? 1024 : 512);
   }
   const auto seen = static_cast<int>(range_of(prior, classes_of).second);
   return text + fmt::format("classes = {}\n", prior.prior().classes.value_or(std::max(seen, 2)));

@@ -45,7 +45,7 @@ const Architecture& find_architecture(const Metadata& metadata) {
         "width",       "heads",          "hidden",        "blocks",         "buckets",
         "basis",       "length",         "variance",      "noise_variance", "length_shape",
         "length_rate", "variance_shape", "variance_rate", "units",          "activation",
-        "classes"}},
+        "classes",     "outer_buckets",  "trend"}},
       {"tabular",
        make_tabular_trainer,
        {"max_rows", "max_columns", "max_classes", "queries", "width", "heads", "hidden", "blocks"}},

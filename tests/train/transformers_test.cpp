@@ -20,26 +20,33 @@ using testing::ThrowsMessage;
 // form and its kernel in single precision. Core uses its cache, and the primal form in double.
 TEST(PfnNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
   for (const std::string name : {"gp", "gp-hyper", "bnn"}) {
-    const TensorFile file = decode_safetensors(shipped_model(name));
-    const PfnSettings settings = read_pfn_settings(file.metadata);
-    Parameters parameters;
-    const PfnNetwork network(settings, read_scaling(settings, file.metadata),
-                             parameters.creator(Random(0)));
-    parameters.load(file.tensors);
-    for (const auto& [context, columns] : {std::pair<Index, Index>{0, 2}, {7, 2}, {90, 5}}) {
-      Random random(context);
-      const DataSet set = PredictModel::load(name).draw(
-          settings.card.regression ? Task::regression : Task::classification, context + 9, columns,
-          random);
-      const at::Tensor learned = forward(parameters, network, {&set, 1}, context)[0].exp();
-      const Floats outputs = network.answer(network.read({set.inputs.data(), context, columns},
-                                                         std::span(set.targets).first(context)),
-                                            {set.inputs.row(context).data(), 9, columns});
-      at::Tensor core = borrow(outputs.data(), {9, network.outputs()});
-      core =
-          settings.card.regression ? core.div(core.sum(1, true)) : core.slice(1, 0, 2).softmax(1);
-      EXPECT_LT(core.sub(learned).abs().sum(1).max().item<double>(), settings.basis ? 5e-3 : 2e-4)
-          << name << " with " << context << " rows";
+    for (const bool trend : {false, true}) {
+      TensorFile file = decode_safetensors(shipped_model(name));
+      if (trend) {  // No shipped model has one.
+        if (!file.metadata.contains("basis")) continue;
+        file.metadata["trend"] = "linear";
+        file.tensors["basis.slopes"] = {{6}, {0.1F, -0.2F, 0, 0.2F, -0.1F, -0.3F}};
+      }
+      const PfnSettings settings = read_pfn_settings(file.metadata);
+      Parameters parameters;
+      const PfnNetwork network(settings, read_scaling(settings, file.metadata),
+                               parameters.creator(Random(0)));
+      parameters.load(file.tensors);
+      for (const auto& [context, columns] : {std::pair<Index, Index>{0, 2}, {7, 2}, {90, 5}}) {
+        Random random(context);
+        const DataSet set = PredictModel::load(name).draw(
+            settings.card.regression ? Task::regression : Task::classification, context + 9,
+            columns, random);
+        const at::Tensor learned = forward(parameters, network, {&set, 1}, context)[0].exp();
+        const Floats outputs = network.answer(network.read({set.inputs.data(), context, columns},
+                                                           std::span(set.targets).first(context)),
+                                              {set.inputs.row(context).data(), 9, columns});
+        at::Tensor core = borrow(outputs.data(), {9, network.outputs()});
+        core =
+            settings.card.regression ? core.div(core.sum(1, true)) : core.slice(1, 0, 2).softmax(1);
+        EXPECT_LT(core.sub(learned).abs().sum(1).max().item<double>(), settings.basis ? 5e-3 : 2e-4)
+            << name << " with " << context << " rows";
+      }
     }
   }
 }

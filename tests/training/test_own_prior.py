@@ -52,6 +52,16 @@ def test_a_regression_model_nears_the_closed_form(level_model):
     assert -0.02 < np.mean(gaps) < 0.1  # Ignoring the known rows costs 1.6.
 
 
+def test_rare_levels_are_predicted_as_sharply_as_usual_ones(level_model):
+    """14 above the centre is in the outermost of the equal shares, or next to it."""
+    x, noise = np.linspace(0, 1, 16)[:, None], np.random.default_rng(2).normal(size=16)
+    widths = [
+        np.ptp(PFNRegressor(level_model).fit(x, 1e9 + at + noise).predict_quantiles([[0.5]]))
+        for at in (0, 14)
+    ]
+    assert widths[1] < 1.4 * widths[0]
+
+
 def test_the_command_evaluates_and_samples_it(level_model, tmp_path):
     found = json.loads(command("evaluate", level_model, "--json").stdout)
     assert (found["model"], found["sets"], found["columns"], found["queries"]) == (

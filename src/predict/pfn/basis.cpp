@@ -5,10 +5,11 @@
 
 namespace posterity {
 
-BasisLayer::BasisLayer(const ParameterSource& source, int inputs, int functions)
+BasisLayer::BasisLayer(const ParameterSource& source, int inputs, int functions, bool trend)
     : frequencies_(source("basis.frequencies", {inputs, functions / 2})),
       amplitudes_(source("basis.amplitudes", {functions / 2})),
       noise_(source("basis.noise", {1})),
+      slopes_(trend ? source("basis.slopes", {inputs + 1}) : nullptr),
       inputs_(inputs),
       pairs_(functions / 2) {}
 
@@ -19,7 +20,7 @@ double BasisLayer::noise() const {
 
 Eigen::MatrixXd BasisLayer::evaluate(const Floats& coordinates) const {
   const Index rows = std::ssize(coordinates) / inputs_;
-  Eigen::MatrixXd values(2 * pairs_, rows);
+  Eigen::MatrixXd values(2 * pairs_ + (slopes_ ? inputs_ + 1 : 0), rows);
   for (Index j = 0; j < pairs_; ++j) {
     const double amplitude =
         std::exp(BasisUnits::amplitude * amplitudes_[j]) / std::sqrt(pairs_ * noise());
@@ -31,6 +32,13 @@ Eigen::MatrixXd BasisLayer::evaluate(const Floats& coordinates) const {
       }
       values(j, i) = amplitude * std::cos(phase);
       values(pairs_ + j, i) = amplitude * std::sin(phase);
+    }
+  }
+  for (Index d = 0; slopes_ && d <= inputs_; ++d) {
+    const double slope = std::exp(BasisUnits::amplitude * slopes_[d] + BasisUnits::resting_slope) /
+                         std::sqrt(noise());
+    for (Index i = 0; i < rows; ++i) {
+      values(2 * Index{pairs_} + d, i) = slope * (d == 0 ? 1 : coordinates[i * inputs_ + d - 1]);
     }
   }
   return values;

@@ -10,10 +10,11 @@ namespace posterity {
 /// Function pair j is a_j (cos w_j.x, sin w_j.x), with standard normal coefficients and noise of
 /// variance v. The parameters are stored so that Adam's equal steps suit them all:
 /// w = 2 frequencies, a = exp(4 amplitudes) sqrt(2 / functions), v = least_noise + exp(8 noise -
-/// 6).
+/// 6). A trend adds the functions b_0 and b_d x_d, with b = exp(4 slopes - 1).
 struct BasisUnits {
   static constexpr double frequency = 2;
   static constexpr double amplitude = 4;
+  static constexpr double resting_slope = -1;
   static constexpr double noise = 8;
   static constexpr double resting_noise = -6;
   static constexpr double least_noise = 2e-5;
@@ -33,7 +34,7 @@ struct BasisFit {
 
 class BasisLayer {
  public:
-  BasisLayer(const ParameterSource& source, int inputs, int functions);
+  BasisLayer(const ParameterSource& source, int inputs, int functions, bool trend);
 
   [[nodiscard]] BasisFit fit(const Floats& coordinates, const Floats& targets) const;
   /// Rows by `basis_outputs`. `targets` is given for the rows of the fit, and empty for queries.
@@ -48,6 +49,7 @@ class BasisLayer {
   const float* frequencies_;
   const float* amplitudes_;
   const float* noise_;
+  const float* slopes_;  ///< Null without a trend.
   int inputs_;
   int pairs_;
 };

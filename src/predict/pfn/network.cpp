@@ -17,7 +17,7 @@ PfnNetwork::PfnNetwork(PfnSettings settings, PfnScaling scaling, const Parameter
       norm_(source, "norm", settings_.shape.width),
       head_(source, "head", settings_.shape.width, outputs_) {
   if (settings_.basis > 0) {
-    basis_.emplace(source, settings_.card.max_columns, settings_.basis);
+    basis_.emplace(source, settings_.card.max_columns, settings_.basis, settings_.trend);
     embed_basis_.emplace(source, "embed_basis", basis_outputs, settings_.shape.width);
   }
   if (settings_.card.regression) {

@@ -54,6 +54,22 @@ Spread spread_of(std::vector<double> values) {
   return spread;
 }
 
+/// A target in an outer bucket costs nats however well the known rows place it. So each is cut into
+/// `parts` that widen outwards, and a tail as wide as the whole begins at the sample's extreme.
+Buckets divide_outer(const Buckets& buckets, int parts) {
+  if (parts == 0) return buckets;
+  const Index last = buckets.size() - 1;
+  std::vector<double> borders(buckets.borders().begin() + 1, buckets.borders().end() - 1);
+  for (const auto& [start, width] : {std::pair(borders.front(), -buckets.width(0)),
+                                     std::pair(borders.back(), buckets.width(last))}) {
+    for (int i = 1; i <= parts; ++i) borders.push_back(start + width * i * i / (parts * parts));
+    borders.push_back(start + 2 * width);
+  }
+  std::ranges::sort(borders);
+  borders.erase(std::ranges::unique(borders).begin(), borders.end());
+  return Buckets(std::move(borders));
+}
+
 }  // namespace
 
 int PfnSettings::features() const {
@@ -85,6 +101,12 @@ PfnSettings read_pfn_settings(const Metadata& metadata) {
   if (metadata.contains("basis")) {
     settings.basis = whole_entry(metadata, "basis", 0, card.regression ? 1024 : 0, width_block);
   }
+  if (metadata.contains("outer_buckets")) {
+    settings.outer_buckets = whole_entry(metadata, "outer_buckets", 0, settings.buckets / 4);
+  }
+  settings.trend =
+      metadata.contains("trend") && choice_entry(metadata, "trend", {"none", "linear"}) == "linear";
+  if (settings.trend && settings.basis == 0) throw InputError("\"trend\" needs \"basis\"");
   return settings;
 }
 
@@ -106,8 +128,9 @@ PfnScaling measure_scaling(const PfnSettings& settings, std::span<const DataSet>
     scaling.inputs.push_back(spread_of(std::move(column)));
   if (settings.card.regression) {
     scaling.target = spread_of(targets);
-    scaling.buckets = std::make_shared<const Buckets>(
-        Buckets::of_equal_mass(std::move(targets), settings.buckets));
+    const int outer = settings.outer_buckets;
+    scaling.buckets = std::make_shared<const Buckets>(divide_outer(
+        Buckets::of_equal_mass(std::move(targets), settings.buckets - 2 * outer), outer));
   }
   return scaling;
 }

@@ -15,8 +15,10 @@ struct PfnSettings {
   /// Empty for a prior that is not built into the library.
   std::optional<FunctionPrior> prior;
   TransformerShape shape;
-  int buckets = 0;  ///< The most that the head has; tied targets leave fewer.
-  int basis = 0;    ///< Functions in the least-squares layer, or 0 for none.
+  int buckets = 0;        ///< The most that the head has; tied targets leave fewer.
+  int outer_buckets = 0;  ///< How many of them, on each side, divide the outermost equal share.
+  int basis = 0;          ///< Sines and cosines in the least-squares layer, or 0 for no such layer.
+  bool trend = false;     ///< Whether that layer also has a constant and the inputs themselves.
 
   /// The numbers that describe a row to the network.
   [[nodiscard]] int features() const;
