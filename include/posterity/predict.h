@@ -39,11 +39,11 @@ struct PredictCard {
   std::string description;
   std::string prior;
   bool regression = false;
-  int max_classes = 0;    ///< 0 for a model that does not classify.
-  int min_columns = 1;    ///< Narrower tables are refused,
-  int max_columns = 0;    ///< and so are wider ones.
-  int max_rows = 0;       ///< More known rows are answered with a warning.
-  bool missing = false;   ///< Whether it takes missing cells.
+  int max_classes = 0;      ///< 0 for a model that does not classify.
+  int min_columns = 1;      ///< Narrower tables are refused,
+  int max_columns = 0;      ///< and so are wider ones.
+  int max_rows = 0;         ///< More known rows are answered with a warning.
+  bool missing = false;     ///< Whether it takes missing cells.
   bool categories = false;  ///< Whether it takes category columns.
 };
 

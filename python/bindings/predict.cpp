@@ -247,7 +247,10 @@ void define_prediction(py::module_& module) {
   py::class_<PredictModel>(module, "PredictModel")
       .def(py::init(&PredictModel::load))
       .def_static("shipped", &PredictModel::shipped)
-      .def_property_readonly("missing", [](const PredictModel& m) { return m.card().missing; });
+      .def_property_readonly("missing", [](const PredictModel& m) { return m.card().missing; })
+      .def_property_readonly("own_classes", [](const PredictModel& m) {
+        return m.card().prior == "own" ? m.card().max_classes : 0;
+      });
 
   py::class_<Distributions>(module, "Distributions")
       .def("__len__", &Distributions::size)

@@ -137,6 +137,10 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
                 raise InputError("y has a missing label. Leave such rows out of the fit.")
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
+        if classes is None and y.dtype.kind in "iuf":
+            # The classes of a user's prior need not be interchangeable, so they keep its numbers.
+            own = np.arange(self._load_model().own_classes)
+            classes = own if len(own) and np.isin(y, own).all() else None
         self.classes_: NDArray[Any] = np.unique(y if classes is None else classes)
         if classes is not None and not (y[:, None] == self.classes_).any(axis=1).all():
             raise InputError("y has a label that is not among `classes`.")

@@ -88,6 +88,8 @@ def reliability_plot(scores: Mapping[str, RegressionScores | ClassificationScore
     regression = {isinstance(each, RegressionScores) for each in scores.values()}
     if len(regression) != 1:
         raise InputError("expected one or more scores, all of regression or of classification.")
-    titles = ("Level of the interval", "Coverage") if True in regression else ("Confidence", "Accuracy")
+    titles = (
+        ("Level of the interval", "Coverage") if True in regression else ("Confidence", "Accuracy")
+    )
     curves = [(name, each.promised, each.observed) for name, each in scores.items()]
     return Plot(_core.reliability_svg(curves, *titles))

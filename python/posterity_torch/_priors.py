@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -19,8 +20,9 @@ def describe(
 ) -> dict[str, Any]:
     if not callable(sampler):
         raise InputError(f"A prior is a function of a NumPy generator, found {sampler!r:.80}.")
+    named = sampler.func if isinstance(sampler, partial) else sampler
     if name is None:
-        name = getattr(sampler, "__name__", "").strip("<>") or type(sampler).__name__
+        name = getattr(named, "__name__", "").strip("<>") or type(named).__name__
     if task is None:
         task = "regression" if draw(sampler, name, 0)[1].dtype.kind == "f" else "classification"
     if task not in get_args(Task):
@@ -29,7 +31,7 @@ def describe(
         "draw": lambda seed: draw(sampler, name, seed),
         "task": task,
         "name": name,
-        "description": (sampler.__doc__ or "A prior of your own").strip().partition("\n")[0],
+        "description": (named.__doc__ or "A prior of your own").strip().partition("\n")[0],
         "classes": classes,
     }
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -21,10 +20,14 @@ def sum_over_processes(tensor: torch.Tensor) -> None:
         ) from error
 
 
-@contextmanager
-def joined(device: str) -> Iterator[dict[str, Any]]:
-    """The options that place this process in the caller's group, in one made for the call if
-    `torchrun` started it, or else alone."""
+def leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+def join(device: str) -> dict[str, Any]:
+    """The options that place this process in the caller's group, in a new one if `torchrun` started
+    it, or else alone. A new group lasts until exit, since a second would find stale addresses."""
     makes_group = not dist.is_initialized() and int(os.environ.get("WORLD_SIZE", "1")) > 1
     if device == "cuda" and "LOCAL_RANK" in os.environ:
         device = f"cuda:{os.environ['LOCAL_RANK']}"
@@ -33,14 +36,11 @@ def joined(device: str) -> Iterator[dict[str, Any]]:
         dist.init_process_group(
             "nccl" if on_gpu else "gloo", device_id=torch.device(device) if on_gpu else None
         )
+        atexit.register(leave)
     together = dist.is_initialized()
-    try:
-        yield {
-            "device": device,
-            "rank": dist.get_rank() if together else 0,
-            "processes": dist.get_world_size() if together else 1,
-            "sum": sum_over_processes,
-        }
-    finally:
-        if makes_group:
-            dist.destroy_process_group()
+    return {
+        "device": device,
+        "rank": dist.get_rank() if together else 0,
+        "processes": dist.get_world_size() if together else 1,
+        "sum": sum_over_processes,
+    }

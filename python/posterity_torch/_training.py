@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from posterity._core import InputError
 from posterity_torch import _native
 from posterity_torch._priors import Sampler, Task, describe
-from posterity_torch._team import joined
+from posterity_torch._team import join
 
 PathLike = str | os.PathLike[str]
 
@@ -66,6 +66,8 @@ def train(
     """
     if precision not in ("auto", "float32", "bfloat16"):
         raise InputError(f"precision must be auto, float32 or bfloat16, found {precision!r}.")
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function or None, found {progress!r}.")
     own = None
     if isinstance(prior, str | os.PathLike):
         if recipe is not None:
@@ -73,25 +75,29 @@ def train(
         recipe = prior
     else:
         own = describe(prior, task, name, classes)
+        if output is None:
+            output = f"{own['name']}.safetensors"
     if recipe is not None and (minutes, steps, seed) != (10, None, 0):
         raise InputError("A recipe sets its own steps and seed; leave out minutes, steps and seed.")
 
-    with joined(device) as team:
-        show = progress if team["rank"] == 0 else None
-        options = team | {
-            "output": output,
-            "checkpoint": checkpoint,
-            "resume": resume,
-            "start_from": None if start_from is None else os.fspath(start_from),
-            "snapshots": snapshots,
-            "threads": threads if threads is not None else share_of_cores(),
-            "precision": precision,
-            "progress": lambda *state: show(Progress(*state)) if show else None,
-        }
-        if recipe is not None:
-            return Path(_native.train_recipe(recipe, own, options))
-        budget = {"minutes": minutes, "steps": steps, "seed": seed}
-        return Path(_native.train_prior(own, options | budget))
+    team = join(device)
+    show = progress if team["rank"] == 0 else None
+    if own and task is None and show is print_checkpoints:
+        print(f"Training for {own['task']}, by the targets' type; `task` sets it.", file=sys.stderr)
+    options = team | {
+        "output": output,
+        "checkpoint": checkpoint,
+        "resume": resume,
+        "start_from": None if start_from is None else os.fspath(start_from),
+        "snapshots": snapshots,
+        "threads": threads if threads is not None else share_of_cores(),
+        "precision": precision,
+        "progress": lambda *state: show(Progress(*state)) if show else None,
+    }
+    if recipe is not None:
+        return Path(_native.train_recipe(recipe, own, options))
+    budget = {"minutes": minutes, "steps": steps, "seed": seed}
+    return Path(_native.train_prior(own, options | budget))
 
 
 def share_of_cores() -> int | None:
@@ -113,6 +119,6 @@ def sample(
     plots to `report`. Of draws with different numbers of columns, the commonest are kept."""
     if output is None and report is None:
         raise InputError("Give `output`, `report` or both.")
-    if sets < 1:
-        raise InputError(f"sets must be at least 1, found {sets}.")
+    if sets < 1 or seed < 0:
+        raise InputError(f"sets must be at least 1 and seed at least 0, found {sets} and {seed}.")
     _native.write_draws(describe(prior, task, None, None), sets, seed, output, report)

@@ -97,6 +97,25 @@ ReadVariable read_amounts(const TableBody& table, TargetColumn target, const Pre
   return as_variable(target.scan, 0);
 }
 
+// The classes of a user's prior need not be interchangeable. So labels that are all among its
+// numbers keep them, and the classes that the known rows lack stay possible.
+ReadVariable with_own_classes(ReadVariable read, const PredictCard& model) {
+  if (model.prior != "own") return read;
+  std::vector<std::string> all(model.max_classes);
+  for (int k = 0; k < model.max_classes; ++k) all[k] = std::to_string(k);
+  std::vector<double> numbers;
+  for (const std::string& level : read.variable.levels) {
+    const auto found = std::ranges::find(all, level);
+    if (found == all.end()) return read;
+    numbers.push_back(static_cast<double>(found - all.begin()));
+  }
+  for (double& code : read.values) {
+    if (!std::isnan(code)) code = numbers[static_cast<std::size_t>(code)];
+  }
+  read.variable.levels = std::move(all);
+  return read;
+}
+
 ReadVariable read_classes(const TableBody& table, const TargetColumn& target,
                           const PredictCard& model, std::vector<std::string>& warnings) {
   const Index position = target.column().position;
@@ -112,11 +131,12 @@ ReadVariable read_classes(const TableBody& table, const TargetColumn& target,
   if (target.has_words() && target.column().tally.is_numeric()) {
     warn_of_mixture(table, position, target.sample, warnings);
   }
-  if (classes.levels.size() == 1) {
+  ReadVariable read = with_own_classes(as_variable(classes, position), model);
+  if (read.variable.levels.size() == 1) {
     warnings.push_back(fmt::format("Every known row has the class {}, so every new row gets it.",
                                    in_quotes(classes.levels.front())));
   }
-  return as_variable(classes, position);
+  return read;
 }
 
 }  // namespace

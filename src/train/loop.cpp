@@ -7,6 +7,7 @@
 #include <cmath>
 #include <future>
 #include <numbers>
+#include <span>
 
 #include "base/files.h"
 #include "train/optimiser.h"
@@ -32,13 +33,19 @@ TensorFile model_at(std::int64_t step, const TrainerSetup& setup, const Tensors&
 
 /// Loads the checkpoint, and returns the number of steps that it has behind it.
 std::int64_t resume(const std::string& bytes, const std::filesystem::path& checkpoint,
-                    const Recipe& recipe, Parameters& parameters, Optimiser& optimiser) {
+                    const Recipe& recipe, const Tensors& extra, Parameters& parameters,
+                    Optimiser& optimiser) {
   try {
     TensorFile file = decode_safetensors(bytes);
     const std::int64_t step = whole_entry(file.metadata, "step", 1, INT_MAX);
     file.metadata.erase("step");
     file.metadata.erase("training_sets");
-    if (file.metadata != recipe.metadata) {
+    const auto is_stored = [&](const auto& entry) {
+      return file.tensors.contains(entry.first) &&
+             std::ranges::equal(std::as_bytes(std::span(file.tensors.at(entry.first).values)),
+                                std::as_bytes(std::span(entry.second.values)));
+    };
+    if (file.metadata != recipe.metadata || !std::ranges::all_of(extra, is_stored)) {
       throw InputError("it was made from another recipe or prior");
     }
     parameters.load(file.tensors);
@@ -87,13 +94,14 @@ double learning_rate(const Stage& stage, std::int64_t done, bool cosine) {
 }
 
 /// Sets the weights and the optimiser as the options ask, and returns the number of steps done.
-std::int64_t begin(const TrainerSetup& setup, Optimiser& optimiser,
+std::int64_t begin(const TrainerSetup& setup, const Tensors& extra, Optimiser& optimiser,
                    const std::filesystem::path& checkpoint, const TrainOptions& options) {
   const bool found = options.team.rank == 0 && std::filesystem::exists(checkpoint);
   const std::string bytes = broadcast(options.team, found ? read_file(checkpoint) : "",
                                       setup.parameters.compute().device);
   if (found || !bytes.empty()) {
-    if (options.resume) return resume(bytes, checkpoint, setup.recipe, setup.parameters, optimiser);
+    if (options.resume)
+      return resume(bytes, checkpoint, setup.recipe, extra, setup.parameters, optimiser);
     throw InputError(
         fmt::format("{} is left from an earlier run. Pass --resume to continue it, or "
                     "delete it to start again.",
@@ -109,7 +117,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
   const Recipe& recipe = setup.recipe;
   const Team& team = options.team;
   Optimiser optimiser(recipe, setup.parameters);
-  TrainProgress progress{.step = begin(setup, optimiser, checkpoint, options)};
+  TrainProgress progress{.step = begin(setup, extra, optimiser, checkpoint, options)};
   for (const Stage& stage : recipe.stages) {
     progress.steps += stage.steps;
     if (stage.batch % team.size == 0) continue;

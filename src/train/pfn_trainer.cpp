@@ -34,7 +34,7 @@ class Source {
     std::vector<DataSet> draws(share.count);
     parallel_for(share.count, own_ ? 1 : threads_, [&](Index i) {
       const Random stream = random.split(share.first + i);
-      draws[i] = own_ ? fitted(own_->draw(stream)) : built_in(rows, stream);
+      draws[i] = own_ ? fitted(own_draw(stream)) : built_in(rows, stream);
     });
     return draws;
   }
@@ -58,9 +58,22 @@ class Source {
     return std::visit([&](const auto& p) { return sample(p, rows, columns, random); }, *prior_);
   }
 
+  /// A width too rare for the survey is one that the model will refuse, so it is drawn again.
+  [[nodiscard]] DataSet own_draw(Random random) const {
+    DataSet draw = own_->draw(random);
+    for (int attempt = 0; attempt < 20 && !has_room(draw); ++attempt) {
+      draw = own_->draw(random.split(attempt));
+    }
+    return draw;
+  }
+
+  [[nodiscard]] bool has_room(const DataSet& draw) const {
+    return draw.inputs.cols() >= card_.min_columns && draw.inputs.cols() <= card_.max_columns;
+  }
+
   [[nodiscard]] DataSet fitted(DataSet draw) const {
     const std::string& name = own_->prior().name;
-    if (draw.inputs.cols() < card_.min_columns || draw.inputs.cols() > card_.max_columns) {
+    if (!has_room(draw)) {
       throw InputError(fmt::format(
           "The prior \"{}\" returned {} columns, and the model was laid out for {} to {}.", name,
           draw.inputs.cols(), card_.min_columns, card_.max_columns));
@@ -68,7 +81,7 @@ class Source {
     if (draw.num_classes > card_.max_classes) {
       throw InputError(
           fmt::format("The prior \"{}\" returned the class {}, and the model was laid out for 0 "
-                      "to {}. Say how many classes there are.",
+                      "to {}. Say how many classes there are, and start again.",
                       name, draw.num_classes - 1, card_.max_classes - 1));
     }
     draw.num_classes = card_.max_classes;

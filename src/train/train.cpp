@@ -203,10 +203,10 @@ std::int64_t affordable_steps(const CheckedPrior& prior, Resources resources, co
   return most;
 }
 
-/// The recipe of the checkpoint, so that a resumed run keeps to its plan, or else a new one.
+/// A new recipe or, where timing decided it, the checkpoint's, so that a resumed run keeps to it.
 std::string recipe_for(const CheckedPrior& prior, const Budget& budget, const Destination& to,
                        const TrainOptions& options) {
-  if (fs::exists(to.checkpoint)) {
+  if (!budget.steps && fs::exists(to.checkpoint)) {
     std::string text;
     open_model(to.checkpoint, {},
                [&](const TensorFile& file) { text = text_entry(file.metadata, "recipe"); });

@@ -33,7 +33,9 @@ def test_regression_scores_match_their_definitions(random):
     assert scores.rmse == pytest.approx(reference.root_mean_squared_error(y, mean))
     assert scores.crps == pytest.approx(np.mean(list(map(crps, y, mean, sd))))
     assert scores.observed == pytest.approx(coverage)
-    assert scores.cqm == pytest.approx(integrate.trapezoid(np.pad(abs(coverage - levels), 1), dx=0.1))
+    assert scores.cqm == pytest.approx(
+        integrate.trapezoid(np.pad(abs(coverage - levels), 1), dx=0.1)
+    )
 
 
 @pytest.mark.parametrize("sd", [1e-100, 1e100])

@@ -1,8 +1,10 @@
 """From a user's function to a model that the command and the estimators load."""
 
+import itertools
 import json
 import subprocess
 import threading
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -85,6 +87,64 @@ def test_a_classifier_learns_from_sets_of_any_size(tmp_path):
     for labels in (x[:, 0] > 0, x[:, 0] < 0):
         fit = PFNClassifier(model).fit(x, labels)
         assert fit.predict([[-1.0], [1.0]]).tolist() == [labels[0], labels[-1]]
+        assert "classes 0 to 2, and the known rows have 2" in fit.warnings_[0]
+
+
+def test_labels_keep_the_priors_numbers_when_some_are_absent(tmp_path):
+    def grades(rng):
+        x = rng.normal(size=12)
+        return x, np.digitize(x, [-0.5, 0.5])
+
+    model = train(grades, steps=60, output=tmp_path / "m", progress=None)
+    fit = PFNClassifier(model).fit([[0.0], [1.5]], [1, 2])
+    assert fit.predict([[-1.5], [0.0], [1.5]]).tolist() == [0, 1, 2]
+    (tmp_path / "known.csv").write_text("x,y\n0.0,1\n1.5,2\n")
+    (tmp_path / "new.csv").write_text("x\n0.0\n")
+    files = tmp_path / "known.csv", tmp_path / "new.csv"
+    found = json.loads(command("predict", *files, "-t", "y", "--model", model, "--json").stdout)
+    np.testing.assert_allclose(found["probabilities"], fit.predict_proba([[0.0]]), atol=1e-5)
+
+
+@pytest.mark.parametrize("outlier", [0, 5000])
+def test_counts_lie_in_the_middle_of_their_buckets(outlier, tmp_path):
+    """With outliers, there are more whole numbers in the range than buckets."""
+
+    def counts(rng):
+        return rng.random(12), rng.poisson(1, 12) + outlier * (rng.random(12) < 0.001)
+
+    model = train(counts, steps=80, task="regression", output=tmp_path / "m", progress=None)
+    x, y = np.linspace(0, 1, 8)[:, None], [0, 1, 0, 2, 1, 0, 3, 1]
+    answer = PFNRegressor(model).fit(x, y).predict_distribution([[0.5]])
+    below = [answer.cdf(k - 0.5)[0] for k in range(4)]
+    np.testing.assert_allclose(
+        np.diff(below, prepend=0), np.exp(-1) * np.array([0, 1, 1, 0.5]), atol=0.08
+    )
+
+
+def test_a_width_too_rare_for_the_survey_is_drawn_again(tmp_path):
+    calls = itertools.count()
+
+    def mostly_narrow(rng):
+        return rng.random((6, 2 if next(calls) == 2010 else 1)), rng.random(6)
+
+    assert train(mostly_narrow, steps=3, output=tmp_path / "m", progress=None).exists()
+    assert next(calls) == 1 + 2000 + 3 * 16 + 1
+
+
+def test_resuming_refuses_another_prior_or_plan(tmp_path):
+    def sign(rng, way=1):
+        x = rng.normal(size=8)
+        return x, (way * x > 0).astype(int)
+
+    def stop(state):
+        if state.step == 11:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train(sign, steps=20, output=tmp_path / "m", progress=stop)
+    for prior, steps in ((partial(sign, way=-1), 20), (sign, 40)):
+        with pytest.raises(InputError, match="another recipe or prior"):
+            train(prior, steps=steps, output=tmp_path / "m", resume=True, progress=None)
 
 
 def test_a_clustering_model_is_timed_loaded_and_evaluated(tmp_path):

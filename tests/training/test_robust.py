@@ -156,12 +156,13 @@ def test_a_lost_worker_ends_the_run_and_the_team_resumes(tmp_path):
     assert "Process 0 of 2 lost another worker" in error
     assert not output.exists()
 
-    team = start_team(output, 30)
+    team = start_team(output, 30, AGAIN="1")
     said = [process.communicate(timeout=120)[0] for process in team]
     assert [process.returncode for process in team] == [0, 0]
     assert said[0].startswith("11 ")
     assert said[1] == ""
     assert b"batch = 32" in output.read_bytes()
+    assert (tmp_path / "model.again").exists()
 
 
 def test_torchrun_trains_by_a_recipe(tmp_path):

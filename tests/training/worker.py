@@ -41,3 +41,5 @@ if __name__ == "__main__":
         progress=show,
         **plan,
     )
+    if "AGAIN" in os.environ:
+        train(line, steps=1, output=f"{output}.again", threads=1, progress=None)

@@ -105,6 +105,12 @@ class PfnModel final : public PredictNetwork {
           fmt::format("There are {} known rows, and the {} model was trained on up to {}.", rows,
                       card().name, card().max_rows));
     }
+    if (!function_prior() && known.num_classes < card().max_classes) {
+      posterior->warnings.push_back(fmt::format(
+          "The {} model has the classes 0 to {}, and the known rows have {}, which were taken for "
+          "its first. If they are others, label them with the model's numbers.",
+          card().name, card().max_classes - 1, known.num_classes));
+    }
     return posterior;
   }
 

@@ -70,6 +70,31 @@ Buckets divide_outer(const Buckets& buckets, int parts) {
   return Buckets(std::move(borders));
 }
 
+/// Whole numbers get borders half-way between them: a bucket each where there are enough, and an
+/// empty tail on either side.
+Buckets place_buckets(std::vector<double> targets, const Spread& spread,
+                      const PfnSettings& settings) {
+  const bool whole = std::ranges::all_of(
+      targets, [](double y) { return y == std::floor(y) && std::abs(y) < 1e15; });
+  const double span = spread.high - spread.low + 1;
+  if (whole && span + 2 <= settings.buckets) {
+    std::vector<double> borders{spread.low - 1.5};
+    for (int i = 0; i <= span; ++i) borders.push_back(spread.low - 0.5 + i);
+    borders.push_back(spread.high + 0.5 + std::ceil(span / 4));
+    return Buckets(std::move(borders));
+  }
+  const int outer = settings.outer_buckets;
+  Buckets buckets =
+      divide_outer(Buckets::of_equal_mass(std::move(targets), settings.buckets - 2 * outer), outer);
+  if (!whole) return buckets;
+  std::vector<double> borders = buckets.borders();
+  for (double& border : borders) {
+    border = border > spread.low ? std::floor(border) + 0.5 : std::ceil(border) - 0.5;
+  }
+  borders.erase(std::ranges::unique(borders).begin(), borders.end());
+  return Buckets(std::move(borders));
+}
+
 }  // namespace
 
 int PfnSettings::features() const {
@@ -128,9 +153,8 @@ PfnScaling measure_scaling(const PfnSettings& settings, std::span<const DataSet>
     scaling.inputs.push_back(spread_of(std::move(column)));
   if (settings.card.regression) {
     scaling.target = spread_of(targets);
-    const int outer = settings.outer_buckets;
-    scaling.buckets = std::make_shared<const Buckets>(divide_outer(
-        Buckets::of_equal_mass(std::move(targets), settings.buckets - 2 * outer), outer));
+    scaling.buckets = std::make_shared<const Buckets>(
+        place_buckets(std::move(targets), scaling.target, settings));
   }
   return scaling;
 }
