@@ -112,13 +112,14 @@ def test_counts_lie_in_the_middle_of_their_buckets(outlier, tmp_path):
     def counts(rng):
         return rng.random(12), rng.poisson(1, 12) + outlier * (rng.random(12) < 0.001)
 
-    model = train(counts, steps=80, task="regression", output=tmp_path / "m", progress=None)
+    model = train(counts, steps=5, task="regression", output=tmp_path / "m", progress=None)
     x, y = np.linspace(0, 1, 8)[:, None], [0, 1, 0, 2, 1, 0, 3, 1]
     answer = PFNRegressor(model).fit(x, y).predict_distribution([[0.5]])
-    below = [answer.cdf(k - 0.5)[0] for k in range(4)]
-    np.testing.assert_allclose(
-        np.diff(below, prepend=0), np.exp(-1) * np.array([0, 1, 1, 0.5]), atol=0.08
-    )
+    for k in range(4):
+        below, at, above = (answer.cdf(k + step)[0] for step in (-0.5, 0, 0.5))
+        assert at - below == pytest.approx(above - at, rel=1e-4)
+        assert answer.log_density(k - 0.45)[0] == answer.log_density(k + 0.45)[0]
+        assert answer.log_density(k + 0.45)[0] != answer.log_density(k + 0.55)[0]
 
 
 def test_a_width_too_rare_for_the_survey_is_drawn_again(tmp_path):

@@ -16,7 +16,7 @@ calls = itertools.count(1)
 
 
 def dying_line(rng):
-    """The second process dies in its 13th step, after 2,000 draws for the survey."""
+    # The second process dies in its 13th step, after 2,000 draws for the survey.
     if next(calls) > 2000 + 12 * 16 and os.environ["RANK"] == "1":
         os._exit(9)
     return line(rng)
