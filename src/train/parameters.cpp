@@ -51,6 +51,7 @@ void Parameters::load(const Tensors& tensors) {
 double Parameters::add_gradient(Index parts, int threads,
                                 const std::function<at::Tensor(Index)>& loss) const {
   std::vector<at::Tensor> inputs;
+  inputs.reserve(leaves_.size());
   for (const auto& [name, leaf] : leaves_) inputs.push_back(leaf);
   std::vector<std::vector<at::Tensor>> gradients(parts);
   std::vector<at::Tensor> losses(parts);
