@@ -37,7 +37,28 @@ add_executable(posterity ${command_sources} src/train/recipe.cpp) # `sample` rea
 target_link_libraries(posterity PRIVATE posterity::core posterity_internals CLI11::CLI11)
 # Optimising CLI11 further only lengthens the build.
 set_source_files_properties(src/cli/main.cpp PROPERTIES
-  COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
+  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
+  COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
+# Nor does it pay for these, which run once and outside every inner loop.
+file(GLOB cold_sources src/report/predict/*.cpp src/cli/models.cpp src/cli/predict.cpp)
+foreach(name checks draws evaluation page plots reliability story svg)
+  list(APPEND cold_sources src/report/${name}.cpp)
+endforeach()
+list(FILTER cold_sources EXCLUDE REGEX "/results.cpp$")
+set_source_files_properties(${cold_sources} src/analysis/saved_fit.cpp src/cluster/mixture_json.cpp
+  src/predict/pfn/settings.cpp src/train/recipe.cpp
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+
+# These shorten the first command's build. The larger builds go without, since ccache and
+# clang-tidy cannot read GCC's precompiled headers.
+if(NOT POSTERITY_TORCH AND NOT POSTERITY_PYTHON AND NOT POSTERITY_TESTS)
+  foreach(target posterity_core posterity)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem>
+      <functional> <map> <memory> <numeric> <optional> <ranges> <span> <string> <variant> <vector>
+      <fmt/format.h> src/base/eigen.h)
+    set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
+  endforeach()
+endif()
 
 if(POSTERITY_PYTHON OR POSTERITY_TESTS)
   # The scripts in bench/ build and run these. They are built with the tests, so they keep compiling.
