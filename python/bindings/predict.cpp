@@ -7,6 +7,7 @@
 #include "borrowed_frame.h"
 #include "options.h"
 #include "posterity/predict_report.h"
+#include "table/own_classes.h"
 
 namespace posterity::python {
 namespace {
@@ -248,8 +249,8 @@ void define_prediction(py::module_& module) {
       .def(py::init(&PredictModel::load))
       .def_static("shipped", &PredictModel::shipped)
       .def_property_readonly("missing", [](const PredictModel& m) { return m.card().missing; })
-      .def_property_readonly("own_classes", [](const PredictModel& m) {
-        return m.card().prior == "own" ? m.card().max_classes : 0;
+      .def("own_classes", [](const PredictModel& m, const std::vector<std::string>& labels) {
+        return own_classes(m.card(), labels);
       });
 
   py::class_<Distributions>(module, "Distributions")

@@ -14,7 +14,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
-from posterity._core import InputError
+from posterity._core import InputError, PredictModel
 from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
 from posterity._messages import reword, reworded_errors, warn
@@ -35,7 +35,7 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Read the known rows `X`, an array or a frame, and their targets `y`."""
-        return self._fit_rows(X, y, lambda: self._read_targets(y))
+        return self._fit_rows(X, y, lambda _: self._read_targets(y))
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
@@ -114,7 +114,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Read the known rows `X`, an array or a frame, and their labels `y`."""
-        return self._fit_rows(X, y, lambda: self._read_labels(y, self.classes))
+        return self._fit_rows(X, y, lambda model: self._read_labels(y, model))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class for each row of `X`."""
@@ -130,17 +130,17 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         with np.errstate(divide="ignore"):
             return np.log(self._answers(X)["probabilities"])
 
-    def _read_labels(self, y: Any, classes: ArrayLike | None) -> tuple[Floats, list[str]]:
+    def _read_labels(self, y: Any, model: PredictModel) -> tuple[Floats, list[str]]:
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
             y = column_or_1d(y, warn=True)
             if y.dtype.kind == "O" and any(map(_is_gap, y)):
                 raise InputError("y has a missing label. Leave such rows out of the fit.")
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
+        classes = self.classes
         if classes is None and y.dtype.kind in "iuf":
-            # The classes of a user's prior need not be interchangeable, so they keep its numbers.
-            own = np.arange(self._load_model().own_classes)
-            classes = own if len(own) and np.isin(y, own).all() else None
+            own = model.own_classes([str(int(label)) for label in np.unique(y)])
+            classes = [int(label) for label in own] or None
         self.classes_: NDArray[Any] = np.unique(y if classes is None else classes)
         if classes is not None and not (y[:, None] == self.classes_).any(axis=1).all():
             raise InputError("y has a label that is not among `classes`.")

@@ -140,7 +140,10 @@ class Predictor(Estimator):
         self.steps = steps
 
     def _fit_rows(
-        self, X: Any, y: ArrayLike, read_targets: Callable[[], tuple[Floats, list[str]]]
+        self,
+        X: Any,
+        y: ArrayLike,
+        read_targets: Callable[[_core.PredictModel], tuple[Floats, list[str]]],
     ) -> Self:
         """`read_targets` gives `y` as numbers in an array of its own, and the classes' names."""
         # If this fit fails, the last one must not answer for the new columns.
@@ -153,7 +156,7 @@ class Predictor(Estimator):
         model = self._load_model()
         with reworded_errors():
             data = self._read_inputs(X, model)
-            targets, classes = read_targets()
+            targets, classes = read_targets(model)
             if len(targets) != len(data["values"]):
                 check_consistent_length(data["values"], targets)
             name = getattr(y, "name", None)

@@ -7,6 +7,7 @@
 #include "table/categories.h"
 #include "table/inputs.h"
 #include "table/names.h"
+#include "table/own_classes.h"
 
 namespace posterity {
 namespace {
@@ -97,20 +98,11 @@ ReadVariable read_amounts(const TableBody& table, TargetColumn target, const Pre
   return as_variable(target.scan, 0);
 }
 
-// The classes of a user's prior need not be interchangeable. So labels that are all among its
-// numbers keep them, and the classes that the known rows lack stay possible.
 ReadVariable with_own_classes(ReadVariable read, const PredictCard& model) {
-  if (model.prior != "own") return read;
-  std::vector<std::string> all(model.max_classes);
-  for (int k = 0; k < model.max_classes; ++k) all[k] = std::to_string(k);
-  std::vector<double> numbers;
-  for (const std::string& level : read.variable.levels) {
-    const auto found = std::ranges::find(all, level);
-    if (found == all.end()) return read;
-    numbers.push_back(static_cast<double>(found - all.begin()));
-  }
+  std::vector<std::string> all = own_classes(model, read.variable.levels);
+  if (all.empty()) return read;
   for (double& code : read.values) {
-    if (!std::isnan(code)) code = numbers[static_cast<std::size_t>(code)];
+    if (!std::isnan(code)) code = std::stoi(read.variable.levels[static_cast<std::size_t>(code)]);
   }
   read.variable.levels = std::move(all);
   return read;
