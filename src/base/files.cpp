@@ -2,14 +2,19 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <system_error>
 
+#include "base/memory.h"
+#include "base/signals.h"
+#include "base/text.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -17,61 +22,171 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string failure(std::string_view action, const fs::path& path) {
-  return fmt::format("{}: cannot {} it: {}.", path.string(), action,
-                     std::generic_category().message(errno));
+// Small enough to be still in the cache when it is watched.
+constexpr std::size_t piece_bytes = 256U << 10U;
+
+[[noreturn]] void refuse(std::string_view action, std::string_view name) {
+  throw InputError(
+      fmt::format("{}: cannot {} it: {}.", name, action, std::generic_category().message(errno)));
+}
+
+std::string size_text(std::size_t bytes) {
+  if (bytes == 0 || bytes % mebibyte != 0) return counted(static_cast<Index>(bytes), "byte");
+  return bytes % gibibyte == 0 ? fmt::format("{} GiB", bytes / gibibyte)
+                               : fmt::format("{} MiB", bytes / mebibyte);
+}
+
+// The stream that a link such as /dev/stdout leads to. To replace its file would lose whatever else
+// the shell sends there.
+std::optional<int> linked_stream(const fs::path& path, const struct stat& target) {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat status{};
+    if (fstat(stream, &status) == 0 && status.st_dev == target.st_dev &&
+        status.st_ino == target.st_ino && fs::is_symlink(path)) {
+      return stream;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string path_of_descriptor(int descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor);
 }
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
-  const bool is_stdin = path == "-";
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
-      is_stdin ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
-  std::FILE* file = is_stdin ? stdin : opened.get();
-  if (file == nullptr) throw InputError(failure("read", path));
+std::string input_name(const fs::path& path) {
+  return path == "-" ? "standard input" : path.string();
+}
 
+void check_file_size(std::string_view source, std::size_t bytes, std::size_t max_bytes) {
+  if (bytes <= max_bytes) return;
+  throw InputError(fmt::format("{} is larger than {}, which is the most that can be read.", source,
+                               size_text(max_bytes)));
+}
+
+std::string read_file(const fs::path& path, std::size_t max_bytes,
+                      const std::function<void(std::string_view)>& watch) {
+  const std::string name = input_name(path);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
+      path == "-" ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
+  std::FILE* file = path == "-" ? stdin : opened.get();
+  struct stat status{};
+  if (file == nullptr || fstat(fileno(file), &status) != 0) refuse("read", name);
+  const std::size_t stated = S_ISREG(status.st_mode) ? status.st_size : 0;
+  check_file_size(name, stated, max_bytes);
+
+  // A byte beyond the stated size finds the end, and one beyond the limit finds the excess.
+  const std::size_t most = std::max(max_bytes, max_bytes + 1);
   std::string bytes;
-  if (!is_stdin && fs::is_regular_file(path)) bytes.reserve(fs::file_size(path));
-  std::array<char, 1U << 16U> buffer;
+  try {
+    reserve_large(bytes, stated + 1);
+  } catch (const std::bad_alloc&) {
+    bytes.reserve(piece_bytes);  // `watch` may yet find a better reason to stop.
+  }
   while (std::feof(file) == 0) {
-    bytes.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file));
-    if (std::ferror(file) != 0) throw InputError(failure("read", path));
+    const std::size_t start = bytes.size();
+    if (start == bytes.capacity()) {
+      std::string larger;
+      reserve_large(larger, std::min(most, std::max(2 * start + 1, piece_bytes)));
+      bytes = std::move(larger.append(bytes));
+    }
+    bytes.resize(std::min({start + piece_bytes, bytes.capacity(), most}));
+    bytes.resize(start + std::fread(&bytes[start], 1, bytes.size() - start, file));
+    if (std::ferror(file) != 0) refuse("read", name);
+    check_file_size(name, bytes.size(), max_bytes);
+    if (watch) watch(std::string_view(bytes).substr(start));
   }
   return bytes;
 }
 
 AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
-  std::error_code unknown;
-  const fs::file_status status = fs::status(path, unknown);
-  if (fs::is_regular_file(status)) path_ = fs::canonical(path);
-  if (fs::is_regular_file(status) || !fs::exists(status)) {
-    temporary_ = fmt::format("{}.{}.partial", path_.string(), getpid());
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (!exists && (errno != ENOENT || !path.has_filename())) refuse("write", path.string());
+  const std::optional<int> stream = exists ? linked_stream(path, old) : std::nullopt;
+  is_direct_ = stream || (exists && !S_ISREG(old.st_mode));
+  if (is_direct_) {
+    descriptor_ =
+        stream ? fcntl(*stream, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (!exists || access(path.c_str(), W_OK) == 0) {
+    if (exists) path_ = fs::canonical(path);
+    open_temporary();
   }
-  const fs::path& target = temporary_.empty() ? path_ : temporary_;
-  descriptor_ = open(target.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) throw InputError(failure("write", path));
-  if (fs::is_regular_file(status)) fs::permissions(temporary_, status.permissions(), unknown);
+  if (descriptor_ < 0) refuse("write", path.string());
+  if (exists && !is_direct_) fchmod(descriptor_, old.st_mode & 0777U);
 }
 
 AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (temporary_.empty()) return;
+  unlink(temporary_.c_str());
+  keep_on_signal(temporary_);
+}
+
+void AtomicFile::open_temporary() {
+#ifdef O_TMPFILE
+  descriptor_ = open((path_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  // Only through /proc can it be given a name later.
+  if (descriptor_ >= 0 && access(path_of_descriptor(descriptor_).c_str(), F_OK) == 0) return;
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+#endif
+  take_temporary_name([&](const char* name) {
+    descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return descriptor_ >= 0;
+  });
+}
+
+// Tries names until `create` succeeds, or fails for another reason than that the name is taken.
+void AtomicFile::take_temporary_name(const std::function<bool(const char*)>& create) {
+  const SignalDelay delay;
+  for (int attempt = 0; temporary_.empty(); ++attempt) {
+    std::string name =
+        path_.parent_path() / fmt::format(".posterity.{}.{}.partial", getpid(), attempt);
+    if (create(name.c_str())) {
+      remove_on_signal(name);
+      temporary_ = std::move(name);
+    } else if (errno != EEXIST) {
+      return;
+    }
+  }
+}
+
+void AtomicFile::fail() const {
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), path_.string() + ": cannot write it");
 }
 
 void AtomicFile::write(std::string_view bytes) {
+  [[maybe_unused]] const bool is_large = bytes.size() >= piece_bytes;
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) throw std::runtime_error(failure("write", path_));
+    if (written < 0 && errno != EINTR) fail();
     if (written > 0) bytes.remove_prefix(written);
   }
+#ifdef SYNC_FILE_RANGE_WRITE
+  // The disk works while the next piece is made, which leaves `finish` little to wait for.
+  if (is_large && !is_direct_) sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+}
+
+void AtomicFile::finish() {
+  if (!is_direct_ && !is_finished_ && fsync(descriptor_) != 0) fail();
+  is_finished_ = true;
 }
 
 void AtomicFile::commit() {
-  if (temporary_.empty()) return;
-  if (fsync(descriptor_) != 0 || std::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    throw std::runtime_error(failure("write", path_));
-  }
+  if (is_direct_) return;
+  finish();
+  const auto link_as = [&](const char* name) {
+    return linkat(AT_FDCWD, path_of_descriptor(descriptor_).c_str(), AT_FDCWD, name,
+                  AT_SYMLINK_FOLLOW) == 0;
+  };
+  if (temporary_.empty() && link_as(path_.c_str())) return;
+  // Only a rename replaces an older file in one step.
+  take_temporary_name(link_as);
+  if (temporary_.empty() || std::rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  keep_on_signal(temporary_);
   temporary_.clear();
 }
 

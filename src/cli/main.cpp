@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/flags.h"
@@ -73,6 +74,7 @@ int run(int count, char** arguments) {
   // A reader that leaves early, such as `head`, must not cost the user their files.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  end_cleanly_on_signals();
 
   CLI::App app("Bayesian clustering and prediction in milliseconds.", "posterity");
   app.set_version_flag("--version", "posterity " POSTERITY_VERSION);

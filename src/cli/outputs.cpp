@@ -1,62 +1,31 @@
 #include "cli/outputs.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <list>
 #include <system_error>
 
 #include "base/files.h"
+#include "base/signals.h"
 
 namespace posterity::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP};
-
-// The temporary files that a signal must remove.
-std::atomic<const std::vector<fs::path>*> unfinished = nullptr;
-
-extern "C" void remove_unfinished_and_end(int signal) {
-  if (const std::vector<fs::path>* paths = unfinished) {
-    for (const fs::path& path : *paths) unlink(path.c_str());
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) < text.size() || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
   }
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
 }
 
-class RemoveOnSignal {
- public:
-  explicit RemoveOnSignal(std::vector<fs::path> paths) : paths_(std::move(paths)) {
-    unfinished = &paths_;
-    for (const int signal : ending_signals) {
-      // Under nohup a signal is ignored, and stays so.
-      if (std::signal(signal, remove_unfinished_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
-    }
-  }
-  RemoveOnSignal(const RemoveOnSignal&) = delete;
-  RemoveOnSignal& operator=(const RemoveOnSignal&) = delete;
-  ~RemoveOnSignal() { unfinished = nullptr; }
-
- private:
-  std::vector<fs::path> paths_;
-};
-
-void print(const Writer& writer) {
+// A reader that leaves early, such as `head`, must not cost the user their other files.
+void send(const Writer& writer, const TextSink& sink) {
   try {
-    writer([](std::string_view text) {
-      if (std::fwrite(text.data(), 1, text.size(), stdout) < text.size() ||
-          std::fflush(stdout) != 0) {
-        throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-      }
-    });
+    writer(sink);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::broken_pipe) throw;
   }
@@ -97,22 +66,17 @@ void check_paths(const std::vector<std::string>& inputs, const std::vector<std::
 
 void write_outputs(const std::vector<Output>& outputs) {
   std::list<AtomicFile> files;
-  std::vector<fs::path> temporaries;
-  for (const Output& output : outputs) {
-    if (output.path != "-") temporaries.push_back(files.emplace_back(output.path).temporary());
-  }
-  const RemoveOnSignal guard(std::move(temporaries));
-
-  auto file = files.begin();
   for (const Output& output : outputs) {
     if (output.path == "-") continue;
-    output.writer([&](std::string_view text) { file->write(text); });
-    ++file;
+    AtomicFile& file = files.emplace_back(output.path);
+    send(output.writer, [&](std::string_view text) { file.write(text); });
+    file.finish();
   }
   for (const Output& output : outputs) {
-    if (output.path == "-") print(output.writer);
+    if (output.path == "-") send(output.writer, print);
   }
-  for (AtomicFile& finished : files) finished.commit();
+  const SignalDelay all_or_none;
+  for (AtomicFile& file : files) file.commit();
 }
 
 }  // namespace posterity::cli

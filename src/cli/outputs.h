@@ -21,7 +21,7 @@ struct Output {
 /// or is named twice.
 void check_paths(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs);
 
-/// Writes the files under temporary names, then standard output, and only then renames the files.
+/// Writes the files, then standard output, and only then gives the files their names.
 /// An error or a signal on the way leaves none of them. A closed pipe only ends what is sent to it.
 void write_outputs(const std::vector<Output>& outputs);
 

@@ -153,7 +153,7 @@ std::string TableBody::place(Index i, Index column) const {
 }
 
 Table Table::read(const std::filesystem::path& path, const ReadOptions& options) {
-  return parse(read_file(path), path == "-" ? "standard input" : path.string(), options);
+  return parse(read_file(path), input_name(path), options);
 }
 
 Table Table::parse(std::string bytes, std::string source, const ReadOptions& options) {

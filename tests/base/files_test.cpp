@@ -1,0 +1,109 @@
+#include "base/files.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/signals.h"
+#include "posterity/errors.h"
+
+namespace posterity {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Files : public testing::Test {
+ protected:
+  void SetUp() override {
+    std::string name = fs::temp_directory_path() / "posterity-XXXXXX";
+    ASSERT_NE(mkdtemp(name.data()), nullptr);
+    folder = name;
+    path = folder / "out";
+  }
+  void TearDown() override { fs::remove_all(folder); }
+
+  [[nodiscard]] auto count() const { return std::distance(fs::directory_iterator(folder), {}); }
+  [[nodiscard]] std::string content() const { return read_file(path, mebibyte); }
+
+  fs::path folder;
+  fs::path path;
+};
+
+TEST_F(Files, AreReadUpToTheLimitAndNoFurther) {
+  for (const std::size_t size : {0, 1, 15, 16, 700'001}) {
+    const std::string bytes(size, 'x');
+    write_file(path, bytes);
+    std::string watched;
+    EXPECT_EQ(read_file(path, size, [&](std::string_view piece) { watched += piece; }), bytes);
+    EXPECT_EQ(watched, bytes);
+    if (size == 0) continue;
+    EXPECT_THROW(static_cast<void>(read_file(path, size - 1)), InputError);
+  }
+}
+
+TEST_F(Files, AnEndlessDeviceIsRefusedAtTheLimit) {
+  try {
+    static_cast<void>(read_file("/dev/zero", 3 * mebibyte));
+    FAIL();
+  } catch (const InputError& error) {
+    EXPECT_STREQ(error.what(),
+                 "/dev/zero is larger than 3 MiB, which is the most that can be read.");
+  }
+}
+
+TEST_F(Files, TheOlderOneStaysUntilCommit) {
+  write_file(path, "old");
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  AtomicFile(path).write("abandoned");
+  AtomicFile file(path);
+  file.write("new");
+  EXPECT_EQ(content(), "old");
+  file.commit();
+  EXPECT_EQ(content(), "new");
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(count(), 1);
+}
+
+TEST_F(Files, ALinkIsFollowedAndTheLongestNameIsAllowed) {
+  path = folder / std::string(255, 'n');
+  write_file(path, "old");
+  fs::create_symlink(path, folder / "link");
+  write_file(folder / "link", "new");
+  EXPECT_EQ(content(), "new");
+  EXPECT_THROW(AtomicFile(folder / std::string(256, 'n')), InputError);
+  EXPECT_THROW(AtomicFile(""), InputError);
+}
+
+TEST_F(Files, ASignalWhileWritingLeavesTheOlderOneAlone) {
+  write_file(path, "old");
+  const auto interrupted = [&] {
+    end_cleanly_on_signals();
+    AtomicFile file(path);
+    file.write("half");
+    std::ofstream(folder / "named") << "half";
+    remove_on_signal(folder / "named");
+    std::raise(SIGTERM);
+  };
+  EXPECT_EXIT(interrupted(), testing::KilledBySignal(SIGTERM), "");
+  EXPECT_EQ(content(), "old");
+  EXPECT_EQ(count(), 1);
+}
+
+TEST_F(Files, ADelayedSignalComesAfterTheLastCommit) {
+  const auto interrupted = [&] {
+    end_cleanly_on_signals();
+    const SignalDelay delay;
+    write_file(folder / "first", "whole");
+    std::raise(SIGTERM);
+    write_file(path, "whole");
+  };
+  EXPECT_EXIT(interrupted(), testing::KilledBySignal(SIGTERM), "");
+  EXPECT_EQ(content(), "whole");
+  EXPECT_EQ(count(), 2);
+}
+
+}  // namespace
+}  // namespace posterity
