@@ -15,9 +15,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/dependencies.cmake)
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-math-errno)
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|train)/[^/]*$")
-list(FILTER core_sources EXCLUDE REGEX "/src/(posthoc|wrap)/")
+set(core_layers base kernels table metrics nn cluster analysis predict evaluate report)
+list(TRANSFORM core_layers REPLACE ".+" "src/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 add_library(posterity_core STATIC ${core_sources})
 add_library(posterity::core ALIAS posterity_core)
 target_compile_features(posterity_core PUBLIC cxx_std_20)
@@ -32,27 +32,31 @@ if(POSTERITY_TORCH)
   include(cmake/torch.cmake)
 endif()
 
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(posterity ${command_sources} src/train/recipe.cpp) # `sample` reads recipes.
-target_link_libraries(posterity PRIVATE posterity::core posterity_internals CLI11::CLI11)
+# What the commands do once their arguments are parsed. Both executables draw on it.
+file(GLOB command_sources CONFIGURE_DEPENDS src/commands/*.cpp)
+add_library(posterity_commands STATIC ${command_sources})
+target_link_libraries(posterity_commands PUBLIC posterity::core posterity_internals)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(posterity ${cli_sources})
+target_link_libraries(posterity PRIVATE posterity_commands CLI11::CLI11)
 # Optimising CLI11 further only lengthens the build.
 set_source_files_properties(src/cli/main.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
   COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
 # Nor does it pay for these, which run once and outside every inner loop.
-file(GLOB cold_sources src/report/predict/*.cpp src/cli/models.cpp src/cli/predict.cpp)
+file(GLOB cold_sources src/report/predict/*.cpp src/commands/*.cpp)
 foreach(name checks draws evaluation page plots reliability story svg)
   list(APPEND cold_sources src/report/${name}.cpp)
 endforeach()
 list(FILTER cold_sources EXCLUDE REGEX "/results.cpp$")
 set_source_files_properties(${cold_sources} src/analysis/saved_fit.cpp src/cluster/mixture_json.cpp
-  src/predict/pfn/settings.cpp src/train/recipe.cpp
+  src/predict/pfn/settings.cpp src/nn/recipe.cpp
   PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # These shorten the first command's build. The larger builds go without, since ccache and
 # clang-tidy cannot read GCC's precompiled headers.
 if(NOT POSTERITY_TORCH AND NOT POSTERITY_PYTHON AND NOT POSTERITY_TESTS)
-  foreach(target posterity_core posterity)
+  foreach(target posterity_core)
     target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem>
       <functional> <map> <memory> <numeric> <optional> <ranges> <span> <string> <variant> <vector>
       <fmt/format.h> src/base/eigen.h)
@@ -62,8 +66,11 @@ endif()
 
 if(POSTERITY_PYTHON OR POSTERITY_TESTS)
   # The scripts in bench/ build and run these. They are built with the tests, so they keep compiling.
-  foreach(name paper_trials calibration tabular_fits)
-    add_executable(${name} bench/${name}.cpp)
+  file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
+  foreach(source ${bench_sources})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE bench)
     set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${POSTERITY_TESTS}>>)
     target_link_libraries(${name} PRIVATE posterity_core posterity_internals)
   endforeach()

@@ -12,7 +12,6 @@ find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
 find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 
 file(GLOB torch_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/train/*.cpp)
-list(FILTER torch_sources EXCLUDE REGEX "/main.cpp$")
 # The post-hoc methods leave their inner loops to libtorch, so more optimising only costs build time.
 file(GLOB_RECURSE posthoc_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/posthoc/*.cpp)
 set_source_files_properties(${posthoc_sources} PROPERTIES COMPILE_OPTIONS -O1)
@@ -23,11 +22,11 @@ target_link_libraries(posterity_torch
   PUBLIC posterity::core ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY}
   PRIVATE $<BUILD_INTERFACE:posterity_internals>)
 
-file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/wrap/*.cpp)
+file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/wrap/*.cpp
+  ${PROJECT_SOURCE_DIR}/src/cli/torch/*.cpp)
 set_source_files_properties(${wrap_sources} PROPERTIES COMPILE_OPTIONS -O1)
-add_executable(posterity-torch ${PROJECT_SOURCE_DIR}/src/train/main.cpp ${wrap_sources}
-  ${PROJECT_SOURCE_DIR}/src/cli/outputs.cpp ${PROJECT_SOURCE_DIR}/src/cli/steps.cpp)
-target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_internals CLI11::CLI11)
+add_executable(posterity-torch ${wrap_sources})
+target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_commands CLI11::CLI11)
 
 # torch's wheel brings fmt's headers, which hide ours, but no library to go with them.
 target_compile_definitions(posterity_torch PRIVATE FMT_HEADER_ONLY)

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "posterity/predict.h"
+#include "posterity/data_set.h"
 #include "posterity/table.h"
 
 namespace posterity {

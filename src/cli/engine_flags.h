@@ -2,8 +2,8 @@
 // which is slow to compile, is compiled once.
 #pragma once
 
-#include "cli/commands.h"
 #include "cli/flags.h"
+#include "commands/commands.h"
 
 namespace posterity::cli {
 

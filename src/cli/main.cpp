@@ -5,10 +5,10 @@
 #include <new>
 
 #include "base/signals.h"
-#include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/flags.h"
 #include "cli/predict_flags.h"
+#include "commands/commands.h"
 
 namespace posterity::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "cli/commands.h"
 #include "cli/flags.h"
+#include "commands/commands.h"
 
 namespace posterity::cli {
 

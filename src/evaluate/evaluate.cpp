@@ -11,6 +11,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cluster/network.h"
+#include "cluster/priors/training_tables.h"
 #include "evaluate/draws.h"
 #include "evaluate/rows.h"
 #include "metrics/choices.h"

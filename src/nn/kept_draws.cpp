@@ -6,6 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "posterity/errors.h"
+
 namespace posterity {
 
 Tensors store_draws(std::span<const DataSet> draws) {
@@ -56,16 +58,6 @@ DataSet first_rows(const DataSet& draw, Index rows) {
           {draw.targets.begin(), draw.targets.begin() + rows},
           draw.num_classes,
           draw.is_category};
-}
-
-MixtureDraw as_mixture(const DataSet& draw) {
-  MixtureDraw mixture{draw.inputs, {}, std::vector<bool>(draw.targets.size())};
-  std::map<double, int> numbers;
-  for (const double y : draw.targets) {
-    mixture.labels.push_back(numbers.emplace(y, numbers.size()).first->second);
-  }
-  mixture.num_components = static_cast<int>(numbers.size());
-  return mixture;
 }
 
 void keep_commonest_width(std::vector<DataSet>& draws) {

@@ -5,8 +5,7 @@
 #include <span>
 
 #include "base/safetensors.h"
-#include "posterity/predict.h"
-#include "posterity/priors.h"
+#include "posterity/data_set.h"
 
 namespace posterity {
 
@@ -20,9 +19,6 @@ namespace posterity {
 
 /// The first `rows` rows of a draw. Those of a user's sampler have been shuffled.
 [[nodiscard]] DataSet first_rows(const DataSet& draw, Index rows);
-
-/// A draw whose targets are its rows' clusters.
-[[nodiscard]] MixtureDraw as_mixture(const DataSet& draw);
 
 /// Drops the draws that have another number of columns than most have.
 void keep_commonest_width(std::vector<DataSet>& draws);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "nn/recipe.h"
 #include "train/parameters.h"
-#include "train/recipe.h"
 
 namespace posterity {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <string>
 
+#include "nn/recipe.h"
 #include "train/own_prior.h"
 #include "train/parameters.h"
-#include "train/recipe.h"
 
 namespace posterity {
 

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "cli/steps.h"
+#include "commands/steps.h"
 #include "posterity/schema.h"
 #include "posthoc/tensor_files.h"
 #include "table/categories.h"

@@ -11,7 +11,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "cli/steps.h"
+#include "commands/steps.h"
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/recipes.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "cluster/engines/chain.h"
-#include "cluster/engines/convergence.h"
 #include "cluster/engines/engine.h"
+#include "metrics/convergence.h"
 
 namespace posterity {
 namespace {
@@ -170,7 +170,7 @@ TEST(Gibbs, EachMoveAloneKeepsThePosterior) {
   prior.moments.weight = beta;
   prior.moments.scatter(0, 0) = prior.moments.scatter(1, 1) = 1;
   const engines::CollapsedModel model(prior, points.rows(), max_clusters, std::nullopt);
-  engines::Interrupt interrupt;
+  Interrupt interrupt;
   for (const auto move : {&engines::Chain::reassign_rows, &engines::Chain::split_or_merge}) {
     engines::Chain chain(model, points, std::vector<int>(points.rows()), Random(3), interrupt);
     Matrix has_count(max_clusters, 200'000);
@@ -179,7 +179,7 @@ TEST(Gibbs, EachMoveAloneKeepsThePosterior) {
       has_count(chain.count() - 1, draw) = 1;
     }
     for (int t = 0; t < max_clusters; ++t) {
-      const auto seen = engines::summarize({has_count.row(t).data(), 1, has_count.cols()});
+      const auto seen = summarize({has_count.row(t).data(), 1, has_count.cols()});
       EXPECT_LT(seen.standard_error, 0.01);
       EXPECT_NEAR(seen.mean, exact.groups[t], standard_errors * seen.standard_error);
     }
@@ -218,10 +218,10 @@ TEST(Convergence, FindsTheWorthOfAnAutoregressiveChain) {
     for (double& draw : draws.row(c)) draw = state = 0.8 * state + random.normal();
   }
   // The autocorrelation time is (1 + 0.8) / (1 - 0.8), and its estimate is good to about 4%.
-  EXPECT_NEAR(80'000 / engines::summarize(draws).effective_draws, 9, 1.5);
-  EXPECT_LT(engines::summarize(draws).r_hat, 1.01);
+  EXPECT_NEAR(80'000 / summarize(draws).effective_draws, 9, 1.5);
+  EXPECT_LT(summarize(draws).r_hat, 1.01);
   for (double& draw : draws.row(0)) draw += 4;
-  EXPECT_GT(engines::summarize(draws).r_hat, 1.3);
+  EXPECT_GT(summarize(draws).r_hat, 1.3);
 }
 
 }  // namespace

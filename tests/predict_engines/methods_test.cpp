@@ -5,7 +5,7 @@
 #include <functional>
 #include <numbers>
 
-#include "cluster/engines/convergence.h"
+#include "metrics/convergence.h"
 #include "predict/engines/inference.h"
 
 namespace posterity::inference {
@@ -49,7 +49,7 @@ void expect_mean(const Fit& fit, const std::function<double(std::span<const doub
                  double expected) {
   Matrix values(4, fit.draws.rows() / 4);
   for (Index i = 0; i < fit.draws.rows(); ++i) values.data()[i] = f(fit.draws.row(i));
-  const engines::TraceSummary summary = engines::summarize(values);
+  const TraceSummary summary = summarize(values);
   EXPECT_NEAR(summary.mean, expected, 4 * summary.standard_error);
 }
 

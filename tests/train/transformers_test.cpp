@@ -4,9 +4,9 @@
 
 #include "base/files.h"
 #include "cluster/rows/model.h"
+#include "nn/recipe.h"
 #include "posterity/train.h"
 #include "train/pfn_network.h"
-#include "train/recipe.h"
 #include "train/row_network.h"
 
 namespace posterity {

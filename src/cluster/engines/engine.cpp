@@ -136,7 +136,7 @@ EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
   const StandardTable table(points, given);
   check_missing(table, options);
 
-  engines::Interrupt interrupt(options.poll);
+  Interrupt interrupt(options.poll);
   Problem problem{.table = table,
                   .options = options,
                   .max_clusters = given.max_clusters.value_or(

@@ -8,10 +8,10 @@
 
 #include "base/parallel.h"
 #include "cluster/engines/chain.h"
-#include "cluster/engines/convergence.h"
 #include "cluster/engines/kmeans.h"
 #include "cluster/engines/problem.h"
 #include "cluster/engines/silhouette.h"
+#include "metrics/convergence.h"
 
 namespace posterity::engines {
 namespace {

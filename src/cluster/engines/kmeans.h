@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "cluster/engines/interrupt.h"
+#include "base/interrupt.h"
 #include "posterity/matrix.h"
 #include "posterity/random.h"
 

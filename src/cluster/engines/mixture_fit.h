@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/interrupt.h"
 #include "cluster/engines/expectation.h"
-#include "cluster/engines/interrupt.h"
 
 namespace posterity::engines {
 

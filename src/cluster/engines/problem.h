@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
+#include "base/interrupt.h"
 #include "cluster/engines/engine.h"
-#include "cluster/engines/interrupt.h"
 #include "cluster/engines/standard_table.h"
 
 namespace posterity::engines {

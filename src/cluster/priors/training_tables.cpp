@@ -1,6 +1,7 @@
 #include "cluster/priors/training_tables.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 namespace posterity {
@@ -56,6 +57,16 @@ MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& ra
     blank_cells(draw.points, share, random);
   }
   return draw;
+}
+
+MixtureDraw as_mixture(const DataSet& draw) {
+  MixtureDraw mixture{draw.inputs, {}, std::vector<bool>(draw.targets.size())};
+  std::map<double, int> numbers;
+  for (const double y : draw.targets) {
+    mixture.labels.push_back(numbers.emplace(y, numbers.size()).first->second);
+  }
+  mixture.num_components = static_cast<int>(numbers.size());
+  return mixture;
 }
 
 }  // namespace posterity

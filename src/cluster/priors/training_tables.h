@@ -2,6 +2,7 @@
 
 #include "cluster/slots/settings.h"
 #include "posterity/cluster.h"
+#include "posterity/data_set.h"
 #include "posterity/priors.h"
 
 namespace posterity {
@@ -13,5 +14,8 @@ namespace posterity {
 /// A table as a model meets it in training: from its family's prior, with a drawn number of rows
 /// and columns within the card's range, and sometimes with missing cells.
 [[nodiscard]] MixtureDraw draw_training_table(Family family, const ModelCard& card, Random& random);
+
+/// A draw whose targets are its rows' clusters.
+[[nodiscard]] MixtureDraw as_mixture(const DataSet& draw);
 
 }  // namespace posterity

@@ -71,7 +71,7 @@ void check_request(std::string_view prior, std::initializer_list<Limit> limits,
 
 Fit draw_parameters(inference::Target& target, const PredictOptions& options) {
   const SamplerOptions& given = options.reference;
-  inference::Interrupt interrupt(options.poll);
+  Interrupt interrupt(options.poll);
   if (options.engine == svi) {
     inference::SviSettings settings;
     settings.steps = given.steps.value_or(settings.steps);
@@ -123,7 +123,7 @@ Fit fit_hyper_parameters(const GpHyperPrior& prior, const DataSet& known,
   inference::HyperTarget target(prior, known,
                                 options.engine == mle ? Measure::values : Measure::logarithms);
   if (options.engine != mle) return draw_parameters(target, options);
-  inference::Interrupt interrupt(options.poll);
+  Interrupt interrupt(options.poll);
   return maximise(target, target.log_prior_means(), options.reference.steps.value_or(200),
                   interrupt);
 }

@@ -4,12 +4,11 @@
 #include <Eigen/Core>
 #include <memory>
 
-#include "cluster/engines/interrupt.h"
+#include "base/interrupt.h"
 #include "posterity/predict.h"
 
 namespace posterity::inference {
 
-using engines::Interrupt;
 using Vector = Eigen::VectorXd;
 
 /// A density over unconstrained parameters. It holds scratch space, so each thread needs its own.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/parallel.h"
-#include "cluster/engines/convergence.h"
+#include "metrics/convergence.h"
 #include "predict/engines/inference.h"
 
 namespace posterity::inference {
@@ -269,8 +269,7 @@ Fit run_nuts(const Target& target, const NutsSettings& settings, const Random& r
   double r_hat = 0;
   auto effective = static_cast<double>(total);
   for (Index k = 0; k < traces.rows(); ++k) {
-    const engines::TraceSummary summary =
-        engines::summarize({traces.row(k).data(), settings.chains, settings.draws});
+    const TraceSummary summary = summarize({traces.row(k).data(), settings.chains, settings.draws});
     r_hat = std::max(r_hat, summary.r_hat);
     effective = std::min(effective, summary.effective_draws);
   }

@@ -1,4 +1,4 @@
-#include "train/recipe.h"
+#include "nn/recipe.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

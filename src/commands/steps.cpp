@@ -1,4 +1,4 @@
-#include "cli/steps.h"
+#include "commands/steps.h"
 
 #include <algorithm>
 #include <cstdio>

@@ -1,5 +1,5 @@
 // `posterity cluster` and `posterity assign`, as sequences of library calls.
-#include "cli/commands.h"
+#include "commands/commands.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/parallel.h"
-#include "cli/steps.h"
+#include "commands/steps.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"
 #include "report/checks.h"

@@ -1,4 +1,4 @@
-#include "cluster/engines/convergence.h"
+#include "metrics/convergence.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace posterity::engines {
+namespace posterity {
 namespace {
 
 double mean_of(std::span<const double> values) {
@@ -64,4 +64,4 @@ TraceSummary summarize(MatrixView draws) {
   return {mean_of(all), std::sqrt(pooled / effective), std::sqrt(pooled / within), effective};
 }
 
-}  // namespace posterity::engines
+}  // namespace posterity

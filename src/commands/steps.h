@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
-#include "cli/outputs.h"
+#include "commands/commands.h"
+#include "commands/outputs.h"
 
 namespace posterity::cli {
 

@@ -2,7 +2,7 @@
 
 #include "posterity/matrix.h"
 
-namespace posterity::engines {
+namespace posterity {
 
 struct TraceSummary {
   double mean = 0;
@@ -17,4 +17,4 @@ struct TraceSummary {
 /// Summarises one quantity, given as chains by draws. Each chain needs at least four draws.
 [[nodiscard]] TraceSummary summarize(MatrixView draws);
 
-}  // namespace posterity::engines
+}  // namespace posterity

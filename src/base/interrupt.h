@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-namespace posterity::engines {
+namespace posterity {
 
 /// Lets long tasks on many threads honour a `poll` that may run only on the thread that made this.
 class Interrupt {
@@ -38,4 +38,4 @@ class Interrupt {
   std::atomic<bool> stopped_ = false;
 };
 
-}  // namespace posterity::engines
+}  // namespace posterity

@@ -5,10 +5,10 @@
 #include <cstdio>
 
 #include "base/files.h"
-#include "cli/steps.h"
+#include "commands/steps.h"
+#include "nn/recipe.h"
 #include "report/draws.h"
 #include "report/results.h"
-#include "train/recipe.h"
 
 namespace posterity::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "cli/steps.h"
+#include "commands/steps.h"
 #include "posterity/predict_report.h"
 #include "report/predict/results.h"
 #include "table/body.h"

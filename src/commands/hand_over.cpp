@@ -11,7 +11,7 @@
 #include <mach-o/dyld.h>
 #endif
 
-#include "cli/commands.h"
+#include "commands/commands.h"
 
 namespace posterity::cli {
 namespace {
