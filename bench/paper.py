@@ -1,6 +1,6 @@
 """Reruns the Cluster-PFN paper, and prints our figures beside its own as Markdown.
 
-Run it as `scripts/python bench/paper.py`. docs/paper.md gives the method.
+Run it as `scripts/python bench/paper.py`. docs/benchmarks/cluster-pfn-paper.md gives the method.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """The three experiments of "Transformers Can Do Bayesian Inference": NLL against time.
 
-Run it as `scripts/peers bench/pfn.py`, on an idle machine. docs/pfn-paper.md has the method.
+Run it as `scripts/peers bench/pfn.py`, on an idle machine.
+docs/benchmarks/pfn-paper.md has the method.
 """
 
 import argparse

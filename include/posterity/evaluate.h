@@ -97,7 +97,7 @@ struct ClusterEvaluation {
 /// A whole page with no script and no outside resource.
 [[nodiscard]] std::string report_html(const PredictEvaluation& evaluation);
 [[nodiscard]] std::string report_html(const ClusterEvaluation& evaluation);
-/// One object on one line; docs/command.md lists its keys.
+/// One object on one line; docs/reference/command.md lists its keys.
 [[nodiscard]] std::string to_json(const PredictEvaluation& evaluation);
 [[nodiscard]] std::string to_json(const ClusterEvaluation& evaluation);
 

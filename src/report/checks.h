@@ -1,5 +1,5 @@
 // What is reported when the network is being checked: an engine's diagnostics, and agreement with
-// known classes. docs/engines.md lists the JSON keys.
+// known classes. docs/reference/cluster-engines.md lists the JSON keys.
 #pragma once
 
 #include <string>

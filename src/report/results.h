@@ -13,7 +13,7 @@ namespace posterity {
 
 using Imputed = std::optional<std::vector<ImputedCell>>;
 
-/// One JSON object on one line; docs/command.md lists its keys. Rows are written as they are made.
+/// One JSON object on one line; docs/cluster.md lists its keys. Rows are written as they are made.
 /// `more_members` is JSON text, with a comma before each member.
 void write_json(const Findings& findings, const Imputed& imputed, double seconds,
                 std::string_view more_members, int threads, const TextSink& sink);
