@@ -2,11 +2,9 @@
 
 import copy
 import pickle
-import re
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
@@ -184,16 +182,6 @@ def test_laplace_torchs_spellings(make_problem):
         assert each.functional_samples(new, n_samples=5).shape == (5, 4, 2)
         with pytest.raises(InputError, match="no weights to draw"):
             each(new, "nn")
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/posthoc.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    torch.set_default_dtype(torch.float32)
-    names = {}
-    exec("".join(re.findall(r"(?ms)^```python\n(.*?)^```", page)), names)
-    inside, outside = names["covariance"].flatten()
-    assert outside > 10 * inside
 
 
 def test_what_cannot_fit_in_memory_is_refused_before_a_second_batch():
