@@ -1,7 +1,7 @@
 """The manual against the product: its examples run, and it covers every flag and model.
 
 Examples start in an empty folder that has the checkout's examples/ and models/. They use the
-installed command and library, and train for two steps in place of ten minutes.
+installed command and library, and train for only a few steps.
 """
 
 import json
@@ -27,12 +27,18 @@ CHAPTERS = [
 ]
 # The other lines of `sh` blocks install, build or train.
 QUICK_COMMAND = re.compile(r"(?:posterity|scripts/run) (?!train)|head |printf ")
+SHORTCUTS = {
+    "minutes=10": "steps=2",
+    ".minutes = 10": ".steps = 2",
+    "iterations=100": "iterations=3",
+}
 
 
 def blocks(pages):
     """The language and the text of each block of code, in order."""
     text = "".join(Path(ROOT, page).read_text(encoding="utf-8") for page in pages)
-    text = text.replace("minutes=10", "steps=2").replace(".minutes = 10", ".steps = 2")
+    for shown, quick in SHORTCUTS.items():
+        text = text.replace(shown, quick)
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text)
 
 
