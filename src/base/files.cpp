@@ -76,28 +76,35 @@ std::string read_file(const fs::path& path, std::size_t max_bytes,
   const std::size_t stated = S_ISREG(status.st_mode) ? status.st_size : 0;
   check_file_size(name, stated, max_bytes);
 
-  // A byte beyond the stated size finds the end, and one beyond the limit finds the excess.
-  const std::size_t most = std::max(max_bytes, max_bytes + 1);
-  std::string bytes;
-  try {
-    reserve_large(bytes, stated + 1);
-  } catch (const std::bad_alloc&) {
-    bytes.reserve(piece_bytes);  // `watch` may yet find a better reason to stop.
-  }
-  while (std::feof(file) == 0) {
+  std::size_t total = 0;
+  const auto append_piece = [&](std::string& bytes) {
     const std::size_t start = bytes.size();
-    if (start == bytes.capacity()) {
-      std::string larger;
-      reserve_large(larger, std::min(most, std::max(2 * start + 1, piece_bytes)));
-      bytes = std::move(larger.append(bytes));
-    }
-    bytes.resize(std::min({start + piece_bytes, bytes.capacity(), most}));
+    bytes.resize(std::min(start + piece_bytes, bytes.capacity()));
     bytes.resize(start + std::fread(&bytes[start], 1, bytes.size() - start, file));
     if (std::ferror(file) != 0) refuse("read", name);
-    check_file_size(name, bytes.size(), max_bytes);
+    total += bytes.size() - start;
+    check_file_size(name, total, max_bytes);
     if (watch) watch(std::string_view(bytes).substr(start));
+  };
+  try {
+    // One byte beyond the stated size finds the end, and one beyond the limit finds the excess.
+    std::string bytes;
+    reserve_large(bytes, stated > 0 ? stated + 1 : piece_bytes);
+    while (std::feof(file) == 0) {
+      if (bytes.size() == bytes.capacity()) {
+        std::string larger;
+        reserve_large(larger, std::min(std::max(2 * total, piece_bytes), max_bytes) + 1);
+        bytes = std::move(larger.append(bytes));
+      }
+      append_piece(bytes);
+    }
+    return bytes;
+  } catch (const std::bad_alloc&) {
+    // More memory would not help an input that is past a limit, so find out whether it is.
+    std::string piece;
+    for (piece.reserve(piece_bytes); std::feof(file) == 0; piece.clear()) append_piece(piece);
+    throw;
   }
-  return bytes;
 }
 
 AtomicFile::AtomicFile(const fs::path& path) : path_(path) {

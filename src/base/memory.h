@@ -1,23 +1,29 @@
+// Linux hands out memory in large pages several times faster than in small ones, but often only
+// when asked.
 #pragma once
 
 #include <sys/mman.h>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace posterity {
 
-/// Reserves room for `count` elements in a string or a vector. Where that is megabytes, it asks for
-/// large pages, which Linux hands out several times faster than as many small ones.
+/// For a block that has not yet been written to. It does nothing below a few megabytes.
+inline void ask_for_large_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = std::size_t{2} << 20U;
+  if (bytes < 2 * page) return;
+  const std::size_t before = (page - reinterpret_cast<std::uintptr_t>(block) % page) % page;
+  madvise(static_cast<char*>(block) + before, (bytes - before) / page * page, MADV_HUGEPAGE);
+#endif
+}
+
+/// Reserves room for `count` elements in an empty string or vector.
 template <class Container>
 void reserve_large(Container& container, std::size_t count) {
   container.reserve(count);
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t page = std::size_t{2} << 20U;
-  char* start = reinterpret_cast<char*>(container.data());
-  const std::size_t bytes = count * sizeof(*container.data());
-  const std::size_t before = (page - reinterpret_cast<std::uintptr_t>(start) % page) % page;
-  if (bytes >= 2 * page) madvise(start + before, (bytes - before) / page * page, MADV_HUGEPAGE);
-#endif
+  ask_for_large_pages(container.data(), count * sizeof(*container.data()));
 }
 
 }  // namespace posterity

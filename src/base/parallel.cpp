@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -15,8 +16,10 @@ namespace posterity {
 
 int thread_count(std::optional<int> requested) {
   if (requested) {
-    if (*requested < 1) {
-      throw InputError(fmt::format("threads must be at least 1, found {}.", *requested));
+    constexpr int most = 1024;
+    if (*requested < 1 || *requested > most) {
+      throw InputError(
+          fmt::format("threads must be at least 1 and at most {}, found {}.", most, *requested));
     }
     return *requested;
   }
@@ -44,7 +47,11 @@ void parallel_for(Index count, int threads, const std::function<void(Index)>& ta
   };
   {
     std::vector<std::jthread> helpers;
-    for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work, false);
+    try {
+      for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work, false);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+      // Under a cap on memory or processes, the threads that did start do the work.
+    }
     work(true);
   }
   if (failure) std::rethrow_exception(failure);

@@ -13,37 +13,53 @@
 
 namespace posterity {
 
-/// Sends to `sink`, in order, what `append_row(i, text)` appends for each row i.
+/// Sends to `sink`, in order and on the calling thread, what `append_row(i, text)` appends for each
+/// row i. The other threads format one round of blocks while the round before it is being sent.
 template <class AppendRow>
 void write_rows(Index rows, Index cells_per_row, int threads, const TextSink& sink,
                 const AppendRow& append_row) {
   const Index block_rows = std::max<Index>(1, 100'000 / std::max<Index>(1, cells_per_row));
   const Index blocks = (rows + block_rows - 1) / block_rows;
-  std::vector<std::string> texts(std::min<Index>(blocks, 4 * std::min(threads, 16)));
-  for (Index first = 0; first < blocks; first += std::ssize(texts)) {
-    const Index count = std::min(std::ssize(texts), blocks - first);
-    parallel_for(count, threads, [&](Index b) {
+  const Index round = threads == 1 ? 1 : 4 * std::min(threads, 16);
+  std::vector<std::string> texts(2 * round);
+  Index sent = 0;
+  const auto send_up_to = [&](Index end) {
+    for (; sent < end; ++sent) sink(texts[sent % (2 * round)]);
+  };
+  for (Index first = 0; first < blocks; first += round) {
+    const auto format_block = [&](Index b) {
       // Neighbours in `texts` share a cache line, so each thread appends to a string of its own.
-      std::string text = std::move(texts[b]);
+      std::string& slot = texts[(first + b) % (2 * round)];
+      std::string text = std::move(slot);
       text.clear();
       const Index start = (first + b) * block_rows;
       for (Index i = start; i < std::min(rows, start + block_rows); ++i) append_row(i, text);
-      texts[b] = std::move(text);
-    });
-    for (Index b = 0; b < count; ++b) sink(texts[b]);
+      slot = std::move(text);
+    };
+    parallel_for(std::min(round, blocks - first), threads, format_block,
+                 [&] { send_up_to(first); });
+    send_up_to(first);
   }
+  send_up_to(blocks);
 }
 
-/// The shortest text that reads back as `value`.
-inline void append_number(double value, std::string& text, char decimal = '.') {
+/// Room for any text of `put_number`.
+inline constexpr int number_room = 32;
+
+/// Writes the shortest text that reads back as `value`, and returns its end.
+inline char* put_number(double value, char* at, char decimal = '.') {
   if (value >= 0 && value < 10 && value == static_cast<int>(value)) {
-    text += static_cast<char>('0' + static_cast<int>(value));
-    return;
+    *at = static_cast<char>('0' + static_cast<int>(value));
+    return at + 1;
   }
-  std::array<char, 32> digits{};
-  char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  if (decimal != '.') std::replace(digits.data(), end, '.', decimal);
-  text.append(digits.data(), end);
+  char* end = std::to_chars(at, at + number_room, value).ptr;
+  if (decimal != '.') std::replace(at, end, '.', decimal);
+  return end;
+}
+
+inline void append_number(double value, std::string& text, char decimal = '.') {
+  std::array<char, number_room> digits{};
+  text.append(digits.data(), put_number(value, digits.data(), decimal) - digits.data());
 }
 
 }  // namespace posterity

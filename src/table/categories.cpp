@@ -137,14 +137,35 @@ std::vector<std::optional<Category>> read_categories(const TableBody& table,
     }
   }
   std::vector<std::optional<Category>> categories(positions.size());
+  std::vector<Index> by_case;
   for (Index c = 0; c < std::ssize(positions); ++c) {
     if (coders[c].levels() > max_levels) continue;
-    categories[c] =
-        coders[c].lost_meaning()
-            ? read_categories(table, positions.subspan(c, 1), max_levels, LetterCase::kept).front()
-            : std::move(coders[c]).finish();
+    if (coders[c].lost_meaning()) {
+      by_case.push_back(positions[c]);
+    } else {
+      categories[c] = std::move(coders[c]).finish();
+    }
+  }
+  if (by_case.empty()) return categories;
+  auto again = read_categories(table, by_case, max_levels, LetterCase::kept);
+  for (std::size_t k = 0; k < by_case.size(); ++k) {
+    categories[std::ranges::lower_bound(positions, by_case[k]) - positions.begin()] =
+        std::move(again[k]);
   }
   return categories;
+}
+
+std::map<Index, Category> categories_at(const TableBody& table, const std::set<Index>& positions,
+                                        LetterCase letters) {
+  const std::vector rising(positions.begin(), positions.end());
+  auto read = read_categories(table, rising, Table::max_rows, letters);
+  std::map<Index, Category> categories;
+  for (std::size_t c = 0; c < read.size(); ++c) categories[rising[c]] = std::move(read[c].value());
+  return categories;
+}
+
+Category category_at(const TableBody& table, Index position, LetterCase letters) {
+  return std::move(categories_at(table, {position}, letters).at(position));
 }
 
 }  // namespace posterity

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -21,5 +23,11 @@ enum class LetterCase : std::uint8_t { ignored, kept };
 [[nodiscard]] std::vector<std::optional<Category>> read_categories(
     const TableBody& table, std::span<const Index> positions, Index max_levels,
     LetterCase letters = LetterCase::ignored);
+
+/// The same however many levels they have, by position. All are read in one pass over the rows.
+[[nodiscard]] std::map<Index, Category> categories_at(const TableBody& table,
+                                                      const std::set<Index>& positions,
+                                                      LetterCase letters);
+[[nodiscard]] Category category_at(const TableBody& table, Index position, LetterCase letters);
 
 }  // namespace posterity

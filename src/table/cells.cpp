@@ -168,6 +168,7 @@ Cell read_cell(Text text, char decimal) {
 }
 
 Cell read_cell(Text text, char decimal, Text unit) {
+  if (unit.empty()) return read_cell(text, decimal);
   if (const Quantity quantity = split_quantity(text); quantity.unit == unit) {
     return read_cell(quantity.number, decimal);
   }

@@ -35,8 +35,8 @@ struct Cell {
 /// Reads trimmed text. `decimal` decides only the value of the unsure kinds.
 [[nodiscard]] Cell read_cell(std::string_view text, char decimal = '.');
 
-/// The same for a number typed with `unit`, such as "12 mm" or "-$5". Without it, any number
-/// but 0 is a word.
+/// The same for a number typed with `unit`, such as "12 mm" or "-$5". Unless `unit` is empty,
+/// any number but 0 without it is a word.
 [[nodiscard]] Cell read_cell(std::string_view text, char decimal, std::string_view unit);
 
 /// The currency sign before a number or the unit after it; empty for any other text.

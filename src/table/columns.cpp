@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "posterity/table.h"
 #include "table/categories.h"
+#include "table/decimal_marks.h"
 #include "table/names.h"
 #include "table/scan.h"
 
@@ -138,8 +139,7 @@ Measurements match_columns(const Table& table, std::span<const NumberColumn> col
 }
 
 Category read_category(const Table& table, std::string_view name) {
-  const std::array position{find_column(table.body(), name)};
-  return read_categories(table.body(), position, Table::max_rows).front().value();
+  return category_at(table.body(), find_column(table.body(), name), LetterCase::ignored);
 }
 
 }  // namespace posterity

@@ -12,7 +12,10 @@
 namespace posterity {
 namespace {
 
-constexpr Index longest_footer = 20;
+constexpr Index longest_advised_footer = 20;
+// Each line of totals costs a search through the table, and so many are no footer anyway.
+constexpr Index longest_footer = 200;
+constexpr std::size_t longest_label = 100;
 constexpr std::string_view summaries =
     "total totals subtotal sum average avg mean median min max minimum maximum sd std stdev "
     "deviation variance count gesamt summe mittelwert moyenne totale";
@@ -71,6 +74,7 @@ LineKind kind_of(std::string_view line, std::string_view above, char separator) 
 }  // namespace
 
 bool names_summary(std::string_view label) {
+  if (label.size() > longest_label) return false;
   const std::vector<std::string> words = words_of(label);
   return words.size() <= 3 && has_one_of(words, summaries);
 }
@@ -85,6 +89,7 @@ void drop_last_lines(std::string& text, Index count) {
 void drop_footer(TableBody& table, std::size_t first_row) {
   const std::string_view text = table.text;
   std::size_t footer = text.size();
+  Index filled_lines = 0;
   for (std::size_t end = text.size(); end > first_row;) {
     const std::size_t start = std::max(first_row, line_before(text, end));
     const LineKind kind = kind_of(text.substr(start, end - start),
@@ -95,6 +100,7 @@ void drop_footer(TableBody& table, std::size_t first_row) {
                       table.line_at(start), lines_from(text, start)));
     }
     if (kind == LineKind::doubtful || kind == LineKind::row) break;
+    if (kind == LineKind::footer && ++filled_lines > longest_footer) return;
     // Lines of bare separators are rows, unless they set a footer apart.
     if (kind == LineKind::footer || footer < text.size()) footer = start;
     end = start;
@@ -109,7 +115,7 @@ void drop_footer(TableBody& table, std::size_t first_row) {
 
 std::string footer_advice(const TableBody& table, std::size_t offset) {
   const Index lines = lines_from(table.text, offset);
-  if (lines > longest_footer || lines >= table.line_at(offset)) return "";
+  if (lines > longest_advised_footer || lines >= table.line_at(offset)) return "";
   return fmt::format(" If the table ends above this line, pass --skip-footer {}.",
                      lines + table.options.skip_footer.value_or(table.footer_lines));
 }

@@ -23,8 +23,10 @@ class Chooser {
   Chooser(const TableBody& table, const PredictCard& model, bool are_named)
       : table_(table), model_(model), samples_(sample_columns(table)), are_named_(are_named) {}
 
-  void add_declared(Index position) {
-    add_category(category_at(table_, position, LetterCase::ignored), position, true);
+  void add_declared(const std::set<Index>& positions) {
+    for (const auto& [position, category] : categories_at(table_, positions, LetterCase::ignored)) {
+      add_category(category, position, true);
+    }
   }
 
   void add_all_but(const std::set<Index>& skipped) {
@@ -198,10 +200,6 @@ ReadVariable as_variable(const Category& category, Index position) {
   return read;
 }
 
-Category category_at(const TableBody& table, Index position, LetterCase letters) {
-  return read_categories(table, std::array{position}, Table::max_rows, letters).front().value();
-}
-
 void require_complete(const TableBody& table, MatrixView values, std::span<const Index> positions,
                       const PredictCard& model) {
   for (Index i = 0; i < values.rows() && !model.missing; ++i) {
@@ -221,7 +219,7 @@ void require_complete(const TableBody& table, MatrixView values, std::span<const
 Inputs read_inputs(const TableBody& table, std::optional<Index> target, const PredictCard& model,
                    const InputChoice& choice) {
   const std::set<Index> named = find_columns(table, choice.columns);
-  const std::set<Index> declared = find_columns(table, choice.categories);
+  std::set<Index> declared = find_columns(table, choice.categories);
   std::set<Index> skipped = find_columns(table, choice.ignore);
   if (target) skipped.insert(*target);
   for (Index position = 0; position < table.columns() && !named.empty(); ++position) {
@@ -229,9 +227,9 @@ Inputs read_inputs(const TableBody& table, std::optional<Index> target, const Pr
   }
 
   Chooser chooser(table, model, !named.empty());
-  for (const Index position : declared) {
-    if (skipped.insert(position).second) chooser.add_declared(position);
-  }
+  std::erase_if(declared, [&](Index position) { return skipped.contains(position); });
+  chooser.add_declared(declared);
+  skipped.merge(declared);
   chooser.add_all_but(skipped);
   Inputs inputs = std::move(chooser).finish();
   if (inputs.values.cols() > model.max_columns) {

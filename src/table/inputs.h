@@ -21,8 +21,6 @@ struct ReadVariable {
 /// Sorts the levels, numbers first, so that the codes do not depend on the order of the rows.
 [[nodiscard]] ReadVariable as_variable(const Category& category, Index position);
 
-[[nodiscard]] Category category_at(const TableBody& table, Index position, LetterCase letters);
-
 /// Throws InputError at the first missing cell, unless the model takes them.
 void require_complete(const TableBody& table, MatrixView values, std::span<const Index> positions,
                       const PredictCard& model);

@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "table/evidence.h"
+#include "table/limits.h"
+#include "table/rows.h"
 
 namespace posterity {
 namespace {
@@ -191,6 +193,12 @@ Layout find_layout(const TableBody& table) {
   }
   Top top = split_by_best_separator(table, start);
   const std::vector<Record>& records = top.records;
+  for (const Record& record : records) {
+    if (record.size() > Table::max_columns) {
+      refuse_more_than(counted(Table::max_columns, "column"), table.place(record.start));
+    }
+    check_record_size(table, record.start, record.end);
+  }
   if (records.size() == 2 && records[1].size() == top.width + 1 && records[1].fields[0].quoted) {
     ++top.width;  // One row in R's layout cannot outvote its header.
   }

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "table/categories.h"
+#include "table/decimal_marks.h"
 #include "table/inputs.h"
 #include "table/names.h"
 
@@ -13,22 +14,24 @@ namespace posterity {
 namespace {
 
 // Each row's position among the known levels, or `unseen` for another level.
-std::vector<double> match_levels(const TableBody& table, Index position, const Variable& known,
-                                 double unseen, std::vector<std::string>& warnings) {
+std::vector<double> match_levels(const TableBody& table, Index position, const Category& found,
+                                 const Variable& known, double unseen,
+                                 std::vector<std::string>& warnings) {
   std::unordered_map<std::string, double> codes;
-  std::unordered_multimap<std::string, double> without_case;
+  std::unordered_map<std::string, double> without_case;  // NaN where that leaves several.
   for (Index code = 0; code < std::ssize(known.levels); ++code) {
     codes.emplace(level_key(known.levels[code], LetterCase::kept), code);
-    without_case.emplace(level_key(known.levels[code]), code);
+    const auto [entry, is_new] = without_case.emplace(level_key(known.levels[code]), code);
+    if (!is_new) entry->second = NAN;
   }
-  const Category found = category_at(table, position, LetterCase::kept);
   std::vector<double> by_level;
   std::vector<std::string> strangers;
   for (const std::string& level : found.levels) {
     if (const auto match = codes.find(level_key(level, LetterCase::kept)); match != codes.end()) {
       by_level.push_back(match->second);
-    } else if (const std::string key = level_key(level); without_case.count(key) == 1) {
-      by_level.push_back(without_case.find(key)->second);
+    } else if (const auto loose = without_case.find(level_key(level));
+               loose != without_case.end() && !std::isnan(loose->second)) {
+      by_level.push_back(loose->second);
     } else {
       by_level.push_back(unseen);
       strangers.push_back(level);
@@ -79,17 +82,23 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
 
   std::vector<NumberColumn> numbers;
   std::vector<Index> number_positions;
+  std::set<Index> category_positions;
   for (Index j = 0; j < width; ++j) {
-    if (schema.inputs[j].is_category()) continue;
-    numbers.push_back(schema.inputs[j]);
-    number_positions.push_back(positions[j]);
+    if (schema.inputs[j].is_category()) {
+      category_positions.insert(positions[j]);
+    } else {
+      numbers.push_back(schema.inputs[j]);
+      number_positions.push_back(positions[j]);
+    }
   }
+  const auto categories = categories_at(body, category_positions, LetterCase::kept);
   Scan scan = scan_as_fitted(body, samples, numbers, number_positions, rows.warnings);
   for (Index j = 0, number = 0; j < width; ++j) {
     const Variable& input = schema.inputs[j];
     const auto unseen = static_cast<double>(input.levels.size());
     const std::vector<double> values =
-        input.is_category() ? match_levels(body, positions[j], input, unseen, rows.warnings)
+        input.is_category() ? match_levels(body, positions[j], categories.at(positions[j]), input,
+                                           unseen, rows.warnings)
                             : as_variable(scan, number++).values;
     for (Index i = 0; i < body.rows(); ++i) rows.inputs(i, j) = values[i];
     if (input.is_category() && are_all_missing(values)) {
@@ -104,7 +113,8 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
   std::vector<std::string> warnings;
   if (position) static_cast<void>(match_names(body, {&target.name, 1}, warnings));
   if (position && target.is_category()) {
-    rows.targets = match_levels(body, *position, target, NAN, warnings);
+    rows.targets = match_levels(body, *position, category_at(body, *position, LetterCase::kept),
+                                target, NAN, warnings);
   } else if (position) {
     const Scan amounts =
         scan_as_fitted(body, samples, {static_cast<const NumberColumn*>(&target), 1},

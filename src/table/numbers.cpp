@@ -4,104 +4,14 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "base/parallel.h"
 #include "base/text.h"
 #include "table/footer.h"
+#include "table/plain_number.h"
 
 namespace posterity {
 namespace {
-
-std::string first_cell(const TableBody& table, const ScannedColumn& column, CellKind kind) {
-  return in_quotes(table.field(column.tally.first_row(kind), column.position).value());
-}
-
-std::string first_place(const TableBody& table, const ScannedColumn& column, CellKind kind) {
-  return table.place(column.tally.first_row(kind), column.position);
-}
-
-Cell read_typed(std::string_view text, char decimal, std::string_view unit) {
-  return unit.empty() ? read_cell(text, decimal) : read_cell(text, decimal, unit);
-}
-
-CellKind unsure_kind(const ScannedColumn& column) {
-  return column.tally.count(CellKind::unsure_comma) > 0 ? CellKind::unsure_comma
-                                                        : CellKind::unsure_point;
-}
-
-CellKind proof_of(char decimal) { return decimal == '.' ? CellKind::point : CellKind::comma; }
-
-// The mark that the user or the column's own cells prove, if any.
-std::optional<char> proven_mark(const TableBody& table, const ScannedColumn& column) {
-  const Index points = column.tally.count(CellKind::point);
-  const Index commas = column.tally.count(CellKind::comma);
-  if (points + commas == 0) return table.options.decimal;
-  const char mark = table.options.decimal.value_or(points >= commas ? '.' : ',');
-  const CellKind contrary = proof_of(mark == '.' ? ',' : '.');
-  if (column.tally.count(contrary) == 0) return mark;
-  // In a file with both marks, the flag is for the columns that leave doubt.
-  if (column.tally.count(proof_of(mark)) == 0 &&
-      2 * column.tally.count(contrary) > column.tally.numbers()) {
-    return mark == '.' ? ',' : '.';
-  }
-  throw InputError(
-      fmt::format("{}: expected a number with a decimal {}, found {}.\n{}",
-                  first_place(table, column, contrary), mark == '.' ? "point" : "comma",
-                  first_cell(table, column, contrary),
-                  table.options.decimal
-                      ? "Correct the cell, or change --decimal."
-                      : "Write the whole column in one way, or pass --ignore with its name."));
-}
-
-// For a column such as 1,234 in a file where nothing proves the mark. Where every cell has the
-// mark, a wrong guess changes only the unit; among cells such as 987 it would reorder the rows.
-char guess_mark(const TableBody& table, const ScannedColumn& column,
-                std::vector<std::string>& warnings) {
-  const bool has_commas = column.tally.count(CellKind::unsure_comma) > 0;
-  if (!has_commas && table.separator != ';') {
-    // 987 beside 1.237, with no cell such as 1.25, is how thousands look.
-    if (column.tally.count(CellKind::plain) > 0 && column.tally.high >= 100) {
-      warnings.push_back(
-          fmt::format("Numbers such as {} in column {} were read as decimals. If that is wrong, "
-                      "pass --decimal comma.",
-                      first_cell(table, column, CellKind::unsure_point), in_quotes(column.name)));
-    }
-    return '.';
-  }
-  const CellKind unsure = unsure_kind(column);
-  const std::string example = first_cell(table, column, unsure);
-  if (table.separator != ',' && column.tally.count(unsure) < column.tally.numbers()) {
-    throw InputError(
-        fmt::format("{}: {} could have a decimal mark or a thousands separator.\n"
-                    "Pass --decimal point or --decimal comma.",
-                    first_place(table, column, unsure), example));
-  }
-  const char mark = has_commas && table.separator != ',' ? ',' : '.';
-  if (warnings.empty() || warnings.back().find("--decimal") == std::string::npos) {
-    warnings.push_back(fmt::format(
-        "Numbers such as {} in column {} were read as {}. If that is wrong, pass --decimal {}.",
-        example, in_quotes(column.name), table.separator == ',' ? "thousands" : "decimals",
-        mark == '.' ? "comma" : "point"));
-  }
-  return mark;
-}
-
-// For a column such as 1.234 that a fit has seen. The two readings differ a thousandfold, so the
-// fit's range nearly always tells.
-char mark_by_fit(const TableBody& table, const ScannedColumn& column,
-                 std::optional<char> of_others) {
-  const CellKind unsure = unsure_kind(column);
-  const std::string_view text =
-      table.field(column.tally.first_row(unsure), column.position).trimmed();
-  const auto fits = [&](char mark) {
-    const double value = read_typed(text, mark, column.unit).value;
-    return value >= column.low - 0.9 * std::abs(column.low) &&
-           value <= column.high + 9 * std::abs(column.high);
-  };
-  if (fits('.') != fits(',')) return fits('.') ? '.' : ',';
-  return of_others.value_or(column.decimal);
-}
 
 // What may be done about the cell `text`, which is no number, in `row`.
 std::string advice_on(const TableBody& table, const ScannedColumn& column, Index row,
@@ -119,16 +29,49 @@ std::string advice_on(const TableBody& table, const ScannedColumn& column, Index
   return advice + fmt::format(" If the line names the columns, pass --skip {} --header.", line - 1);
 }
 
-}  // namespace
+// What to do with one of the table's columns, up to the last that is wanted.
+struct Slot {
+  Index j = 0;
+  const ScannedColumn* column = nullptr;  ///< Null to skip it.
+  bool may_be_plain = false;
+  bool has_codes = false;
+};
 
-void Tally::add(const Cell& cell, Index row) {
-  const int kind = static_cast<int>(cell.kind);
-  if (counts[kind]++ == 0) first_rows[kind] = row;
-  if (!cell.is_number()) return;
-  low = std::min(low, cell.value);
-  high = std::max(high, cell.value);
-  whole = whole && cell.value == std::trunc(cell.value);
+bool is_code(const TableBody& table, const ScannedColumn& column, std::string_view text,
+             double value) {
+  return std::ranges::count(table.options.missing, text) > 0 ||
+         std::ranges::count(column.missing_codes, value) > 0;
 }
+
+void scan_row(const TableBody& table, Index i, std::span<const Slot> slots,
+              std::span<double> values, std::span<Tally> tallies) {
+  const char* at = table.text.data() + table.row_starts[i];
+  const char* end = table.text.data() + table.text.size();
+  const char separator = table.separator;
+  const bool has_room =
+      i + 1 < table.rows() && table.row_starts[i + 1] + plain_number_overrun <= table.text.size();
+  for (const Slot& slot : slots) {
+    auto [cell, stop] =
+        slot.may_be_plain && has_room ? read_plain_number(at, slot.column->decimal) : PlainNumber{};
+    std::string_view text;
+    // A carriage return stands only before a line feed.
+    if (stop != nullptr && (*stop == separator || *stop == '\n' || *stop == '\r')) {
+      text = {at, stop};
+      at = stop + 1;
+    } else {
+      FieldReader reader({at, end}, separator);
+      text = reader.next().trimmed();
+      at = reader.position();
+      if (slot.column == nullptr) continue;
+      cell = read_cell(text, slot.column->decimal, slot.column->unit);
+    }
+    if (slot.has_codes && is_code(table, *slot.column, text, cell.value)) cell = {};
+    values[slot.j] = cell.value;
+    tallies[slot.j].add(cell, i);
+  }
+}
+
+}  // namespace
 
 void Tally::add(const Tally& later) {
   for (int kind = 0; kind < num_cell_kinds; ++kind) {
@@ -146,33 +89,23 @@ Index Tally::numbers() const {
 
 Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns) {
   const Index width = std::ssize(columns);
-  std::vector<Index> slots;  // For each column of the table up to the last one wanted; -1 to skip.
+  std::vector<Slot> slots;
   for (Index j = 0; j < width; ++j) {
-    slots.resize(std::max(std::ssize(slots), columns[j].position + 1), -1);
-    slots[columns[j].position] = j;
+    const ScannedColumn& column = columns[j];
+    slots.resize(std::max(std::ssize(slots), column.position + 1));
+    slots[column.position] = {
+        .j = j,
+        .column = &column,
+        .may_be_plain = column.unit.empty() && column.decimal != table.separator,
+        .has_codes = !column.missing_codes.empty() || !table.options.missing.empty()};
   }
-  const std::vector<std::string>& missing = table.options.missing;
-  const auto read = [&](std::string_view text, const ScannedColumn& column) {
-    if (std::ranges::find(missing, text) != missing.end()) return Cell{};
-    const Cell cell = read_typed(text, column.decimal, column.unit);
-    const std::vector<double>& codes = column.missing_codes;
-    return std::ranges::find(codes, cell.value) == codes.end() ? cell : Cell{};
-  };
-
   Matrix values(table.rows(), width);
   const Index block_rows = std::max<Index>(1000, cells_per_block / table.columns());
   std::vector<std::vector<Tally>> tallies((table.rows() + block_rows - 1) / block_rows);
   parallel_for(std::ssize(tallies), thread_count(table.options.threads), [&](Index block) {
     std::vector<Tally> tally(width);
     for (Index i = block * block_rows; i < std::min(table.rows(), (block + 1) * block_rows); ++i) {
-      FieldReader reader = table.row(i);
-      for (const Index j : slots) {
-        const Field field = reader.next();
-        if (j < 0) continue;
-        const Cell cell = read(field.trimmed(), columns[j]);
-        values(i, j) = cell.value;
-        tally[j].add(cell, i);
-      }
+      scan_row(table, i, slots, values.row(i), tally);
     }
     tallies[block] = std::move(tally);
   });
@@ -181,6 +114,14 @@ Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns) {
     for (const std::vector<Tally>& block : tallies) columns[j].tally.add(block[j]);
   }
   return values;
+}
+
+std::string first_cell(const TableBody& table, const ScannedColumn& column, CellKind kind) {
+  return in_quotes(table.field(column.tally.first_row(kind), column.position).value());
+}
+
+std::string first_place(const TableBody& table, const ScannedColumn& column, CellKind kind) {
+  return table.place(column.tally.first_row(kind), column.position);
 }
 
 void require_numbers(const TableBody& table, const ScannedColumn& column) {
@@ -194,61 +135,6 @@ void require_numbers(const TableBody& table, const ScannedColumn& column) {
                                  column.unit.empty() ? "" : " in " + in_quotes(column.unit),
                                  in_quotes(text), advice_on(table, column, row, text)));
   }
-}
-
-bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> columns,
-                          std::vector<std::string>& warnings) {
-  std::set<char> proven;
-  for (const ScannedColumn& column : columns) {
-    if (const std::optional<char> mark = proven_mark(table, column)) proven.insert(*mark);
-  }
-  bool changes_values = false;
-  std::vector<const ScannedColumn*> as_thousands;
-  for (ScannedColumn& column : columns) {
-    const bool is_unsure =
-        column.tally.count(CellKind::unsure_point) + column.tally.count(CellKind::unsure_comma) > 0;
-    std::optional<char> mark = proven_mark(table, column);
-    // In a file that commas separate, one column's decimal commas say little about 1.234 elsewhere.
-    const bool others_tell =
-        proven.size() == 1 && (table.separator != ',' || proven.contains('.') ||
-                               column.tally.count(CellKind::unsure_point) == 0);
-    const std::optional<char> of_others =
-        others_tell ? std::optional(*proven.begin()) : std::nullopt;
-    if (!mark && is_unsure && column.is_from_fit()) mark = mark_by_fit(table, column, of_others);
-    if (!mark && of_others) {
-      mark = of_others;
-      const bool has_commas = unsure_kind(column) == CellKind::unsure_comma;
-      if (is_unsure && has_commas == (*mark == '.')) as_thousands.push_back(&column);
-    }
-    if (!mark) mark = is_unsure ? guess_mark(table, column, warnings) : '.';
-    changes_values = changes_values || (is_unsure && *mark != column.decimal);
-    column.decimal = *mark;
-  }
-  if (!as_thousands.empty()) {
-    std::vector<std::string> names(as_thousands.size());
-    std::ranges::transform(as_thousands, names.begin(), &ScannedColumn::name);
-    const ScannedColumn& first = *as_thousands.front();
-    warnings.push_back(fmt::format(
-        "Numbers such as {} in {} were read as thousands, since other columns have a decimal {}. "
-        "If they are decimals, pass --decimal {}.",
-        first_cell(table, first, unsure_kind(first)), in_quotes(names),
-        first.decimal == '.' ? "point" : "comma", first.decimal == '.' ? "comma" : "point"));
-  }
-  return changes_values;
-}
-
-char prevailing_mark(const TableBody& table, std::span<const ScannedColumn> columns) {
-  const auto with_decimals = [&](char mark) {
-    return std::ranges::count_if(columns, [&](const ScannedColumn& column) {
-      return column.decimal == mark && !column.tally.whole;
-    });
-  };
-  const Index commas = with_decimals(',');
-  // Between commas, decimal commas need quotes, so a stray column of them is not followed.
-  if (table.separator == ',')
-    return with_decimals('.') == 0 && 2 * commas > std::ssize(columns) ? ',' : '.';
-  const bool has_commas = std::ranges::count(columns, ',', &ScannedColumn::decimal) > 0;
-  return has_commas && commas >= with_decimals('.') ? ',' : '.';
 }
 
 }  // namespace posterity

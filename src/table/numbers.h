@@ -1,4 +1,4 @@
-// Reads whole columns as numbers, in parallel, and settles each one's decimal mark.
+// Reads whole columns as numbers, in parallel.
 #pragma once
 
 #include <array>
@@ -19,7 +19,14 @@ struct Tally {
   double high = -INFINITY;
   bool whole = true;
 
-  void add(const Cell& cell, Index row);
+  void add(const Cell& cell, Index row) {
+    const int kind = static_cast<int>(cell.kind);
+    if (counts[kind]++ == 0) first_rows[kind] = row;
+    if (!cell.is_number()) return;
+    low = std::min(low, cell.value);
+    high = std::max(high, cell.value);
+    whole = whole && cell.value == std::trunc(cell.value);
+  }
   void add(const Tally& later);
   [[nodiscard]] Index count(CellKind kind) const { return counts[static_cast<int>(kind)]; }
   [[nodiscard]] Index first_row(CellKind kind) const { return first_rows[static_cast<int>(kind)]; }
@@ -46,12 +53,10 @@ struct ScannedColumn : NumberColumn {
 /// Throws InputError at the column's first word or infinite value.
 void require_numbers(const TableBody& table, const ScannedColumn& column);
 
-/// Sets each column's decimal mark from its tally, or else from a fit or the other columns, and
-/// returns whether that changes any value. Throws InputError where the mark cannot be known.
-[[nodiscard]] bool settle_decimal_marks(const TableBody& table, std::span<ScannedColumn> columns,
-                                        std::vector<std::string>& warnings);
-
-/// The decimal mark for numbers that are added to the table.
-[[nodiscard]] char prevailing_mark(const TableBody& table, std::span<const ScannedColumn> columns);
+/// The column's first cell of this kind, in quotes, and where it stands.
+[[nodiscard]] std::string first_cell(const TableBody& table, const ScannedColumn& column,
+                                     CellKind kind);
+[[nodiscard]] std::string first_place(const TableBody& table, const ScannedColumn& column,
+                                      CellKind kind);
 
 }  // namespace posterity

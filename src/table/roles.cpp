@@ -21,7 +21,7 @@ ScannedColumn preview(const TableBody& table, Index position, const Sample& samp
     Tally tally;
     for (Index i = 0; i < std::ssize(sample); ++i) {
       if (std::ranges::find(missing, sample[i]) != missing.end()) continue;
-      tally.add(unit.empty() ? read_cell(sample[i]) : read_cell(sample[i], '.', unit), i);
+      tally.add(read_cell(sample[i], '.', unit), i);
     }
     return tally;
   };

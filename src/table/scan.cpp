@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "table/codes.h"
+#include "table/decimal_marks.h"
 #include "table/names.h"
 
 namespace posterity {

@@ -1,7 +1,5 @@
 #include "table/top.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 
@@ -30,14 +28,16 @@ Top split_top(const TableBody& table, std::size_t start, char separator) {
   std::map<Index, Index> widths;
   bool gap = false;
   while (start < text.size() && std::ssize(top.records) < records_examined) {
+    if (const std::size_t filled = text.find_first_not_of("\r\n", start); filled != start) {
+      start = filled;
+      gap = true;
+      continue;
+    }
     Record record{.start = start, .follows_gap = gap};
     FieldReader reader(text.substr(start), separator);
-    while (!reader.done() && record.size() <= Table::max_columns) {
-      record.fields.push_back(reader.next());
-    }
-    if (record.size() > Table::max_columns && separator != ' ') {
-      throw InputError(fmt::format("{}: found more than {}, which is the most that can be read.",
-                                   table.place(start), counted(Table::max_columns, "column")));
+    while (!reader.done()) {
+      const Field field = reader.next();
+      if (record.size() <= Table::max_columns) record.fields.push_back(field);
     }
     start = record.end = reader.position() - text.data();
     gap = record.filled() == 0;

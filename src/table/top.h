@@ -10,8 +10,8 @@ namespace posterity {
 struct Record {
   std::size_t start = 0;
   std::size_t end = 0;
-  std::vector<Field> fields;
-  bool follows_gap = false;  ///< A blank line, or one of bare separators, lies right above.
+  std::vector<Field> fields;  ///< At most one more than a table may have.
+  bool follows_gap = false;   ///< A blank line, or one of bare separators, lies right above.
 
   [[nodiscard]] Index size() const { return std::ssize(fields); }
   [[nodiscard]] Index filled() const {

@@ -1,5 +1,8 @@
 // Writes a table again, with columns of results.
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
 
 #include "base/text.h"
 #include "posterity/table.h"
@@ -11,16 +14,23 @@
 namespace posterity {
 namespace {
 
-// Nearly every line of a large table is only numbers, and can be copied without being split. The
-// loop has no branch, so that it vectorises.
-bool is_simple_line(std::string_view line, char separator) {
-  unsigned char odd = 0;
-  for (std::size_t i = 1; i < line.size(); ++i) {
-    const char c = line[i];
-    const bool is_sign = (c == '-') & (line[i - 1] == separator);
-    odd |= static_cast<unsigned char>(!(is_digit(c) | (c == '.') | (c == separator) | is_sign));
+// Nearly every line of a large table is only numbers, and can be copied without being split. Whole
+// vectors are tested, without a branch, so the start of the next line must be numbers too.
+bool is_simple_line(std::string_view text, std::size_t start, std::size_t end, char separator) {
+  using Bytes [[gnu::vector_size(16)]] = unsigned char;
+  if (start == 0 || text[start - 1] != '\n' || end + sizeof(Bytes) > text.size()) return false;
+  const auto mark = static_cast<unsigned char>(separator);
+  decltype(Bytes{} == 0) odd{};
+  for (std::size_t at = start; at < end; at += sizeof(Bytes)) {
+    Bytes here;
+    Bytes before;
+    std::memcpy(&here, &text[at], sizeof here);
+    std::memcpy(&before, &text[at - 1], sizeof before);
+    odd |= ~((here - '0' < 10) | (here == '.') | (here == ',') | (here == mark) | (here == '\r') |
+             (here == '\n') | ((here == '-') & ((before == mark) | (before == '\n'))));
   }
-  return odd == 0 && !line.empty() && (is_digit(line[0]) || line[0] == '-');
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(odd);
+  return (halves[0] | halves[1]) == 0;
 }
 
 bool is_simple_number(std::string_view text, char separator) {
@@ -48,24 +58,95 @@ void append_field(const Field& field, char separator, std::string& text) {
     text += field.text;
     return;
   }
-  const bool needs_quotes = field.quoted || field.text.find_first_of(",;\t\"\r\n") != text.npos ||
-                            field.text.find(separator) != text.npos;
+  const auto is_special = [&](char c) {
+    return c == ',' || c == ';' || c == '\t' || c == '"' || c == '\r' || c == '\n' ||
+           c == separator;
+  };
+  const bool needs_quotes = field.quoted || std::ranges::any_of(field.text, is_special);
   if (needs_quotes) text += '"';
   if (is_formula(field.text)) text += '\'';
-  for (const char c : field.text) {
-    if (c == '"' && !field.quoted) text += '"';
-    text += c;
+  if (needs_quotes && !field.quoted) {
+    for (const char c : field.text) text.append(c == '"' ? 2 : 1, c);
+  } else {
+    text += field.text;
   }
   if (needs_quotes) text += '"';
 }
 
-void append_probability(double probability, char decimal, std::string& text) {
-  constexpr int million = 1'000'000;
-  int rest = static_cast<int>(std::clamp(probability, 0.0, 1.0) * (2 * million) + 1) / 2;
-  text += rest == million ? '1' : '0';
-  rest %= million;
-  if (rest > 0) text += decimal;
-  for (; rest > 0; rest = rest * 10 % million) text += static_cast<char>('0' + rest * 10 / million);
+// Six decimals, without the zeros at their end. It has no branch, which rows would mispredict.
+char* put_probability(double probability, char* at, char decimal) {
+  static_assert(std::endian::native == std::endian::little);
+  // The three digits of each number, one in a byte.
+  static constexpr auto triples = [] {
+    std::array<std::uint32_t, 1001> all{};
+    for (unsigned n = 0; n < 1000; ++n) all[n] = n / 100 | (n / 10 % 10) << 8U | (n % 10) << 16U;
+    return all;
+  }();
+  constexpr unsigned million = 1'000'000;
+  const unsigned parts =
+      static_cast<unsigned>(std::min(std::max(probability, 0.0), 1.0) * (2 * million) + 1) / 2;
+  const std::uint64_t digits = (parts == million ? 1U : 0U) |
+                               std::uint64_t{triples[parts / 1000]} << 16U |
+                               std::uint64_t{triples[parts % 1000]} << 40U;
+  const std::uint64_t word =
+      digits + 0x3030303030300030U + (static_cast<std::uint64_t>(decimal) << 8U);
+  std::memcpy(at, &word, sizeof word);
+  return at + (std::bit_width(digits | 1U) + 7) / 8;
+}
+
+struct Marks {
+  char separator = ',';
+  char decimal = '.';
+  bool keeps_separator = true;  ///< That of the table.
+};
+
+// Each cell of the row as it was typed, and a separator after it.
+void append_cells(const TableBody& table, Index i, const Marks& marks, std::string& text) {
+  const std::string_view all = table.text;
+  const std::size_t start = table.row_starts[i];
+  std::size_t end = all.find('\n', start);
+  if (all[end - 1] == '\r') --end;
+  if (marks.keeps_separator && is_simple_line(all, start, end, marks.separator)) {
+    text.append(all.substr(start, end - start)) += marks.separator;
+    return;
+  }
+  for (FieldReader reader = table.row(i); !reader.done(); text += marks.separator) {
+    const char* first = reader.position();
+    Field field = reader.next();
+    if (!field.quoted && table.separator != ' ') {
+      field.text = {first, reader.position() - 1};  // With its padding.
+      if (field.text.ends_with('\r')) field.text.remove_suffix(1);
+    }
+    append_field(field, marks.separator, text);
+  }
+}
+
+// The same for the added cells. Numbers gather in a buffer, since to append each would take longer
+// than to format it.
+void append_results(std::span<const AddedColumn> added, Index i, const Marks& marks,
+                    std::string& text) {
+  std::array<char, 16 * std::size_t{number_room}> buffer;
+  char* at = buffer.data();
+  const auto flush = [&] {
+    text.append(buffer.data(), at - buffer.data());
+    at = buffer.data();
+  };
+  for (const AddedColumn& column : added) {
+    if (buffer.data() + buffer.size() - at < number_room + 3) flush();
+    const double value = column.value(i);
+    if (!std::isnan(value) && !column.levels.empty()) {
+      flush();
+      append_field({column.levels[static_cast<Index>(value)]}, marks.separator, text);
+    } else if (!std::isnan(value)) {
+      const bool quoted = marks.separator == marks.decimal && value != std::trunc(value);
+      if (quoted) *at++ = '"';
+      at = column.is_probability ? put_probability(value, at, marks.decimal)
+                                 : put_number(value, at, marks.decimal);
+      if (quoted) *at++ = '"';
+    }
+    *at++ = marks.separator;
+  }
+  flush();
 }
 
 std::string header_line(const TableBody& table, std::span<const AddedColumn> added,
@@ -92,42 +173,12 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
   // One column shows no separator, and spaces cannot mark an empty cell.
   const bool keeps_separator = body.columns() > 1 && body.separator != ' ';
   const char separator = keeps_separator ? body.separator : decimal == ',' ? ';' : ',';
-  const bool quotes_numbers = separator == decimal;
+  const Marks marks{separator, decimal, keeps_separator};
   sink(header_line(body, added, separator));
 
   const auto append_row = [&](Index i, std::string& text) {
-    std::string_view line = std::string_view(body.text).substr(body.row_starts[i]);
-    line = line.substr(0, line.find('\n'));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (keeps_separator && is_simple_line(line, separator)) {
-      text.append(line) += separator;
-    } else {
-      for (FieldReader reader = body.row(i); !reader.done(); text += separator) {
-        const char* start = reader.position();
-        Field field = reader.next();
-        if (!field.quoted && body.separator != ' ') {
-          field.text = {start, reader.position() - 1};  // With its padding.
-          if (field.text.ends_with('\r')) field.text.remove_suffix(1);
-        }
-        append_field(field, separator, text);
-      }
-    }
-    for (const AddedColumn& column : added) {
-      const double value = column.value(i);
-      if (!std::isnan(value) && !column.levels.empty()) {
-        append_field({column.levels[static_cast<Index>(value)]}, separator, text);
-      } else if (!std::isnan(value)) {
-        const bool quoted = quotes_numbers && value != std::trunc(value);
-        if (quoted) text += '"';
-        if (column.is_probability) {
-          append_probability(value, decimal, text);
-        } else {
-          append_number(value, text, decimal);
-        }
-        if (quoted) text += '"';
-      }
-      text += separator;
-    }
+    append_cells(body, i, marks, text);
+    append_results(added, i, marks, text);
     text.back() = '\n';
   };
   write_rows(body.rows(), body.columns() + std::ssize(added), thread_count(body.options.threads),

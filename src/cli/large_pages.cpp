@@ -1,0 +1,21 @@
+// Gives the command's large blocks of memory large pages. A long table fills each of its arrays
+// only once or twice, so that small pages would take a sixth of the time to be handed out.
+#include <cstdlib>
+#include <new>
+
+#include "base/memory.h"
+
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  void* block = std::malloc(bytes == 0 ? 1 : bytes);
+  if (block != nullptr) posterity::ask_for_large_pages(block, bytes);
+  return block;
+}
+
+void* operator new(std::size_t bytes) {
+  void* block = operator new(bytes, std::nothrow);
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
