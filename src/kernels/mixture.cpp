@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "base/log_gamma.h"
 #include "base/packed.h"
 #include "kernels/targets.h"
 
@@ -49,25 +49,68 @@ Vectors scratch(int count) {
   return {lines[0].values};
 }
 
-/// ln of the Student-t's normalising constant over the Gaussian's.
-double tail_constant(double dof, double dims) {
-  return log_gamma((dof + dims) / 2) - log_gamma(dof / 2) - dims / 2 * std::log(dof / 2);
+/// ln of the weight times the Student-t's normalising constant over the Gaussian's, which is
+/// Gamma(x + dims / 2) / (Gamma(x) x^(dims / 2)) for x = dof / 2. Whole steps of Gamma are a rising
+/// product, and the half step of an odd `dims` has an asymptotic series.
+double log_constant(const StudentView& student, int dims) {
+  const double x = student.dof / 2;
+  double sum = 0;
+  double product = 1;
+  if (dims % 2 == 1) {
+    double y = x;
+    double divisor = 1;
+    for (; y < 8; ++y) product *= y, divisor *= y + 0.5;
+    product *= std::sqrt(y / x) / divisor;
+    const double w = 1 / (y * y);
+    sum = -(1.0 / 8 - w * (1.0 / 192 - w * (1.0 / 640 - w * 17 / 14336))) / y;
+  }
+  for (int done = dims % 2; done < dims; done += 2) {
+    product *= 1 + done / student.dof;
+    if (product > 1e100) sum += std::log(std::exchange(product, 1));
+  }
+  return sum + std::log(student.weight * product);
 }
 
-/// Whitens the exact rows at `at`; returns their squared distances.
-HWY_INLINE Vec whiten_exact(const Rows& rows, const StudentView& student, Index at, Vectors white) {
-  const double* values = rows.values.data() + at;
-  const double* root = student.root;
+/// Writes the squared distances of the exact rows. Whitening a row is one chain of dependent steps,
+/// so four vectors of rows go together. Near the end some of the four are the same.
+void measure_exact(const Rows& rows, const StudentView& student, Vectors white, double* distances) {
+  const int dims = rows.dims;
   const Index stride = rows.stride();
-  Vec distance = all(0);
-  for (int i = 0, dims = rows.dims; i < dims; ++i) {
-    Vec sum = hn::Sub(load(values + i * stride), all(student.mean[i]));
-    for (int k = 0; k < i; ++k) sum = hn::NegMulAdd(all(*root++), white.get(k), sum);
-    sum = hn::Mul(sum, all(*root++));
-    white.set(i, sum);
-    distance = hn::MulAdd(sum, sum, distance);
+  const Index last = rows.exact - lanes();
+  for (Index a = 0; a <= last; a += 4 * lanes()) {
+    const Index b = std::min(a + lanes(), last);
+    const Index c = std::min(b + lanes(), last);
+    const Index d = std::min(c + lanes(), last);
+    const double* root = student.root;
+    const double* values = rows.values.data();
+    Vec sum_a = all(0), sum_b = all(0), sum_c = all(0), sum_d = all(0);
+    for (int i = 0; i < dims; ++i, values += stride) {
+      const Vec mean = all(student.mean[i]);
+      Vec x_a = hn::Sub(load(values + a), mean), x_b = hn::Sub(load(values + b), mean);
+      Vec x_c = hn::Sub(load(values + c), mean), x_d = hn::Sub(load(values + d), mean);
+      Vectors place = white;
+      for (int k = 0; k < i; ++k, place = place.from(4)) {
+        const Vec factor = all(*root++);
+        x_a = hn::NegMulAdd(factor, place.get(0), x_a);
+        x_b = hn::NegMulAdd(factor, place.get(1), x_b);
+        x_c = hn::NegMulAdd(factor, place.get(2), x_c);
+        x_d = hn::NegMulAdd(factor, place.get(3), x_d);
+      }
+      const Vec factor = all(*root++);
+      place.set(0, x_a = hn::Mul(x_a, factor));
+      place.set(1, x_b = hn::Mul(x_b, factor));
+      place.set(2, x_c = hn::Mul(x_c, factor));
+      place.set(3, x_d = hn::Mul(x_d, factor));
+      sum_a = hn::MulAdd(x_a, x_a, sum_a);
+      sum_b = hn::MulAdd(x_b, x_b, sum_b);
+      sum_c = hn::MulAdd(x_c, x_c, sum_c);
+      sum_d = hn::MulAdd(x_d, x_d, sum_d);
+    }
+    store(sum_a, distances + a);
+    store(sum_b, distances + b);
+    store(sum_c, distances + c);
+    store(sum_d, distances + d);
   }
-  return distance;
 }
 
 /// Factors S = scale + noise as L D L', one row to a lane, and solves L white = x - mean.
@@ -113,41 +156,39 @@ HWY_INLINE Vec whiten_noisy(const Rows& rows, const StudentView& student, Index 
   return distance;
 }
 
-/// Adds the part of the score that depends on the distance and on the row's own weight r.
+/// Takes rows out of the posterior, each with its own weight r, which changes their distances and
+/// degrees of freedom. Returns the change in the rest of their scores.
 /// With k the count for the mean and Psi the posterior scatter, taking the row out moves the mean
 /// away by k / (k - r) and shrinks det Psi by 1 - r k / (k - r) (x - mean)' Psi^-1 (x - mean).
-HWY_INLINE void finish_scores(const StudentView& student, const double* own, Vec seen, Vec distance,
-                              Vec base, double* distances, double* scores) {
-  Vec dof = all(student.dof);
-  if (own != nullptr && !all_below(load(own), 1e-3)) {
-    const double count = student.mean_count;
-    const double to_scale = (count + 1) / (count * student.posterior_dof);
-    const Vec r = load(own);
-    const Vec left = hn::Max(hn::Sub(all(count), r), all(1e-4));
-    const Vec dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
-    // One division gives the reciprocals of left, of left + 1 and of left times that shrinkage.
-    const Vec more = hn::Add(left, all(1));
-    const Vec leverage = hn::Mul(hn::Mul(r, distance), all(count * to_scale));
-    const Vec left_shrink = hn::Max(hn::Sub(left, leverage), hn::Mul(left, all(1e-6)));
-    const Vec all_three = hn::Div(all(1), hn::Mul(hn::Mul(left, more), left_shrink));
-    const Vec away = hn::Mul(hn::Mul(more, left_shrink), hn::Mul(all_three, all(count)));
-    const Vec loosen = hn::Mul(hn::Mul(left, more), hn::Mul(all_three, left));
-    const Vec narrow = hn::Mul(hn::Mul(hn::Mul(left, dof_left), all(to_scale)),
-                               hn::Mul(hn::Mul(left, left_shrink), all_three));
-    const Vec kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
-    distance = hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance);
-    const Vec twice = hn::MulAdd(seen, quick_log(Tag(), narrow),
-                                 quick_log(Tag(), hn::Mul(hn::Mul(kept, kept), loosen)));
-    base = hn::MulAdd(all(0.5), twice, base);
-    dof = hn::Min(dof, dof_left);
-    store(distance, distances);
-    distance = hn::Div(distance, dof);
-  } else {
-    store(distance, distances);
-    distance = hn::Mul(distance, all(1 / student.dof));
+HWY_INLINE Vec leave_out(const StudentView& student, Vec r, int dims, const double* seen,
+                         double* distances, double* dofs) {
+  const double count = student.mean_count;
+  const double to_scale = (count + 1) / (count * student.posterior_dof);
+  const Vec distance = load(distances);
+  const Vec left = hn::Max(hn::Sub(all(count), r), all(1e-4));
+  const Vec dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
+  // One division gives the reciprocals of left, of left + 1 and of left times that shrinkage.
+  const Vec more = hn::Add(left, all(1));
+  const Vec leverage = hn::Mul(hn::Mul(r, distance), all(count * to_scale));
+  const Vec left_shrink = hn::Max(hn::Sub(left, leverage), hn::Mul(left, all(1e-6)));
+  const Vec all_three = hn::Div(all(1), hn::Mul(hn::Mul(left, more), left_shrink));
+  const Vec away = hn::Mul(hn::Mul(more, left_shrink), hn::Mul(all_three, all(count)));
+  const Vec loosen = hn::Mul(hn::Mul(left, more), hn::Mul(all_three, left));
+  const Vec narrow = hn::Mul(hn::Mul(hn::Mul(left, dof_left), all(to_scale)),
+                             hn::Mul(hn::Mul(left, left_shrink), all_three));
+  const Vec kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
+  store(hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance), distances);
+  store(hn::Min(all(student.dof), dof_left), dofs);
+  Vec square = hn::Mul(hn::Mul(kept, kept), loosen);
+  if (seen != nullptr) {
+    return hn::Mul(all(0.5),
+                   hn::MulAdd(load(seen), quick_log(Tag(), narrow), quick_log(Tag(), square)));
   }
-  const Vec tail = quick_log(Tag(), hn::Add(hn::Min(distance, all(1e300)), all(1)));
-  store(hn::MulAdd(hn::Mul(hn::Add(dof, seen), all(-0.5)), tail, base), scores);
+  Vec power = narrow;
+  for (int bits = dims; bits > 0; bits /= 2, power = hn::Mul(power, power)) {
+    if (bits % 2 == 1) square = hn::Mul(square, power);
+  }
+  return hn::Mul(all(0.5), quick_log(Tag(), square));
 }
 
 /// Turns L into its inverse, and adds r u to `first` and r (u u' - S^-1) to `second`, where
@@ -227,34 +268,55 @@ void sum_noisy(const Rows& rows, const StudentView& student, const double* weigh
 
 }  // namespace
 
+// Each step is a loop of its own. Their chains of dependent operations are then short enough for
+// the processor to work on several vectors of rows at once.
 void score_rows_simd(const Rows& rows, const StudentView& student, const double* own,
                      double* distances, double* scores) {
   const int dims = rows.dims;
-  const Vectors white = scratch(2 * dims + packed_size(dims) + dims / row_block + 1);
-  const double log_weight = std::log(student.weight);
-  const auto own_at = [own](Index at) { return own == nullptr ? own : own + at; };
+  const Index exact = rows.exact;
+  const Index stride = rows.stride();
+  const auto blocks = static_cast<int>(stride / row_block);
+  const Vectors space = scratch(2 * blocks + 4 * dims + packed_size(dims) + dims / row_block + 1);
+  double* bases = space.data;
+  double* dofs = space.from(blocks).data;
+  const Vectors white = space.from(2 * blocks);
+  const auto seen_at = [&](Index at) { return at < exact ? nullptr : &rows.seen[at - exact]; };
 
-  const double base = log_weight + tail_constant(student.dof, dims) - student.log_det / 2;
-  for (Index at = 0; at < rows.exact; at += lanes()) {
-    finish_scores(student, own_at(at), all(dims), whiten_exact(rows, student, at, white), all(base),
-                  distances + at, scores + at);
+  const Vec dof = all(student.dof);
+  const Vec base = all(log_constant(student, dims) - student.log_det / 2);
+  measure_exact(rows, student, white, distances);
+  for (Index at = 0; at < exact; at += lanes()) {
+    store(base, bases + at);
+    store(dof, dofs + at);
   }
-  if (rows.noisy() == 0) return;
-
-  const Vectors factor = white.from(2 * dims);
-  double* constants = factor.from(packed_size(dims)).data;
-  constants[0] = log_weight;
-  constants[1] = log_weight + tail_constant(student.dof, 1);
-  for (int i = 2; i <= dims; ++i) {
-    constants[i] = constants[i - 2] + std::log1p((i - 2) / student.dof);
+  if (exact < stride) {
+    const Vectors factor = white.from(2 * dims);
+    double* constants = factor.from(packed_size(dims)).data;
+    for (int seen = 0; seen <= dims; ++seen) constants[seen] = log_constant(student, seen);
+    for (Index at = exact; at < stride; at += lanes()) {
+      Vec log_det;
+      store(whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det),
+            distances + at);
+      for (Index i = 0; i < lanes(); ++i) {
+        bases[at + i] = constants[static_cast<int>(seen_at(at)[i])];
+      }
+      store(hn::MulAdd(all(-0.5), log_det, load(bases + at)), bases + at);
+      store(dof, dofs + at);
+    }
   }
-  const double* seen = rows.seen.data();
-  for (Index at = rows.exact; at < rows.stride(); at += lanes(), seen += lanes()) {
-    Vec log_det;
-    const Vec distance = whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det);
-    for (Index i = 0; i < lanes(); ++i) white.data[i] = constants[static_cast<int>(seen[i])];
-    finish_scores(student, own_at(at), load(seen), distance,
-                  hn::MulAdd(all(-0.5), log_det, white.get(0)), distances + at, scores + at);
+  const StudentView copy = student;  // No store can change this, so its quotients leave the loop.
+  for (Index at = 0; own != nullptr && at < stride; at += lanes()) {
+    if (all_below(load(own + at), 1e-3)) continue;
+    const Vec change =
+        leave_out(copy, load(own + at), dims, seen_at(at), distances + at, dofs + at);
+    store(hn::Add(load(bases + at), change), bases + at);
+  }
+  for (Index at = 0; at < stride; at += lanes()) {
+    const Vec seen = at < exact ? all(dims) : load(seen_at(at));
+    const Vec ratio = hn::Min(hn::Div(load(distances + at), load(dofs + at)), all(1e300));
+    const Vec power = hn::Mul(hn::Add(load(dofs + at), seen), all(-0.5));
+    store(hn::MulAdd(power, quick_log(Tag(), hn::Add(ratio, all(1))), load(bases + at)),
+          scores + at);
   }
 }
 
@@ -304,22 +366,37 @@ RowSums sum_rows_simd(const Rows& rows, const StudentView& student, const double
   const int dims = rows.dims;
   const int size = packed_size(dims);
   const Index stride = rows.stride();
-  const double* values = rows.values.data();
-  const Vectors sum_x = scratch(2 * dims + size);
+  const Vectors sum_x = scratch(3 * dims + size);
   const Vectors sum_xx = sum_x.from(dims);
   const Vectors centred = sum_xx.from(size);
   for (int i = 0; i < dims + size; ++i) sum_x.set(i, all(0));
   Vec weight = all(0);
-  for (Index at = 0, end = rows.exact; at < end; at += lanes()) {
-    const Vec r = load(weights + at);
-    if (all_below(r, 1e-30)) continue;
-    weight = hn::Add(weight, r);
-    for (int i = 0, entry = 0; i < dims; ++i) {
-      const Vec x = hn::Sub(load(values + i * stride + at), all(student.mean[i]));
-      const Vec weighted = hn::Mul(r, x);
-      centred.set(i, x);
-      sum_x.add(i, r, x);
-      for (int j = 0; j <= i; ++j) sum_xx.add(entry++, weighted, centred.get(j));
+  // Two vectors of rows share each visit to the sums. A last one goes with itself, at weight 0.
+  const auto next_weighted = [&](Index at) HWY_ATTR {
+    while (at < rows.exact && all_below(load(weights + at), 1e-30)) at += lanes();
+    return at;
+  };
+  for (Index a = next_weighted(0), b = 0; a < rows.exact; a = next_weighted(b + lanes())) {
+    b = next_weighted(a + lanes());
+    const Index second_at = b < rows.exact ? b : a;
+    const Vec r_a = load(weights + a);
+    const Vec r_b = b < rows.exact ? load(weights + b) : all(0);
+    weight = hn::Add(weight, hn::Add(r_a, r_b));
+    const double* values = rows.values.data();
+    Vectors entry = sum_xx;
+    for (int i = 0; i < dims; ++i, values += stride) {
+      const Vec x_a = hn::Sub(load(values + a), all(student.mean[i]));
+      const Vec x_b = hn::Sub(load(values + second_at), all(student.mean[i]));
+      const Vec weighted_a = hn::Mul(r_a, x_a);
+      const Vec weighted_b = hn::Mul(r_b, x_b);
+      centred.set(2 * i, x_a);
+      centred.set(2 * i + 1, x_b);
+      sum_x.set(i, hn::Add(sum_x.get(i), hn::Add(weighted_a, weighted_b)));
+      Vectors other = centred;
+      for (int j = 0; j <= i; ++j, entry = entry.from(1), other = other.from(2)) {
+        entry.set(0, hn::MulAdd(weighted_a, other.get(0),
+                                hn::MulAdd(weighted_b, other.get(1), entry.get(0))));
+      }
     }
   }
   for (int i = 0; i < dims; ++i) first[i] = total(sum_x.get(i));

@@ -57,10 +57,10 @@ struct Case {
 
 Case draw_case(int dims, Noise noise, Random& random) {
   Case drawn{{.dims = dims,
-              .count = 21,
-              .exact = noise == Noise::none ? 24 : 8,
+              .count = 45,
+              .exact = noise == Noise::none ? 48 : 24,
               .diagonal_noise = noise != Noise::full},
-             normals(dims, 21, random)};
+             normals(dims, 45, random)};
   Rows& rows = drawn.rows;
   rows.values.resize(dims * rows.stride());
   rows.noise.resize((rows.diagonal_noise ? dims : packed_size(dims)) * rows.noisy());
@@ -124,7 +124,8 @@ void for_each_case(auto check) {
     for (const Noise noise : {Noise::none, Noise::missing, Noise::full}) {
       for (const int dims : {1, 2, 5, 19}) {
         const Case drawn = draw_case(dims, noise, random);
-        Density density{normals(dims, 1, random), positive_definite(dims, random), 7.5, 12};
+        const double dof = noise == Noise::full ? 40 : 7.5;
+        Density density{normals(dims, 1, random), positive_definite(dims, random), dof, 12};
         check(drawn, density, random);
       }
     }

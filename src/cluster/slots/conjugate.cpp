@@ -9,14 +9,30 @@
 namespace posterity {
 namespace {
 
+/// Calls `work` with `dims`, as a constant where it is small. Loops over a few dimensions then
+/// unroll, and their matrices stay in registers.
+[[gnu::always_inline]] inline auto unrolled(int dims, const auto& work) {
+  switch (dims) {
+    case 2:
+      return work(2);
+    case 3:
+      return work(3);
+    case 4:
+      return work(4);
+    case 5:
+      return work(5);
+    default:
+      return work(dims);
+  }
+}
+
 /// How many rows the pooled shape counts for in each slot of the general family.
 double pooling_strength(int dims) { return 2 * (dims + 1); }
 
 /// In the general family slots share a shape but not a volume. This is the factor on the prior's
 /// scatter: the slot's own mean variance in that shape, shrunk towards one by four rows.
-double volume(const SlotPrior& prior, const Moments& moments) {
+double volume(const SlotPrior& prior, const Moments& moments, int dims) {
   if (prior.family == Family::gaussian) return 1;
-  const int dims = prior.dims;
   double trace = 0;
   for (int i = 0; i < dims; ++i) {
     for (int j = 0; j < i; ++j)
@@ -27,17 +43,18 @@ double volume(const SlotPrior& prior, const Moments& moments) {
   return (std::max(trace, 0.0) * strength / dims + 4) / (std::max(moments.size - 1, 0.0) + 4);
 }
 
-/// The posterior's scatter. The general family's mean does not depend on the covariance.
-void posterior_scatter(const SlotPrior& prior, const Moments& moments, double factor,
-                       Symmetric& out) {
-  const int dims = prior.dims;
+/// Writes the posterior's scatter, and returns the slot's volume. The general family's mean does
+/// not depend on the covariance.
+double posterior_scatter(const SlotPrior& prior, const Moments& moments, int dims, Symmetric& out) {
+  const double factor = volume(prior, moments, dims);
   for (int e = 0; e < packed_size(dims); ++e)
     out[e] = factor * prior.scatter[e] + moments.scatter[e];
-  if (prior.family == Family::general) return;
+  if (prior.family == Family::general) return factor;
   Point gap;
   for (int j = 0; j < dims; ++j) gap[j] = moments.mean[j] - prior.mean[j];
   add_outer(out.data(), dims, gap.data(),
             prior.mean_count * moments.size / (prior.mean_count + moments.size));
+  return factor;
 }
 
 /// The pooled covariance, drawn a little towards its diagonal. No slot counts for more than four
@@ -49,7 +66,7 @@ void refit_related(SlotPrior& prior, std::span<const Moments* const> slots, doub
   double rows = inertia;
   for (int e = 0; e < packed_size(dims); ++e) pooled[e] = inertia * prior.scatter[e] / strength;
   for (const Moments* slot : slots) {
-    const double weight = std::min(1.0, 4 / volume(prior, *slot));
+    const double weight = std::min(1.0, 4 / volume(prior, *slot, dims));
     for (int e = 0; e < packed_size(dims); ++e) pooled[e] += weight * slot->scatter[e];
     rows += std::max(slot->size - 1, 0.0);
   }
@@ -76,7 +93,7 @@ void refit_independent(SlotPrior& prior, std::span<const Moments* const> slots) 
     const Moments& slot = *slots[s];
     double* precision = &precisions[s * size];
     const double weight = slot.size / (slot.size + dims);
-    posterior_scatter(prior, slot, 1, scatter);
+    posterior_scatter(prior, slot, dims, scatter);
     cholesky(scatter.data(), dims, root.data());
     invert(root.data(), dims, precision);
     for (int e = 0; e < size; ++e) sum[e] += precision[e] *= weight * (prior.dof + slot.size);
@@ -171,7 +188,7 @@ Moments combine(const Moments& a, const Moments& b, int dims) {
   return both;
 }
 
-void predict(const SlotPrior& prior, const Moments& moments, Student& student) {
+[[gnu::flatten]] void predict(const SlotPrior& prior, const Moments& moments, Student& student) {
   constexpr double general_tail = 20;
   constexpr double empty_weight = 0.2;
   const int dims = prior.dims;
@@ -186,22 +203,27 @@ void predict(const SlotPrior& prior, const Moments& moments, Student& student) {
     student.mean[j] =
         (prior.mean_count * prior.mean[j] + moments.size * moments.mean[j]) / student.mean_count;
   }
-  posterior_scatter(prior, moments, volume(prior, moments), student.scale);
   const double factor = (student.mean_count + 1) / (student.mean_count * student.posterior_dof);
-  for (int e = 0; e < packed_size(dims); ++e) student.scale[e] *= factor;
-  student.log_det = cholesky(student.scale.data(), dims, student.root.data());
+  student.log_det = unrolled(dims, [&](int d) {
+    posterior_scatter(prior, moments, d, student.scale);
+    for (int e = 0; e < packed_size(d); ++e) student.scale[e] *= factor;
+    return cholesky(student.scale.data(), d, student.root.data());
+  });
 }
 
-double log_evidence(const SlotPrior& prior, const Moments& moments) {
+[[gnu::flatten]] double log_evidence(const SlotPrior& prior, const Moments& moments) {
   const int dims = prior.dims;
-  const double factor = volume(prior, moments);
-  Symmetric scatter;
-  Symmetric root;
-  posterior_scatter(prior, moments, factor, scatter);
+  double factor = 1;
+  const double log_det = unrolled(dims, [&](int d) {
+    Symmetric scatter;
+    Symmetric root;
+    factor = posterior_scatter(prior, moments, d, scatter);
+    return cholesky(scatter.data(), d, root.data());
+  });
   const double dof = prior.dof + moments.size;
   const double prior_log_det = prior.log_det + (factor == 1 ? 0 : dims * std::log(factor));
   return log_multi_gamma(dof, dims) - prior.log_gamma +
-         (prior.dof * prior_log_det - dof * cholesky(scatter.data(), dims, root.data())) / 2 -
+         (prior.dof * prior_log_det - dof * log_det) / 2 -
          dims / 2.0 * std::log(1 + moments.size / prior.mean_count) + log_gamma(moments.size + 1) +
          moments.entropy;
 }

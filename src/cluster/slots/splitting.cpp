@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
+#include "base/eigen.h"
 #include "cluster/slots/slots.h"
 
 namespace posterity {
@@ -67,7 +69,8 @@ std::vector<double> project(MatrixView coordinates, const Point& direction) {
 void normalise(Point& direction) {
   double square = 1e-300;
   for (const double value : direction) square += value * value;
-  for (double& value : direction) value /= std::sqrt(square);
+  const double factor = 1 / std::sqrt(square);
+  for (double& value : direction) value *= factor;
 }
 
 Point random_direction(int dims, Random& random) {
@@ -80,21 +83,25 @@ Point random_direction(int dims, Random& random) {
 /// Newton steps towards a direction in which the whitened rows are least Gaussian, by their third
 /// or fourth moment: v <- E[y g(v'y)] - E[g'(v'y)] v.
 std::vector<double> pursue(const Members& members, bool skew, Random& random) {
+  const Index count = members.rows.count;
   const int dims = members.rows.dims;
+  const auto white = as_eigen(members.white).array();
+  const Eigen::Map<const Eigen::Array<double, 1, -1>> weights(members.weights.data(), count);
+  Eigen::Array<double, 1, -1> along(count);
+  Eigen::Array<double, 1, -1> pull(count);
   Point direction = random_direction(dims, random);
   for (int step = 0; step < 5; ++step) {
-    std::vector<double> along = project(members.white, direction);
+    along = direction[0] * white.row(0);
+    for (int j = 1; j < dims; ++j) along += direction[j] * white.row(j);
+    along = along.max(-2.5).min(2.5);
+    pull = weights * along.square();
     double slope = 0;
-    for (std::size_t i = 0; i < along.size(); ++i) {
-      const double t = std::min(std::max(along[i], -2.5), 2.5);
-      if (!skew && t == along[i]) slope += 3 * members.weights[i] * t * t;
-      along[i] = members.weights[i] * t * t * (skew ? 1 : t);
+    if (!skew) {
+      for (Index i = 0; i < count; ++i) slope += std::abs(along[i]) < 2.5 ? 3 * pull[i] : 0;
+      pull *= along;
     }
-    for (int j = 0; j < dims; ++j) {
-      double sum = 0;
-      for (std::size_t i = 0; i < along.size(); ++i) sum += along[i] * members.white(j, i);
-      direction[j] = sum - slope * direction[j];
-    }
+    for (int j = 0; j < dims; ++j)
+      direction[j] = (pull * white.row(j)).sum() - slope * direction[j];
     normalise(direction);
   }
   return project(members.white, direction);
@@ -124,7 +131,8 @@ std::pair<double, double> best_threshold(std::span<const double> along,
   const double low = all.first / all.size - width * bins / 2;
   std::array<Sums, bins> histogram{};
   for (std::size_t i = 0; i < along.size(); ++i) {
-    histogram[static_cast<int>(std::clamp((along[i] - low) / width, 0.0, bins - 1.0))].add(term(i));
+    const double bin = (along[i] - low) * (1 / width);
+    histogram[static_cast<int>(std::min(std::max(bin, 0.0), bins - 1.0))].add(term(i));
   }
   Sums left;
   for (int b = 0; b + 1 < bins; ++b) {
@@ -325,17 +333,19 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
   std::vector<Proposal> proposals;
   SlotState pair;
   const auto count = static_cast<int>(state.slots.size());
+  proposals.reserve(2 * count);
   for (int s = 0; s < count; ++s) {
     state.slots[s].split_gain = -100;
     if (state.slots[s].moments.size > 1.5) propose(sample, state, s, random, pair, proposals);
   }
-  std::ranges::stable_sort(proposals, std::greater(),
-                           [](const Proposal& p) { return p.split.gain; });
+  std::vector<std::reference_wrapper<const Proposal>> ranked(proposals.begin(), proposals.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const Proposal& p) { return p.split.gain; });
   state.slots.reserve(count + proposals.size());
   // Gaussian clusters are split only where the evidence could be close. For others it is a rough
   // guide, so the network sees every large split.
   const bool general = state.prior.family == Family::general;
-  for (const auto& [s, rows, split] : proposals) {
+  for (const Proposal& proposal : ranked) {
+    const auto& [s, rows, split] = proposal;
     if (split.cut.empty()) continue;
     Slot& slot = state.slots[s];
     slot.split_gain = std::max(slot.split_gain, split.gain);
