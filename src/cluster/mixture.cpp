@@ -107,11 +107,17 @@ Assignment assign_rows(const FittedMixture& mixture, MatrixView points, int thre
       }
     }
     for (Index i = 0; i < std::ssize(block.rows); ++i) {
-      const std::span<double> row = result.responsibilities.row(block.rows[i]);
+      double* row = result.responsibilities.row(block.rows[i]).data();
       double sum = 0;
       for (Index c = 0; c < clusters; ++c) sum += totals(c, i);
-      for (Index c = 0; c < clusters; ++c) row[c] = totals(c, i) / sum;
-      result.labels[block.rows[i]] = static_cast<int>(std::ranges::max_element(row) - row.begin());
+      double best = 0;
+      int label = 0;
+      for (int c = 0; c < clusters; ++c) {  // Without a branch, which would be a guess every time.
+        const double share = row[c] = totals(c, i) / sum;
+        label += static_cast<int>(share > best) * (c - label);
+        best = std::max(best, share);
+      }
+      result.labels[block.rows[i]] = label;
       result.outliers[block.rows[i]] = block.remoteness[i] > 1 ? 1 : 0;
     }
   });

@@ -114,7 +114,12 @@ Rows embed(const Space& space, MatrixView shaped) {
   rows.noise.resize((rows.diagonal_noise ? rows.dims : packed_size(rows.dims)) * rows.noisy());
   rows.seen.assign(rows.noisy(), rows.dims);
   std::vector<double> scratch;
-  for (Index i = 0; i < rows.count; ++i) {
+  const Index copied = space.projection ? 0 : complete;
+  for (int j = 0; j < rows.dims; ++j) {
+    double* column = &rows.values[j * rows.stride()];
+    for (Index i = 0; i < copied; ++i) column[i] = shaped(i, j);
+  }
+  for (Index i = copied; i < rows.count; ++i) {
     if (space.projection) {
       embed_projected(*space.projection, shaped.row(i), i, rows, scratch);
     } else {

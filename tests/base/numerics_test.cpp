@@ -25,7 +25,7 @@ TEST(LogGamma, EqualsTheStandardLibrary) {
 
 TEST(SortByKey, EqualsAStableSortOfTheNumbers) {
   Random random(1);
-  for (const Index count : {0, 1, 24, 25, 5000}) {
+  for (const Index count : {0, 1, 24, 25, 5000, 70000}) {
     std::vector<std::pair<double, Index>> numbers;
     std::vector<Keyed> keyed;
     for (Index i = 0; i < count; ++i) {

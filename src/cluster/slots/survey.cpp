@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <mutex>
 #include <numeric>
 
 #include "base/parallel.h"
@@ -17,7 +18,7 @@ struct RankedColumn {
   /// Twice the mid-rank of each cell, counted from one; 0 for a missing cell. Empty if constant.
   std::vector<std::uint32_t> ranks;
   double lean = 0;  ///< (mean - median) / scale.
-
+  Index cells = 0;  ///< Those that are not missing.
   std::uint64_t signature = 0;
 };
 
@@ -45,7 +46,7 @@ void measure(const std::vector<Keyed>& sorted, RankedColumn& column) {
 
 RankedColumn rank_column(MatrixView points, int source) {
   const std::vector<Keyed> sorted = sorted_column(points, source);
-  RankedColumn column{.map = {.source = source}};
+  RankedColumn column{.map = {.source = source}, .cells = std::ssize(sorted)};
   if (sorted.empty() || sorted.front().key == sorted.back().key) return column;
   measure(sorted, column);
   column.ranks.resize(points.rows());
@@ -58,15 +59,28 @@ RankedColumn rank_column(MatrixView points, int source) {
   return column;
 }
 
+/// Calls `task(first, end)` for each block of rows, on several threads if there are many.
+void for_blocks(Index rows, int threads, const auto& task) {
+  constexpr Index size = 1 << 13;
+  parallel_for((rows + size - 1) / size, threads,
+               [&](Index block) { task(block * size, std::min(rows, (block + 1) * size)); });
+}
+
 /// A column's signature sums a hash of each cell with the unordered rest of its row.
-void order_columns(std::vector<RankedColumn>& columns, Index rows) {
-  std::vector<std::uint64_t> contents(rows);
-  for (const RankedColumn& column : columns) {
-    for (Index i = 0; i < rows; ++i) contents[i] += scramble(column.ranks[i]);
-  }
-  for (RankedColumn& column : columns) {
-    for (Index i = 0; i < rows; ++i) column.signature += scramble(contents[i] + column.ranks[i]);
-  }
+void order_columns(std::vector<RankedColumn>& columns, Index rows, int threads) {
+  std::mutex signatures;
+  for_blocks(rows, threads, [&](Index first, Index end) {
+    std::vector<std::uint64_t> contents(end - first);
+    for (const RankedColumn& column : columns) {
+      for (Index i = first; i < end; ++i) contents[i - first] += scramble(column.ranks[i]);
+    }
+    for (RankedColumn& column : columns) {
+      std::uint64_t sum = 0;
+      for (Index i = first; i < end; ++i) sum += scramble(contents[i - first] + column.ranks[i]);
+      const std::scoped_lock lock(signatures);
+      column.signature += sum;
+    }
+  });
   std::ranges::stable_sort(columns, [](const RankedColumn& a, const RankedColumn& b) {
     return a.signature != b.signature ? a.signature < b.signature : a.lean < b.lean;
   });
@@ -124,20 +138,21 @@ Survey survey(MatrixView points, int threads, const std::function<void()>& poll)
       [&](Index j) { columns[j] = rank_column(points, static_cast<int>(j)); }, poll);
   std::erase_if(columns, [](const RankedColumn& column) { return column.ranks.empty(); });
   if (columns.empty()) return {};
-  order_columns(columns, points.rows());
+  order_columns(columns, points.rows(), threads);
 
-  std::vector<Keyed> keyed;
-  keyed.reserve(points.rows());
-  Index cells = 0;
-  for (Index i = 0; i < points.rows(); ++i) {
-    std::uint64_t key = 0;
-    const Index before = cells;
+  constexpr Index no_value = -1;
+  std::vector<Keyed> keyed(points.rows(), {0, no_value});
+  for_blocks(points.rows(), threads, [&](Index first, Index end) {
     for (const RankedColumn& column : columns) {
-      key = scramble(key + column.ranks[i] + 1);
-      cells += column.ranks[i] != 0 ? 1 : 0;
+      for (Index i = first; i < end; ++i) {
+        keyed[i] = {scramble(keyed[i].key + column.ranks[i] + 1),
+                    column.ranks[i] != 0 ? i : keyed[i].item};
+      }
     }
-    if (cells > before) keyed.push_back({key, i});
-  }
+  });
+  std::erase_if(keyed, [](const Keyed& row) { return row.item == no_value; });
+  Index cells = 0;
+  for (const RankedColumn& column : columns) cells += column.cells;
   Survey result;
   result.missing_share =
       1 - static_cast<double>(cells) / static_cast<double>(keyed.size() * columns.size());
