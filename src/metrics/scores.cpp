@@ -13,7 +13,7 @@
 namespace posterity {
 namespace {
 
-void check_rows(Index targets, Index predictions) {
+void check_sizes(Index targets, Index predictions) {
   if (targets != predictions || targets == 0) {
     throw InputError(
         fmt::format("found {} targets and {} predictions; expected the same number, at least 1.",
@@ -51,8 +51,8 @@ std::vector<double> entropies(MatrixView probabilities) {
 RegressionScores score_regression(std::span<const double> targets, std::span<const double> mean,
                                   std::span<const double> sd) {
   using std::numbers::inv_sqrtpi, std::numbers::pi, std::numbers::sqrt2;
-  check_rows(std::ssize(targets), std::ssize(mean));
-  check_rows(std::ssize(targets), std::ssize(sd));
+  check_sizes(std::ssize(targets), std::ssize(mean));
+  check_sizes(std::ssize(targets), std::ssize(sd));
   constexpr int levels = 10;
   const auto rows = static_cast<double>(targets.size());
   // Entry k counts the targets that the interval of level (k + 1) / 10 is the first to hold.
@@ -116,7 +116,7 @@ ChoiceScores score_choices(std::span<const Choice> choices, int num_bins) {
 
 ClassificationScores score_classification(std::span<const int> labels, MatrixView probabilities,
                                           int num_bins) {
-  check_rows(std::ssize(labels), probabilities.rows());
+  check_sizes(std::ssize(labels), probabilities.rows());
   check_probabilities(probabilities);
   std::vector<Choice> choices;
   const auto rows = static_cast<double>(labels.size());
