@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
-#include <numbers>
+#include <cmath>
 
-#include "kernels/dense.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,142 +11,200 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <hwy/contrib/math/math-inl.h>
+#include "kernels/singles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using namespace singles;
 
 namespace {
 
-using Tag = hn::CappedTag<float, width_block>;
-using Vec = hn::Vec<Tag>;
-
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
-HWY_INLINE Vec all(float value) { return hn::Set(Tag(), value); }
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
-
-/// To a relative 4e-6. The limits keep products of results out of the slow, subnormal range.
-HWY_INLINE Vec limited_exp(Vec x) {
-  const hn::RebindToUnsigned<Tag> bits;
-  x = hn::Min(hn::Max(x, all(-60)), all(60));
-  // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-  const Vec shift = all(0x1.8p23F + 127);
-  const Vec whole = hn::MulAdd(x, all(std::numbers::log2e_v<float>), shift);
-  const Vec rest = hn::NegMulAdd(hn::Sub(whole, shift), all(std::numbers::ln2_v<float>), x);
-  Vec series = all(1.0F / 720);
-  for (const float factorial : {120.F, 24.F, 6.F, 2.F, 1.F, 1.F}) {
-    series = hn::MulAdd(series, rest, all(1 / factorial));
+/// The attention of one or two vectors of tokens. Its arrays have that many vectors in each line.
+/// Scores are in units of ln 2.
+template <bool paired, int vectors>
+class Softmax {
+ public:
+  /// For the tokens from `first` on.
+  HWY_INLINE Softmax(const Attention& head, const HeadMemory& memory, Index first, float* out)
+      : width_(memory.width()), out_(out + first) {
+    const Vec scale = all(log2e / std::sqrt(static_cast<float>(width_)));
+    for (Index at = 0; at < line(); at += lanes()) {
+      const auto channel = [&](const float* tile, Index c)
+                               HWY_ATTR { return load(tile + c * tile_tokens + first + at); };
+      const auto query = [&](Index c) HWY_ATTR { return hn::Mul(channel(head.queries, c), scale); };
+      for (Index k = 0; k < width_ / group; ++k) {
+        if constexpr (paired) {
+          store(pair_lanes(query(2 * k), query(2 * k + 1)), &queries_[k * line() + at]);
+        } else {
+          store(query(k), &queries_[k * line() + at]);
+        }
+      }
+      // -g (x - x')^2 = 2 g x x' - g x'^2 - g x^2, and raising the sink's score by the last term is
+      // the same as lowering all others by it.
+      Vec sink = all(head.sink ? 0 : -1e30F);
+      for (Index d = 0; d < head.dims; ++d) {
+        const Vec reach = hn::Add(channel(head.reaches, d), all(head.resting_reach));
+        const Vec g = hn::Mul(limited_exp(hn::Min(reach, all(max_log_reach))), all(log2e));
+        const Vec x = channel(head.coordinates, d);
+        store(hn::Mul(hn::Add(g, g), x), &factors_[2 * d * line() + at]);
+        store(hn::Neg(g), &factors_[(2 * d + 1) * line() + at]);
+        sink = hn::MulAdd(hn::Mul(g, x), x, sink);
+      }
+      store(sink, &best_[at]);
+      store(all(1), &total_[at]);
+      for (Index c = 0; c < width_; ++c) store(all(0), out_ + c * tile_tokens + at);
+    }
   }
-  return hn::Mul(series, hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, whole))));
+
+  HWY_INLINE void score(const float* keys, const float* powers, Index terms, Index count) {
+    for (Index j = 0; j < count; j += register_lines) {
+      Block sums([](int, Index) HWY_ATTR { return all(0); });
+      sums.add(
+          queries_.data(), line(), 0, width_ / group,
+          [&](int i, Index k) { return keys[k * chunk_tokens + j + i]; }, Term<paired>());
+      sums.add(factors_.data(), line(), 0, terms,
+               [&](int i, Index k) { return powers[k * chunk_tokens + j + i]; });
+      sums.finish([&](int i, Index at, Vec sum)
+                      HWY_ATTR { store(sum, &scores_[(j + i) * line() + at]); });
+    }
+    // `weigh` takes four keys at a time.
+    for (Index at = count * line(); at % (4 * line()) != 0; at += lanes()) {
+      store(all(-3e38F), &scores_[at]);
+    }
+  }
+
+  /// Turns the scores into weights, relative to the best score so far.
+  HWY_INLINE void weigh(Index count) {
+    for (Index at = 0; at < line(); at += lanes()) {
+      const auto score = [&](Index j) HWY_ATTR { return load(&scores_[j * line() + at]); };
+      const Vec earlier = load(&best_[at]);
+      Vec best = earlier;
+      for (Index j = 0; j < count; j += 4) {
+        best = hn::Max(
+            best, hn::Max(hn::Max(score(j), score(j + 1)), hn::Max(score(j + 2), score(j + 3))));
+      }
+      const Vec fade = power_of_two(hn::Sub(earlier, best));
+      Vec total = hn::Mul(load(&total_[at]), fade);
+      for (Index j = 0; j < count; j += 2) {
+        const Vec even = power_of_two<paired>(hn::Sub(score(j), best));
+        const Vec odd = power_of_two<paired>(hn::Sub(score(j + 1), best));
+        total = hn::Add(total, hn::Add(even, odd));
+        if constexpr (paired) {
+          store(pair_lanes(even, odd), &scores_[j * line() + at]);
+        } else {
+          store(even, &scores_[j * line() + at]);
+          store(odd, &scores_[(j + 1) * line() + at]);
+        }
+      }
+      store(best, &best_[at]);
+      store(fade, &fade_[at]);
+      store(total, &total_[at]);
+    }
+  }
+
+  HWY_INLINE void mix(const float* values, Index count) {
+    constexpr Index entries = chunk_tokens / group;
+    for (Index c = 0; c < width_; c += register_lines, values += register_lines * entries) {
+      float* own = out_ + c * tile_tokens;
+      Block sums([&](int i, Index at) HWY_ATTR {
+        return hn::Mul(load(own + i * tile_tokens + at), load(&fade_[at]));
+      });
+      sums.add(
+          scores_.data(), group * line(), 0, (count + group - 1) / group,
+          [&](int i, Index j) { return values[i * entries + j]; }, Term<paired>());
+      sums.finish([&](int i, Index at, Vec sum)
+                      HWY_ATTR { store(sum, own + i * tile_tokens + at); });
+    }
+  }
+
+  HWY_INLINE void divide() {
+    for (Index at = 0; at < line(); at += lanes()) {
+      const Vec share = hn::Div(all(1), load(&total_[at]));
+      for (float* sum = out_ + at; sum < out_ + width_ * tile_tokens; sum += tile_tokens) {
+        store(hn::Mul(load(sum), share), sum);
+      }
+    }
+  }
+
+ private:
+  using Block = Sums<Tag, register_lines, vectors>;
+  template <Index count>
+  using Lines = std::array<float, count * vectors * width_block>;
+  static constexpr Index group = paired ? 2 : 1;  ///< Numbers in an entry.
+
+  static HWY_INLINE Index line() { return vectors * lanes(); }
+
+  HWY_ALIGN Lines<chunk_tokens> scores_;
+  HWY_ALIGN Lines<max_head_width / group> queries_;
+  HWY_ALIGN Lines<2 * max_coordinates> factors_;  ///< Of `KeyPlaces::powers`.
+  HWY_ALIGN Lines<1> best_;
+  HWY_ALIGN Lines<1> total_;
+  HWY_ALIGN Lines<1> fade_;  ///< What the latest rise of the best score does to earlier weights.
+  Index width_;
+  float* out_;
+};
+
+template <bool paired, int vectors>
+HWY_NOINLINE void attend_tokens(const Attention& head, const HeadMemory& memory,
+                                const KeyPlaces& places, Index first, float* out) {
+  Softmax<paired, vectors> softmax(head, memory, first, out);
+  const Index terms = 2 * places.used;
+  for (Index chunk = 0; chunk * chunk_tokens < memory.count(); ++chunk) {
+    const Index count = std::min(chunk_tokens, memory.count() - chunk * chunk_tokens);
+    softmax.score(memory.keys(chunk), places.powers.data() + chunk * terms * chunk_tokens, terms,
+                  count);
+    softmax.weigh(count);
+    softmax.mix(memory.values(chunk), count);
+  }
+  softmax.divide();
 }
 
-/// Both of attention's products, with a query in each lane. For i below `key_block`, vector i of
-/// `sums` becomes `start(i)` plus the sum over t of vector t of `vectors` times
-/// numbers[t * stride + i].
-template <class Start>
-HWY_INLINE void combine(const float* vectors, const float* numbers, Index stride, Index terms,
-                        Start start, float* sums) {
-  Vec s0 = start(0), s1 = start(1), s2 = start(2), s3 = start(3);  // NOLINT(*-isolate-declaration)
-  Vec s4 = start(4), s5 = start(5), s6 = start(6), s7 = start(7);  // NOLINT(*-isolate-declaration)
-  for (Index t = 0; t < terms; ++t, numbers += stride) {
-    const Vec vector = load(vectors + t * lanes());
-    const auto add = [&](int i, Vec& sum)
-                         HWY_ATTR { sum = hn::MulAdd(vector, all(numbers[i]), sum); };
-    add(0, s0), add(1, s1), add(2, s2), add(3, s3), add(4, s4), add(5, s5), add(6, s6), add(7, s7);
+template <bool paired>
+void attend_all(const Attention& head, const HeadMemory& memory, const KeyPlaces& places,
+                float* out) {
+  Index at = 0;
+  for (; at + lanes() < head.tokens; at += 2 * lanes()) {
+    attend_tokens<paired, 2>(head, memory, places, at, out);
   }
-  const auto put = [&](int i, Vec sum) HWY_ATTR { store(sum, sums + i * lanes()); };
-  put(0, s0), put(1, s1), put(2, s2), put(3, s3), put(4, s4), put(5, s5), put(6, s6), put(7, s7);
+  if (at < head.tokens) attend_tokens<paired, 1>(head, memory, places, at, out);
+}
+
+template <bool paired>
+void keep_all(TileShape shape, const float* keys, const float* values, float* to_keys,
+              float* to_values) {
+  for (Index at = 0; at < shape.tokens; at += lanes()) {
+    for (Index c = 0; c < shape.channels; ++c) {
+      const float* key = keys + c * tile_tokens + at;
+      const float* value = values + c * tile_tokens + at;
+      if constexpr (paired) {
+        if (c % 2 == 0) {
+          store(pair_lanes(load(key), load(key + tile_tokens)),
+                to_keys + c / 2 * chunk_tokens + at);
+        }
+        const hn::Half<Tag> half;
+        hn::StoreU(hn::LowerHalf(half, pair_neighbours(load(value), all(0))), half,
+                   to_values + (c * chunk_tokens + at) / 2);
+      } else {
+        store(load(key), to_keys + c * chunk_tokens + at);
+        store(load(value), to_values + c * chunk_tokens + at);
+      }
+    }
+  }
 }
 
 }  // namespace
 
-void attend_simd(const Attention& head, float* out, Index stride) {
-  const Attention a = head;  // A copy, which the stores below cannot alias.
-  constexpr Index chunk = 128;
-  const Index line = (a.count + key_block - 1) / key_block * key_block;
-  HWY_ALIGN std::array<float, max_key_width * width_block> queries;
-  HWY_ALIGN std::array<float, max_key_width * width_block> sums;
-  HWY_ALIGN std::array<float, chunk * width_block> scores;
-  for (Index row = 0; row < a.rows; row += lanes()) {
-    for (Index lane = 0; lane < lanes(); ++lane) {
-      const Index from = std::min(row + lane, a.rows - 1);
-      for (Index k = 0; k < a.key_width; ++k) {
-        queries[k * lanes() + lane] = a.queries[from * a.key_width + k];
-      }
-      scores[lane] = a.sinks[from];
-    }
-    Vec best = load(scores.data());
-    Vec total = all(1);
-    std::fill_n(sums.data(), a.value_width * lanes(), 0.F);
-    for (Index first = 0; first < a.count; first += chunk) {
-      const Index count = std::min(chunk, a.count - first);
-      for (Index j = 0; j < count; j += key_block) {
-        combine(
-            queries.data(), a.keys + first + j, line, a.key_width,
-            [](int) HWY_ATTR { return all(0); }, &scores[j * lanes()]);
-      }
-      const Vec earlier = best;
-      for (Index j = 0; j < count; ++j) best = hn::Max(best, load(&scores[j * lanes()]));
-      const Vec fade = limited_exp(hn::Sub(earlier, best));
-      total = hn::Mul(total, fade);
-      for (Index j = 0; j < count; ++j) {
-        const Vec weight = limited_exp(hn::Sub(load(&scores[j * lanes()]), best));
-        total = hn::Add(total, weight);
-        store(weight, &scores[j * lanes()]);
-      }
-      for (Index c = 0; c < a.value_width; c += key_block) {
-        float* own = &sums[c * lanes()];
-        combine(
-            scores.data(), a.values + first * a.value_width + c, a.value_width, count,
-            [&](int i) HWY_ATTR { return hn::Mul(load(own + i * lanes()), fade); }, own);
-      }
-    }
-    const Vec share = hn::Div(all(1), total);
-    for (Index c = 0; c < a.value_width; ++c) {
-      store(hn::Mul(load(&sums[c * lanes()]), share), &sums[c * lanes()]);
-    }
-    for (Index lane = 0; lane < std::min(lanes(), a.rows - row); ++lane) {
-      for (Index c = 0; c < a.value_width; ++c) {
-        out[(row + lane) * stride + c] = sums[c * lanes() + lane];
-      }
-    }
-  }
+void attend_simd(const Attention& head, const HeadMemory& memory, const KeyPlaces& places,
+                 float* out) {
+  if (memory.paired()) return attend_all<has_pairs>(head, memory, places, out);
+  attend_all<false>(head, memory, places, out);
 }
 
-void gate_rows_simd(const float* x, Index rows, Index width, float* out) {
-  for (Index row = 0; row < rows; ++row, x += 2 * width, out += width) {
-    for (Index j = 0; j < width; j += lanes()) {
-      const Vec gate = load(x + j);
-      const Vec product = hn::Mul(gate, load(x + width + j));
-      store(hn::Div(product, hn::Add(all(1), limited_exp(hn::Neg(gate)))), out + j);
-    }
-  }
-}
-
-void exponentiate_simd(std::span<float> x) {
-  for (Index i = 0; i < std::ssize(x); i += lanes()) store(limited_exp(load(&x[i])), &x[i]);
-}
-
-void bell_masses_simd(const Bell& bell, const float* positions, const float* offsets,
-                      std::span<float> logits) {
-  const Vec centre = all(bell.centre);
-  const Vec sharpness = all(bell.sharpness);
-  const Vec power = all(bell.power);
-  Vec best = all(-3e38F);
-  for (Index i = 0; i < std::ssize(logits); i += lanes()) {
-    const Vec t = hn::Mul(hn::Sub(load(positions + i), centre), sharpness);
-    const Vec log = hn::Log(Tag(), hn::Min(hn::MulAdd(t, t, all(1)), all(1e30F)));
-    const Vec logit = hn::NegMulAdd(power, log, hn::Add(load(&logits[i]), load(offsets + i)));
-    best = hn::Max(best, logit);
-    store(logit, &logits[i]);
-  }
-  best = hn::MaxOfLanes(Tag(), best);
-  for (Index i = 0; i < std::ssize(logits); i += lanes()) {
-    store(limited_exp(hn::Sub(load(&logits[i]), best)), &logits[i]);
-  }
+void keep_simd(bool paired, TileShape shape, const float* keys, const float* values, float* to_keys,
+               float* to_values) {
+  if (paired) return keep_all<has_pairs>(shape, keys, values, to_keys, to_values);
+  keep_all<false>(shape, keys, values, to_keys, to_values);
 }
 
 }  // namespace posterity::HWY_NAMESPACE
@@ -156,25 +212,47 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace posterity {
+namespace {
+
+Index chunks(Index count) { return (count + chunk_tokens - 1) / chunk_tokens; }
+
+}  // namespace
 
 HWY_EXPORT(attend_simd);
-HWY_EXPORT(gate_rows_simd);
-HWY_EXPORT(exponentiate_simd);
-HWY_EXPORT(bell_masses_simd);
+HWY_EXPORT(keep_simd);
 
-void attend(const Attention& head, float* out, Index stride) {
-  HWY_DYNAMIC_DISPATCH(attend_simd)(head, out, stride);
+HeadMemory::HeadMemory(Index count, Index width, Arithmetic arithmetic)
+    : count_(count),
+      width_(width),
+      paired_(arithmetic == Arithmetic::bfloat16 && has_bfloat16()),
+      entries_(2 * chunks(count) * half()) {}
+
+void HeadMemory::keep(Index first, Index tokens, const float* keys, const float* values) {
+  const Index within = first % chunk_tokens;
+  float* chunk = &entries_[2 * (first / chunk_tokens) * half()];
+  HWY_DYNAMIC_DISPATCH(keep_simd)(paired_, {width_, tokens}, keys, values, chunk + within,
+                                  chunk + half() + within / (paired_ ? 2 : 1));
 }
 
-void gate_rows(const float* x, Index rows, Index width, float* out) {
-  HWY_DYNAMIC_DISPATCH(gate_rows_simd)(x, rows, width, out);
+KeyPlaces::KeyPlaces(const float* coordinates, Index count, Index dims) {
+  for (Index i = 0; i < count; ++i) {
+    for (Index d = used; d < dims; ++d) {
+      if (coordinates[i * dims + d] != 0) used = d + 1;
+    }
+  }
+  powers.assign(chunks(count) * 2 * used * chunk_tokens, 0);
+  for (Index i = 0; i < count; ++i) {
+    for (Index d = 0; d < used; ++d) {
+      const Index at = 2 * (i / chunk_tokens * used + d) * chunk_tokens + i % chunk_tokens;
+      const float x = coordinates[i * dims + d];
+      powers[at] = x;
+      powers[at + chunk_tokens] = x * x;
+    }
+  }
 }
 
-void exponentiate(std::span<float> x) { HWY_DYNAMIC_DISPATCH(exponentiate_simd)(x); }
-
-void bell_masses(const Bell& bell, const float* positions, const float* offsets,
-                 std::span<float> logits) {
-  HWY_DYNAMIC_DISPATCH(bell_masses_simd)(bell, positions, offsets, logits);
+void attend(const Attention& head, const HeadMemory& memory, const KeyPlaces& places, float* out) {
+  HWY_DYNAMIC_DISPATCH(attend_simd)(head, memory, places, out);
 }
 
 }  // namespace posterity

@@ -1,5 +1,7 @@
 #include "kernels/dense.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/targets.h"
@@ -11,68 +13,89 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "kernels/singles-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using namespace singles;
 
 namespace {
 
-using Tag = hn::CappedTag<float, width_block>;
-using Vec = hn::Vec<Tag>;
-
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
-HWY_INLINE Vec all(float value) { return hn::Set(Tag(), value); }
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
-HWY_INLINE float total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
-
-/// Four rows by one or two vectors of the product, held in registers. Rows past the last one
-/// repeat it, and are not written.
-template <bool two>
-HWY_INLINE void multiply_tile(const Product& p, Index row, Index column, float* out) {
-  const auto left = [&](Index i) { return p.left + HWY_MIN(row + i, p.rows - 1) * p.inner; };
-  const float* x0 = left(0);
-  const float* x1 = left(1);
-  const float* x2 = left(2);
-  const float* x3 = left(3);
-  const Index next = two ? lanes() : 0;
-  Vec a0 = load(p.bias + column);
-  Vec b0 = load(p.bias + column + next);
-  Vec a1 = a0, a2 = a0, a3 = a0, b1 = b0, b2 = b0, b3 = b0;  // NOLINT(*-isolate-declaration)
-  const float* right = p.right + column;
-  for (Index k = 0; k < p.inner; ++k, right += p.width) {
-    const Vec a = load(right);
-    const Vec b = load(right + next);
-    const auto add = [&](float x, Vec& sum_a, Vec& sum_b) HWY_ATTR {
-      sum_a = hn::MulAdd(all(x), a, sum_a);
-      if (two) sum_b = hn::MulAdd(all(x), b, sum_b);
-    };
-    add(x0[k], a0, b0), add(x1[k], a1, b1), add(x2[k], a2, b2), add(x3[k], a3, b3);
+/// Some columns of the product. A block's rows past the last one repeat it, and are not written.
+template <bool paired, int lines, int vectors>
+HWY_INLINE void multiply_columns(const Product& p, Index column, float* out) {
+  for (Index row = 0; row < p.rows; row += lines) {
+    std::array<const float*, lines> left;
+    for (int i = 0; i < lines; ++i) left[i] = p.left + std::min(row + i, p.rows - 1) * p.inner;
+    Sums<Tag, lines, vectors> sums([&](int, Index at)
+                                       HWY_ATTR { return load(p.bias + column + at); });
+    sums.add(
+        p.right + column, p.width, 0, p.inner, [&](int i, Index k) { return left[i][k]; },
+        Term<paired>());
+    sums.finish([&](int i, Index at, Vec sum) HWY_ATTR {
+      if (row + i < p.rows) put(sum, p.finish, out + (row + i) * p.width + column + at);
+    });
   }
-  const auto put = [finish = p.finish](Vec sum, float* to) HWY_ATTR {
-    if (finish == Finish::relu) sum = hn::Max(sum, all(0));
-    if (finish == Finish::add) sum = hn::Add(sum, load(to));
-    store(sum, to);
-  };
-  const auto put_row = [&, rows = p.rows](Index i, Vec a, Vec b) HWY_ATTR {
-    if (row + i >= rows) return;
-    put(a, out + (row + i) * p.width + column);
-    if (two) put(b, out + (row + i) * p.width + column + next);
-  };
-  put_row(0, a0, b0), put_row(1, a1, b1), put_row(2, a2, b2), put_row(3, a3, b3);
+}
+
+template <bool paired>
+HWY_NOINLINE void multiply_all(Product p, float* out) {
+  if constexpr (paired) {
+    thread_local AlignedFloats rounded;
+    const Index size = p.rows * p.inner;
+    rounded.resize(std::max(std::ssize(rounded), size / 2 + lanes()));
+    float* pairs = rounded.data();
+    Index at = 0;
+    for (; at + 2 * lanes() <= size; at += 2 * lanes()) {
+      store(pair_neighbours(load(p.left + at), load(p.left + at + lanes())), pairs + at / 2);
+    }
+    std::array<float, 2 * width_block> rest{};
+    std::copy(p.left + at, p.left + size, rest.begin());
+    store(pair_neighbours(load(rest.data()), load(&rest[lanes()])), pairs + at / 2);
+    p.left = pairs;
+    p.right = p.pairs;
+    p.inner /= 2;
+  }
+  Index column = 0;
+  for (; column + 2 * lanes() <= p.width; column += 2 * lanes()) {
+    multiply_columns<paired, 4, 2>(p, column, out);
+  }
+  if (column < p.width) multiply_columns<paired, 8, 1>(p, column, out);
+}
+
+template <bool paired>
+AlignedFloats pair_all(const float* matrix, Index rows, Index width) {
+  AlignedFloats pairs;
+  if constexpr (paired) {
+    pairs.resize(rows / 2 * width);
+    for (Index k = 0; k < rows / 2; ++k, matrix += 2 * width) {
+      for (Index j = 0; j < width; j += lanes()) {
+        store(pair_lanes(load(matrix + j), load(matrix + width + j)), &pairs[k * width + j]);
+      }
+    }
+  }
+  return pairs;
 }
 
 }  // namespace
 
+bool has_bfloat16_simd() {
+#if HWY_TARGET == HWY_AVX3
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+AlignedFloats pair_rows_simd(const float* matrix, Index rows, Index width) {
+  if (!has_bfloat16_simd() || rows % 2 != 0) return {};
+  return pair_all<has_pairs>(matrix, rows, width);
+}
+
 void multiply_simd(const Product& product, float* out) {
-  const Product p = product;  // A copy, which the stores below cannot alias.
-  Index column = 0;
-  for (; column + 2 * lanes() <= p.width; column += 2 * lanes()) {
-    for (Index row = 0; row < p.rows; row += 4) multiply_tile<true>(p, row, column, out);
-  }
-  if (column == p.width) return;
-  for (Index row = 0; row < p.rows; row += 4) multiply_tile<false>(p, row, column, out);
+  if (product.pairs != nullptr) return multiply_all<has_pairs>(product, out);
+  multiply_all<false>(product, out);
 }
 
 void normalise_rows_simd(const float* x, Index rows, Index width, const float* gain,
@@ -86,7 +109,7 @@ void normalise_rows_simd(const float* x, Index rows, Index width, const float* g
       const Vec centred = hn::Sub(load(x + j), mean);
       square = hn::MulAdd(centred, centred, square);
     }
-    const Vec factor = all(1 / std::sqrt(total(square) / static_cast<float>(width) + 1e-5F));
+    const Vec factor = all(1 / std::sqrt(total(square) / static_cast<float>(width) + norm_epsilon));
     for (Index j = 0; j < width; j += lanes()) {
       const Vec standard = hn::Mul(hn::Sub(load(x + j), mean), factor);
       store(hn::MulAdd(standard, load(gain + j), load(bias + j)), out + j);
@@ -145,11 +168,19 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace posterity {
 
+HWY_EXPORT(has_bfloat16_simd);
+HWY_EXPORT(pair_rows_simd);
 HWY_EXPORT(multiply_simd);
 HWY_EXPORT(normalise_rows_simd);
 HWY_EXPORT(join_pairs_simd);
 HWY_EXPORT(attend_pairs_simd);
 HWY_EXPORT(squash_simd);
+
+bool has_bfloat16() { return HWY_DYNAMIC_DISPATCH(has_bfloat16_simd)(); }
+
+AlignedFloats pair_rows(const float* matrix, Index rows, Index width) {
+  return HWY_DYNAMIC_DISPATCH(pair_rows_simd)(matrix, rows, width);
+}
 
 void multiply(const Product& product, float* out) {
   HWY_DYNAMIC_DISPATCH(multiply_simd)(product, out);

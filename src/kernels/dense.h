@@ -4,12 +4,26 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/aligned.h"
 #include "posterity/matrix.h"
 
 namespace posterity {
 
 /// The widths that these kernels run along are multiples of this.
 inline constexpr int width_block = 16;
+
+/// The format of the numbers that a product multiplies. Its sums are always single precision.
+enum class Arithmetic : std::uint8_t {
+  float32,
+  /// Eight significant bits, at twice the speed. Processors that lack it use float32.
+  bfloat16,
+};
+
+[[nodiscard]] bool has_bfloat16();
+
+/// Rounds rows 2k and 2k + 1 to bfloat16, and puts both in the entries of row k. Returns nothing if
+/// the processor lacks that format or the rows are odd in number.
+[[nodiscard]] AlignedFloats pair_rows(const float* matrix, Index rows, Index width);
 
 /// What `multiply` does with the product.
 enum class Finish : std::uint8_t { store, relu, add };
@@ -22,12 +36,17 @@ struct Product {
   Index inner = 0;
   Index width = 0;
   Finish finish = Finish::store;
+  /// If `pair_rows(right)` is given, `left` is rounded too and the product is taken in bfloat16.
+  const float* pairs = nullptr;
 };
 
 /// left * right + bias.
 void multiply(const Product& product, float* out);
 
-/// Gives each row of `x` mean 0 and variance 1 (with 1e-5 added), then applies gain and bias.
+inline constexpr float norm_epsilon = 1e-5F;
+
+/// Gives each row of `x` mean 0 and variance 1 (with `norm_epsilon` added), then applies gain and
+/// bias.
 void normalise_rows(const float* x, Index rows, Index width, const float* gain, const float* bias,
                     float* out);
 

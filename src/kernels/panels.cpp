@@ -13,22 +13,18 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "kernels/singles-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
+using namespace singles;
 
 namespace {
 
 constexpr Index block = Panel::block;
-using Tag = hn::CappedTag<float, block>;
-using Vec = hn::Vec<Tag>;
+static_assert(block == width_block);
 
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
-HWY_INLINE Vec all(float value) { return hn::Set(Tag(), value); }
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
-HWY_INLINE float total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
 /// e^-x for x >= 0, kept clear of the subnormal numbers.
 HWY_INLINE Vec decay(Vec x, float most) { return hn::Exp(Tag(), hn::Neg(hn::Min(x, all(most)))); }
 /// `value` in the lanes from column `j` that lie before column `end`, and 0 in the padding.
@@ -46,36 +42,22 @@ struct Operands {
   Index stride;  ///< Of `right` and `out`.
 };
 
-/// Four rows by one or two vectors, held in registers. With `gaps`, the squared differences are
-/// summed in place of the products.
-template <bool two, bool gaps>
-HWY_INLINE void add_tile(const Operands& p, Index row, Index column, Index begin, Index end) {
-  const Index next = two ? lanes() : 0;
-  const Index step = p.row_step;
-  Vec a0 = all(0);
-  Vec a1 = a0, a2 = a0, a3 = a0, b0 = a0, b1 = a0, b2 = a0, b3 = a0;  // NOLINT(*-declaration)
-  const float* left = p.left + row * step + begin * p.inner_step;
-  const float* right = p.right + begin * p.stride + column;
-  for (Index k = begin; k < end; ++k, left += p.inner_step, right += p.stride) {
-    const Vec a = load(right);
-    const Vec b = load(right + next);
-    const auto term = [](Vec x, Vec y, Vec sum) HWY_ATTR {
-      return gaps ? hn::MulAdd(hn::Sub(x, y), hn::Sub(x, y), sum) : hn::MulAdd(x, y, sum);
-    };
-    const auto add = [&](float x, Vec& sum_a, Vec& sum_b) HWY_ATTR {
-      sum_a = term(all(x), a, sum_a);
-      if (two) sum_b = term(all(x), b, sum_b);
-    };
-    add(left[0], a0, b0), add(left[step], a1, b1);
-    add(left[2 * step], a2, b2), add(left[3 * step], a3, b3);
+struct AddSquaredGap {
+  HWY_INLINE Vec operator()(Vec x, Vec y, Vec sum) const {
+    return hn::MulAdd(hn::Sub(x, y), hn::Sub(x, y), sum);
   }
-  float* to = p.out + row * p.stride + column;
-  const auto put = [&, stride = p.stride](Vec a, Vec b) HWY_ATTR {
-    store(hn::Add(a, load(to)), to);
-    if (two) store(hn::Add(b, load(to + next)), to + next);
-    to += stride;
-  };
-  put(a0, b0), put(a1, b1), put(a2, b2), put(a3, b3);
+};
+
+/// Four rows by one or two vectors.
+template <int vectors, class Add>
+HWY_INLINE void add_tile(const Operands& p, Index row, Index column, Index begin, Index end) {
+  const float* left = p.left + row * p.row_step;
+  Sums<Tag, 4, vectors> sums([](int, Index) HWY_ATTR { return all(0); });
+  sums.add(
+      p.right + column, p.stride, begin, end,
+      [&](int i, Index k) { return left[i * p.row_step + k * p.inner_step]; }, Add());
+  sums.finish([&](int i, Index at, Vec sum)
+                  HWY_ATTR { put(sum, Finish::add, p.out + (row + i) * p.stride + column + at); });
 }
 
 /// The zeros that a product skips.
@@ -86,7 +68,7 @@ struct Skips {
   bool below_diagonal = false;  ///< Of the result.
 };
 
-template <bool gaps = false>
+template <class Add = MultiplyAdd>
 HWY_NOINLINE void add_tiles(Operands p, Index rows, Index columns, Index inner, Skips skips = {}) {
   for (Index column = 0; column < columns; column += 2 * lanes()) {
     const Index last = skips.below_diagonal ? std::min(rows, column + 2 * lanes()) : rows;
@@ -94,9 +76,9 @@ HWY_NOINLINE void add_tiles(Operands p, Index rows, Index columns, Index inner, 
       const Index begin = std::max(skips.left_upper ? row : 0, skips.right_lower ? column : 0);
       const Index end = skips.left_lower ? std::min(inner, row + 4) : inner;
       if (column + lanes() < columns) {
-        add_tile<true, gaps>(p, row, column, begin, end);
+        add_tile<2, Add>(p, row, column, begin, end);
       } else {
-        add_tile<false, gaps>(p, row, column, begin, end);
+        add_tile<1, Add>(p, row, column, begin, end);
       }
     }
   }
@@ -193,8 +175,8 @@ std::vector<float> row_products_simd(const Panel& a, const Panel& b) {
 
 Panel squared_distances_simd(const Panel& a, const Panel& b) {
   Panel squares(a.cols(), b.cols());
-  add_tiles<true>({a[0], 1, a.stride(), b[0], squares[0], b.stride()}, a.cols(), b.cols(),
-                  a.rows());
+  add_tiles<AddSquaredGap>({a[0], 1, a.stride(), b[0], squares[0], b.stride()}, a.cols(), b.cols(),
+                           a.rows());
   return squares;
 }
 
@@ -248,26 +230,6 @@ std::vector<float> to_neighbour_weights_simd(Panel& squares, float softening) {
   return nearest;
 }
 
-// Differences are taken between the masses beyond each border, away from the location, so that
-// both tails keep their precision.
-void add_logistic_masses_simd(const float* borders, Index count, float location, float scale,
-                              float weight, float* masses) {
-  std::vector<float> beyond(count + 2 * block);
-  for (Index i = 0; i <= count; i += lanes()) {
-    const Vec gap = hn::Sub(load(borders + i), all(location));
-    const Vec odds = decay(hn::Mul(hn::Abs(gap), all(1 / scale)), 50);
-    const Vec tail = hn::Div(odds, hn::Add(odds, all(1)));
-    store(hn::IfThenElse(hn::Gt(gap, all(0)), hn::Neg(tail), tail), &beyond[i]);
-  }
-  for (Index i = 0; i < count; i += lanes()) {
-    const Vec low = load(&beyond[i]);
-    const Vec high = load(&beyond[i + 1]);
-    const auto across = hn::And(hn::Gt(low, all(0)), hn::Lt(high, all(0)));
-    const Vec mass = hn::Add(hn::Sub(high, low), hn::IfThenElseZero(across, all(1)));
-    store(hn::MulAdd(hn::Max(mass, all(0)), all(weight), load(masses + i)), masses + i);
-  }
-}
-
 }  // namespace posterity::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -282,7 +244,6 @@ HWY_EXPORT(squared_distances_simd);
 HWY_EXPORT(to_covariances_simd);
 HWY_EXPORT(to_weighted_slopes_simd);
 HWY_EXPORT(to_neighbour_weights_simd);
-HWY_EXPORT(add_logistic_masses_simd);
 
 Panel Panel::transposed() const {
   Panel out(cols_, rows_);
@@ -344,11 +305,6 @@ Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern) {
 
 std::vector<float> to_neighbour_weights(Panel& squares, float softening) {
   return HWY_DYNAMIC_DISPATCH(to_neighbour_weights_simd)(squares, softening);
-}
-
-void add_logistic_masses(const float* borders, Index count, float location, float scale,
-                         float weight, float* masses) {
-  HWY_DYNAMIC_DISPATCH(add_logistic_masses_simd)(borders, count, location, scale, weight, masses);
 }
 
 }  // namespace posterity

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <new>
 #include <span>
 #include <vector>
 
+#include "kernels/aligned.h"
 #include "posterity/matrix.h"
 
 namespace posterity {
@@ -20,7 +20,7 @@ class Panel {
 
   Panel() = default;
   Panel(Index rows, Index cols)
-      : values_(whole_blocks(rows) * whole_blocks(cols)), rows_(rows), cols_(cols) {}
+      : values_(whole_blocks(rows) * whole_blocks(cols), 0.0F), rows_(rows), cols_(cols) {}
 
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index cols() const { return cols_; }
@@ -34,19 +34,7 @@ class Panel {
   [[nodiscard]] Panel pick_columns(std::span<const int> columns) const;
 
  private:
-  /// Starts each block on a cache line.
-  template <class T>
-  struct Aligned {
-    using value_type = T;
-    static constexpr std::align_val_t line{64};
-    T* allocate(std::size_t count) {
-      return static_cast<T*>(operator new(count * sizeof(T), line));
-    }
-    void deallocate(T* values, std::size_t /*count*/) { operator delete(values, line); }
-    bool operator==(const Aligned&) const = default;
-  };
-
-  std::vector<float, Aligned<float>> values_;
+  AlignedFloats values_;
   Index rows_ = 0;
   Index cols_ = 0;
 };
@@ -92,10 +80,5 @@ Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern);
 /// Replaces each r^2 by a weight in proportion to (r^2 + softening)^-4, such that each column sums
 /// to one. Returns each column's least r^2.
 std::vector<float> to_neighbour_weights(Panel& squares, float softening);
-
-/// Adds to masses[i] `weight` times the mass that a logistic distribution has between borders i
-/// and i + 1. Both arrays are readable for `Panel::block` entries past `count`.
-void add_logistic_masses(const float* borders, Index count, float location, float scale,
-                         float weight, float* masses);
 
 }  // namespace posterity

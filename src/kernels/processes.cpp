@@ -13,10 +13,10 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "kernels/sums-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 namespace {
 
@@ -75,7 +75,7 @@ void fill_covariance(const Covariance& covariance, MatrixView left, MatrixView r
   }
 }
 
-/// out[i][j] -= the sum over k < depth of left[k][i] right[k][j], for four rows i.
+/// out[i][j] += sign times the sum over k < depth of left[k][i] right[k][j], for a few rows i.
 struct Update {
   const double* left;
   Index left_width;
@@ -83,37 +83,24 @@ struct Update {
   double* out;
   Index width;  ///< Of `right` and `out`.
   Index depth;
+  double sign = -1;
 };
 
-/// One or two vectors of each of the four rows, held in registers.
-template <bool two>
+template <int rows, int vectors>
 HWY_INLINE void update_tile(const Update& u, Index column) {
-  const Index next = two ? lanes() : 0;
-  Vec a0 = all(0);
-  Vec a1 = a0, a2 = a0, a3 = a0;           // NOLINT(*-isolate-declaration)
-  Vec b0 = a0, b1 = a0, b2 = a0, b3 = a0;  // NOLINT(*-isolate-declaration)
-  const double* left = u.left;
-  const double* right = u.right + column;
-  for (Index k = 0; k < u.depth; ++k, left += u.left_width, right += u.width) {
-    const Vec a = load(right);
-    const Vec b = load(right + next);
-    const auto add = [&](double x, Vec& sum_a, Vec& sum_b) HWY_ATTR {
-      sum_a = hn::MulAdd(all(x), a, sum_a);
-      if (two) sum_b = hn::MulAdd(all(x), b, sum_b);
-    };
-    add(left[0], a0, b0), add(left[1], a1, b1), add(left[2], a2, b2), add(left[3], a3, b3);
-  }
-  const auto subtract = [&](Index i, Vec a, Vec b) HWY_ATTR {
-    double* to = u.out + i * u.width + column;
-    store(hn::Sub(load(to), a), to);
-    if (two) store(hn::Sub(load(to + next), b), to + next);
-  };
-  subtract(0, a0, b0), subtract(1, a1, b1), subtract(2, a2, b2), subtract(3, a3, b3);
+  Sums<Tag, rows, vectors> sums([](int, Index) HWY_ATTR { return all(0); });
+  sums.add(u.right + column, u.width, 0, u.depth,
+           [&](int i, Index k) { return u.left[k * u.left_width + i]; });
+  sums.finish([&](int i, Index at, Vec sum) HWY_ATTR {
+    double* to = u.out + i * u.width + column + at;
+    store(hn::MulAdd(sum, all(u.sign), load(to)), to);
+  });
 }
 
+template <int rows = tile_rows>
 void update(Update u, Index first, Index last) {
-  for (; first + 2 * lanes() <= last; first += 2 * lanes()) update_tile<true>(u, first);
-  if (first < last) update_tile<false>(u, first);
+  for (; first + 2 * lanes() <= last; first += 2 * lanes()) update_tile<rows, 2>(u, first);
+  if (first < last) update_tile<rows, 1>(u, first);
 }
 
 /// Ends forward substitution for row i of `out`, given that `update` has subtracted the rows before
@@ -167,6 +154,31 @@ void sum_length_terms_simd(MatrixView points, const double* weights, double* inv
   }
 }
 
+void fill_waves_simd(MatrixView frequencies, const double* amplitudes, MatrixView points,
+                     double* out) {
+  const Index width = points.cols();
+  double* sines = out + frequencies.rows() * width;
+  for (Index w = 0; w < frequencies.rows(); ++w) {
+    for (Index j = 0; j < width; j += lanes()) {
+      Vec phase = all(0);
+      for (Index c = 0; c < points.rows(); ++c) {
+        phase = hn::MulAdd(all(frequencies(w, c)), load(points.data() + c * width + j), phase);
+      }
+      store(hn::Mul(hn::Cos(Tag(), phase), all(amplitudes[w])), out + w * width + j);
+      store(hn::Mul(hn::Sin(Tag(), phase), all(amplitudes[w])), sines + w * width + j);
+    }
+  }
+}
+
+void add_crossed_simd(MatrixView left, MatrixView right, double* out) {
+  const Index width = right.cols();
+  for (Index top = 0; top < left.cols(); top += register_lines) {
+    update<register_lines>(
+        {left.data() + top, left.cols(), right.data(), out + top * width, width, left.rows(), 1},
+        left.data() == right.data() ? block_start(top) : 0, width);
+  }
+}
+
 bool factor_upper_simd(double* matrix, Index size, const std::function<void()>& poll) {
   for (Index top = 0; top < size; top += tile_rows) {
     if (poll) poll();
@@ -193,7 +205,7 @@ void solve_factor_simd(const double* factor, Index size, double* columns, Index 
   }
 }
 
-void invert_factored_simd(const double* factor, Index size, double* root, double* inverse) {
+void invert_factor_simd(const double* factor, Index size, double* root) {
   std::fill_n(root, size * size, 0.0);
   for (Index top = 0; top < size; top += tile_rows) {
     // The root is lower triangular, so the columns from j on are zero in the rows before j.
@@ -207,15 +219,17 @@ void invert_factored_simd(const double* factor, Index size, double* root, double
       finish_row(factor, size, top, i, 1 / factor[i * size + i], root, size, 0, last);
     }
   }
+}
+
+void invert_factored_simd(const double* factor, Index size, double* root, double* inverse) {
+  invert_factor_simd(factor, size, root);
   std::fill_n(inverse, size * size, 0.0);
   for (Index top = 0; top < size; top += tile_rows) {
     for (Index j = block_start(top); j < size; j += 2 * point_block) {
-      update({root + j * size + top, size, root + j * size, inverse + top * size, size, size - j},
-             j, std::min(j + 2 * point_block, size));
+      update(
+          {root + j * size + top, size, root + j * size, inverse + top * size, size, size - j, 1},
+          j, std::min(j + 2 * point_block, size));
     }
-  }
-  for (Index at = 0; at < size * size; at += lanes()) {
-    store(hn::Neg(load(inverse + at)), inverse + at);
   }
 }
 
@@ -228,8 +242,11 @@ namespace posterity {
 HWY_EXPORT(cross_covariance_simd);
 HWY_EXPORT(own_covariance_simd);
 HWY_EXPORT(sum_length_terms_simd);
+HWY_EXPORT(fill_waves_simd);
+HWY_EXPORT(add_crossed_simd);
 HWY_EXPORT(factor_upper_simd);
 HWY_EXPORT(solve_factor_simd);
+HWY_EXPORT(invert_factor_simd);
 HWY_EXPORT(invert_factored_simd);
 
 void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right,
@@ -246,12 +263,24 @@ void sum_length_terms(MatrixView points, const double* weights, double* inverse,
   HWY_DYNAMIC_DISPATCH(sum_length_terms_simd)(points, weights, inverse, slopes, out);
 }
 
+void fill_waves(MatrixView frequencies, const double* amplitudes, MatrixView points, double* out) {
+  HWY_DYNAMIC_DISPATCH(fill_waves_simd)(frequencies, amplitudes, points, out);
+}
+
+void add_crossed(MatrixView left, MatrixView right, double* out) {
+  HWY_DYNAMIC_DISPATCH(add_crossed_simd)(left, right, out);
+}
+
 bool factor_upper(double* matrix, Index size, const std::function<void()>& poll) {
   return HWY_DYNAMIC_DISPATCH(factor_upper_simd)(matrix, size, poll);
 }
 
 void solve_factor(const double* factor, Index size, double* columns, Index width) {
   HWY_DYNAMIC_DISPATCH(solve_factor_simd)(factor, size, columns, width);
+}
+
+void invert_factor(const double* factor, Index size, double* root) {
+  HWY_DYNAMIC_DISPATCH(invert_factor_simd)(factor, size, root);
 }
 
 void invert_factored(const double* factor, Index size, double* root, double* inverse) {

@@ -39,6 +39,13 @@ void own_covariance(const Covariance& covariance, MatrixView points, double* out
 void sum_length_terms(MatrixView points, const double* weights, double* inverse,
                       const double* slopes, double* out);
 
+/// For each row w of `frequencies`, a row of amplitude cos(w.x) over the points x, which are inputs
+/// by points; then the same rows with the sine.
+void fill_waves(MatrixView frequencies, const double* amplitudes, MatrixView points, double* out);
+
+/// Adds left^T right to `out`. If they are one matrix, only the upper triangle is specified.
+void add_crossed(MatrixView left, MatrixView right, double* out);
+
 /// Replaces the upper triangle of a symmetric matrix by U, where the matrix is U^T U; cells below
 /// it are unspecified. Returns false if the matrix is not positive definite to working precision.
 /// `poll`, if set, is called every few rows.
@@ -47,7 +54,10 @@ void sum_length_terms(MatrixView points, const double* weights, double* inverse,
 /// Replaces `columns`, which is size by width, by U^-T columns.
 void solve_factor(const double* factor, Index size, double* columns, Index width);
 
-/// Writes U^-T to `root`, and the upper triangle of (U^T U)^-1 to `inverse`.
+/// Writes U^-T to `root`.
+void invert_factor(const double* factor, Index size, double* root);
+
+/// The same, and the upper triangle of (U^T U)^-1 to `inverse`.
 void invert_factored(const double* factor, Index size, double* root, double* inverse);
 
 }  // namespace posterity

@@ -26,23 +26,34 @@ ParameterSource stored_parameters(const Tensors& tensors) {
   };
 }
 
-Linear::Linear(const ParameterSource& source, const std::string& name, int inputs, int outputs)
+Linear::Linear(const ParameterSource& source, const std::string& name, int inputs, int outputs,
+               Arithmetic arithmetic)
     : weight_(source(name + ".weight", {inputs, outputs})),
       bias_(source(name + ".bias", {outputs})),
       inputs_(inputs),
-      outputs_(outputs) {}
+      outputs_(outputs) {
+  if (arithmetic == Arithmetic::bfloat16) pairs_ = pair_rows(weight_, inputs, outputs);
+}
+
+Product Linear::product(const float* x, Index rows, Finish finish) const {
+  return {.left = x,
+          .right = weight_,
+          .bias = bias_,
+          .rows = rows,
+          .inner = inputs_,
+          .width = outputs_,
+          .finish = finish,
+          .pairs = pairs_.empty() ? nullptr : pairs_.data()};
+}
 
 void Linear::apply(const Floats& x, Floats& out, Finish finish) const {
   const Index rows = std::ssize(x) / inputs_;
   out.resize(rows * outputs_);
-  multiply({.left = x.data(),
-            .right = weight_,
-            .bias = bias_,
-            .rows = rows,
-            .inner = inputs_,
-            .width = outputs_,
-            .finish = finish},
-           out.data());
+  multiply(product(x.data(), rows, finish), out.data());
+}
+
+void Linear::apply(const float* tile, Index tokens, float* out, Finish finish) const {
+  multiply_tile(product(tile, tokens, finish), out);
 }
 
 Norm::Norm(const ParameterSource& source, const std::string& name, int width)
@@ -53,6 +64,10 @@ Norm::Norm(const ParameterSource& source, const std::string& name, int width)
 void Norm::apply(const Floats& x, Floats& out) const {
   out.resize(x.size());
   normalise_rows(x.data(), std::ssize(x) / width_, width_, gain_, bias_, out.data());
+}
+
+void Norm::apply(const float* tile, Index tokens, float* out) const {
+  normalise_tile(tile, {width_, tokens}, gain_, bias_, out);
 }
 
 }  // namespace posterity

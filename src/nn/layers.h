@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/safetensors.h"
-#include "kernels/dense.h"
+#include "kernels/tiles.h"
 
 namespace posterity {
 
@@ -25,15 +25,22 @@ using Floats = std::vector<float>;
 /// x W + b, with NAME.weight stored as inputs by outputs. Outputs are a multiple of `width_block`.
 class Linear {
  public:
-  Linear(const ParameterSource& source, const std::string& name, int inputs, int outputs);
+  /// For bfloat16 the layer rounds a copy of the weights, and so misses any later change to them.
+  Linear(const ParameterSource& source, const std::string& name, int inputs, int outputs,
+         Arithmetic arithmetic = Arithmetic::float32);
 
   void apply(const Floats& x, Floats& out, Finish finish = Finish::store) const;
+  /// The same from one tile to another.
+  void apply(const float* tile, Index tokens, float* out, Finish finish = Finish::store) const;
 
  private:
+  [[nodiscard]] Product product(const float* x, Index rows, Finish finish) const;
+
   const float* weight_;
   const float* bias_;
   int inputs_;
   int outputs_;
+  AlignedFloats pairs_;  ///< Empty in float32.
 };
 
 /// Layer normalisation, with NAME.gain and NAME.bias.
@@ -42,6 +49,7 @@ class Norm {
   Norm(const ParameterSource& source, const std::string& name, int width);
 
   void apply(const Floats& x, Floats& out) const;
+  void apply(const float* tile, Index tokens, float* out) const;
 
  private:
   const float* gain_;

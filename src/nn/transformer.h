@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/attention.h"
 #include "nn/layers.h"
 #include "nn/model_file.h"
 
@@ -41,7 +42,6 @@ struct TransformerShape {
 
 /// ln g of a head before a token changes it: from far-sighted in the first head to near-sighted.
 [[nodiscard]] float resting_reach(int head, int heads);
-inline constexpr float max_log_reach = 4;
 
 struct Tokens {
   Floats states;            ///< Rows by width.
@@ -50,16 +50,12 @@ struct Tokens {
 
 /// All that a query needs of the context: the keys and values of each head of each block.
 struct ContextCache {
-  struct Head {
-    Floats keys;
-    Floats values;
-  };
-  Index rows = 0;
-  std::vector<std::vector<Head>> blocks;
+  std::vector<std::vector<HeadMemory>> blocks;
+  KeyPlaces places;
 };
 
 struct ReadContext {
-  /// Whether the context's own states are wanted. If not, they skip the last block.
+  /// Whether the context's own states are wanted. If not, they are left as they were.
   bool finish = false;
   int threads = 1;
   std::function<void()> poll = {};
@@ -67,13 +63,14 @@ struct ReadContext {
 
 class Transformer {
  public:
-  /// Its parameters are named NAME.block0.query.weight and so on.
-  Transformer(const ParameterSource& source, const std::string& name,
-              const TransformerShape& shape);
+  /// Its parameters are named NAME.block0.query.weight and so on. The arithmetic is that of the
+  /// large products. States, norms, softmaxes and all that depends on coordinates stay in float32.
+  Transformer(const ParameterSource& source, const std::string& name, const TransformerShape& shape,
+              Arithmetic arithmetic = Arithmetic::float32);
 
-  /// Passes the context through the blocks, in place. Threads change no bit of the result.
+  /// Passes the context through the blocks. Threads change no bit of the result.
   [[nodiscard]] ContextCache read(Tokens& context, const ReadContext& options = {}) const;
-  /// Passes queries through the blocks, in place. A few hundred at a time stay in the cache.
+  /// Passes queries through the blocks, in place. No query changes a bit of another.
   void answer(const ContextCache& cache, Tokens& queries) const;
 
  private:
@@ -87,14 +84,14 @@ class Transformer {
     Linear feed;
     Linear feed_exit;
   };
-  struct Scratch;
+  /// Some tokens, as the kernels take them.
+  struct Tile;
 
-  [[nodiscard]] std::vector<ContextCache::Head> remember(const Block& block, const Tokens& context,
-                                                         Scratch& scratch) const;
-  void advance(const Block& block, const std::vector<ContextCache::Head>& heads, Index count,
-               Tokens& tokens, Scratch& scratch) const;
+  void remember(const Block& block, const Tile& tile, std::vector<HeadMemory>& heads) const;
+  void advance(Index number, const ContextCache& cache, Tile& tile) const;
 
   TransformerShape shape_;
+  Arithmetic arithmetic_;
   std::vector<Block> blocks_;
 };
 

@@ -117,7 +117,8 @@ Riemann::Riemann(std::shared_ptr<const Buckets> buckets, std::vector<float> mass
   }
   for (Index run = 0; run < runs; ++run) {
     const auto edge = [&](Index i) { return masses_.begin() + std::min(i * run_length(), size); };
-    before_[run + 1] = before_[run] + std::accumulate(edge(run), edge(run + 1), 0.0);
+    before_[run + 1] = before_[run] + std::reduce(edge(run), edge(run + 1), 0.0,
+                                                  [](double a, double b) { return a + b; });
   }
   if (!(total() > 0) || std::isinf(total()) || as_array(masses_).minCoeff() < 0) {
     throw InputError(

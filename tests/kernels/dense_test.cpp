@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/every_target.h"
+#include "kernels/floats.h"
 #include "kernels/neighbours.h"
 
 namespace posterity {
@@ -13,31 +14,31 @@ namespace {
 // Sums of up to 50 single-precision terms of size 10 or less, each good to 6e-8.
 constexpr double tolerance = 5e-5;
 
-std::vector<float> normals(Index size, Random& random) {
-  std::vector<float> values(size);
-  for (float& value : values) value = static_cast<float>(random.normal());
-  return values;
-}
-
 TEST(DenseKernels, ProductsEqualThePlainLoop) {
   on_every_target([](Random& random) {
     for (const Finish finish : {Finish::store, Finish::relu, Finish::add}) {
       for (const Index rows : {1, 4, 7, 13}) {
         for (const Index width : {16, 32, 48, 80}) {
           const Index inner = 1 + random.below(50);
-          const auto left = normals(rows * inner, random);
-          const auto right = normals(inner * width, random);
-          const auto bias = normals(width, random);
-          const auto before = normals(rows * width, random);
-          auto out = before;
-          multiply({left.data(), right.data(), bias.data(), rows, inner, width, finish},
-                   out.data());
-          for (Index at = 0; at < rows * width; ++at) {
-            double sum = bias[at % width] + (finish == Finish::add ? before[at] : 0);
-            for (Index k = 0; k < inner; ++k) {
-              sum += left[at / width * inner + k] * right[k * width + at % width];
+          const auto left = normal_floats(rows * inner, random);
+          const auto right = normal_floats(inner * width, random);
+          const auto bias = normal_floats(width, random);
+          const auto before = normal_floats(rows * width, random);
+          const AlignedFloats pairs = pair_rows(right.data(), inner, width);
+          ASSERT_EQ(pairs.empty(), !has_bfloat16() || inner % 2 == 1);
+          for (const bool halved : {false, !pairs.empty()}) {
+            auto out = before;
+            multiply({left.data(), right.data(), bias.data(), rows, inner, width, finish,
+                      halved ? pairs.data() : nullptr},
+                     out.data());
+            for (Index at = 0; at < rows * width; ++at) {
+              double sum = bias[at % width] + (finish == Finish::add ? before[at] : 0);
+              for (Index k = 0; k < inner; ++k) {
+                sum += rounded(left[at / width * inner + k], halved) *
+                       rounded(right[k * width + at % width], halved);
+              }
+              ASSERT_NEAR(out[at], finish == Finish::relu ? std::max(sum, 0.0) : sum, tolerance);
             }
-            ASSERT_NEAR(out[at], finish == Finish::relu ? std::max(sum, 0.0) : sum, tolerance);
           }
         }
       }
@@ -48,9 +49,9 @@ TEST(DenseKernels, ProductsEqualThePlainLoop) {
 TEST(DenseKernels, NormalisingEqualsThePlainLoop) {
   on_every_target([](Random& random) {
     constexpr Index width = 48;
-    const auto x = normals(3 * width, random);
-    const auto gain = normals(width, random);
-    const auto bias = normals(width, random);
+    const auto x = normal_floats(3 * width, random);
+    const auto gain = normal_floats(width, random);
+    const auto bias = normal_floats(width, random);
     std::vector<float> out(x.size());
     normalise_rows(x.data(), 3, width, gain.data(), bias.data(), out.data());
     for (Index start = 0; start < 3 * width; start += width) {
@@ -70,10 +71,10 @@ TEST(DenseKernels, JoiningAndAttendingEqualThePlainLoops) {
   on_every_target([](Random& random) {
     constexpr Index width = 32;
     for (const Index count : {1, 5}) {
-      const auto pairs = normals(count * count * width, random);
-      const auto logits = normals(count * count * width, random);
-      const auto first = normals(count * width, random);
-      const auto second = normals(count * width, random);
+      const auto pairs = normal_floats(count * count * width, random);
+      const auto logits = normal_floats(count * count * width, random);
+      const auto first = normal_floats(count * width, random);
+      const auto second = normal_floats(count * width, random);
       std::vector<float> joined(pairs.size());
       std::vector<float> attended(2 * first.size());
       join_pairs(pairs.data(), first.data(), second.data(), count, width, joined.data());
@@ -101,7 +102,7 @@ TEST(DenseKernels, JoiningAndAttendingEqualThePlainLoops) {
 
 TEST(DenseKernels, SquashingEqualsItsFormula) {
   on_every_target([](Random& random) {
-    std::vector<float> x = normals(32, random);
+    std::vector<float> x = normal_floats(32, random);
     std::ranges::copy(std::vector<float>{0, 1e9, -INFINITY, NAN, -300}, x.begin());
     std::vector<float> out = x;
     squash(out);

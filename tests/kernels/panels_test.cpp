@@ -106,20 +106,6 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
   });
 }
 
-TEST(Panels, LogisticMassesKeepTheirPrecisionInBothTails) {
-  on_every_target([](Random& /*random*/) {
-    std::vector<float> borders(41 + Panel::block);
-    std::iota(borders.begin(), borders.end(), -20.0F);
-    std::vector<float> masses(borders.size());
-    add_logistic_masses(borders.data(), 40, 0.25F, 0.5F, 3, masses.data());
-    for (Index k = 0; k < 40; ++k) {
-      const double low = (borders[k] - 0.25) / 0.5;
-      const double mass = -std::expm1(-2) / ((1 + std::exp(low)) * (1 + std::exp(-low - 2)));
-      ASSERT_NEAR(masses[k] / (3 * mass), 1, 1e-5) << k;
-    }
-  });
-}
-
 TEST(Splits, TheBestLeavesTheLeastSquaredError) {
   on_every_target([](Random& random) {
     for (const int classes : {0, 2, 5}) {

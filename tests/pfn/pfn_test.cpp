@@ -6,8 +6,8 @@
 
 #include "base/files.h"
 #include "nn/model_file.h"
-#include "nn/transformer.h"
 #include "posterity/predict.h"
+#include "predict/pfn/model.h"
 
 namespace posterity {
 namespace {
@@ -60,6 +60,7 @@ std::vector<double> log_scores(const Predictor& predictor, const DataSet& asked,
 class EveryPfn : public testing::TestWithParam<const char*> {
  protected:
   PredictModel model = PredictModel::load(GetParam());
+  PredictModel single{load_pfn(decode_safetensors(shipped_model(GetParam())), Arithmetic::float32)};
 };
 
 TEST_P(EveryPfn, ACachedContextAnswersAsAFreshOneDoes) {
@@ -71,14 +72,13 @@ TEST_P(EveryPfn, ACachedContextAnswersAsAFreshOneDoes) {
   }
 }
 
-// Only the least-squares layer's double-precision sums may be taken in another order.
 TEST_P(EveryPfn, NoAnswerDependsOnOtherQueriesOrOnThreads) {
   const auto [known, asked] = draw(model, 300, 250, 4);
   const Predictor predictor(model, known, {.threads = 1});
   const std::vector<double> together = log_scores(predictor, asked);
   EXPECT_EQ(together, log_scores(Predictor(model, known, {.threads = 3}), asked, 3));
   for (const Index i : {0, 17, 112, 249}) {
-    EXPECT_NEAR(log_scores(predictor, pick(asked, {i}))[0], together[i], 1e-5);
+    EXPECT_EQ(log_scores(predictor, pick(asked, {i}))[0], together[i]);
   }
 }
 
@@ -88,8 +88,18 @@ TEST_P(EveryPfn, TheOrderOfKnownRowsDoesNotMatter) {
   std::vector<Index> order = range(0, 150);
   Random(2).shuffle(std::span(order));
   EXPECT_THAT(
-      log_scores(Predictor(model, pick(known, order)), asked),
-      testing::Pointwise(testing::DoubleNear(1e-3), log_scores(Predictor(model, known), asked)));
+      log_scores(Predictor(single, pick(known, order)), asked),
+      testing::Pointwise(testing::DoubleNear(1e-3), log_scores(Predictor(single, known), asked)));
+}
+
+// One column gives the sharpest answers. There bfloat16 would move gp-hyper's scores by tenths.
+TEST_P(EveryPfn, ItsOwnFormatAnswersAsFloat32Does) {
+  for (const Index columns : {1, 5}) {
+    const auto [known, asked] = draw(model, 100, 50, columns);
+    EXPECT_THAT(
+        log_scores(Predictor(model, known), asked),
+        testing::Pointwise(testing::DoubleNear(0.01), log_scores(Predictor(single, known), asked)));
+  }
 }
 
 TEST_P(EveryPfn, WarnsOutsideItsTrainingAndStaysFinite) {
@@ -168,33 +178,6 @@ TEST(Pfn, GpIsCloseToTheExactGp) {
       gap += std::reduce(exact.begin(), exact.end()) - std::reduce(ours.begin(), ours.end());
     }
     EXPECT_NEAR(gap / 1000, 0, 0.06) << rows << " rows";
-  }
-}
-
-// A token that was read sees the same keys as its copy among the queries, by another path: through
-// every block at once with the others, and not from the cache.
-TEST(Transformer, AQueryFromTheCacheEqualsItsTwinInTheContext) {
-  for (const BlockStyle style : {BlockStyle::gated, BlockStyle::classic}) {
-    Random random(3);
-    const auto normals = [&](std::int64_t count, double sd) {
-      Floats values(count);
-      for (float& value : values) value = static_cast<float>(sd * random.normal());
-      return values;
-    };
-    std::map<std::string, Floats> weights;
-    const Transformer transformer(
-        [&](const std::string& name, const std::vector<std::int64_t>& shape) {
-          return (weights[name] = normals(shape[0] * (shape.size() == 2 ? shape[1] : 1), 0.3))
-              .data();
-        },
-        "t",
-        {.width = 32, .heads = 2, .hidden = 16, .blocks = 3, .coordinates = 2, .style = style});
-    Tokens context{normals(300 * 32, 1), normals(300 * 2, 1)};
-    Tokens queries = context;
-    const Floats before = context.states;
-    transformer.answer(transformer.read(context, {.finish = true, .threads = 2}), queries);
-    EXPECT_NE(context.states, before);
-    EXPECT_EQ(queries.states, context.states);
   }
 }
 

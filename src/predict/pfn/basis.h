@@ -2,7 +2,9 @@
 // many blocks to solve the ill-conditioned systems behind nearly noise-free data; this takes one.
 #pragma once
 
-#include "base/eigen.h"
+#include <span>
+#include <vector>
+
 #include "nn/layers.h"
 
 namespace posterity {
@@ -26,25 +28,36 @@ struct BasisUnits {
 enum BasisOutput : std::uint8_t { basis_mean, basis_log_sd, basis_surprise, basis_square };
 inline constexpr int basis_outputs = 4;
 
-/// The coefficients' posterior. Its size does not depend on the number of rows.
+/// With F the functions by the known rows and y their targets, both in units of the noise's
+/// standard deviation, the fit solves the smaller of two equivalent systems: I + F^T F with the
+/// right side y (the dual form), or I + F F^T with F y.
 struct BasisFit {
-  Eigen::MatrixXd root;  ///< The lower Cholesky factor of the precision.
-  Eigen::VectorXd mean;
+  bool dual = false;
+  Matrix values;                 ///< F, in the dual form.
+  Matrix factor;                 ///< The upper triangular U, where the system is U^T U.
+  std::vector<double> whitened;  ///< U^-T times the right side.
+  Floats known;                  ///< The known rows by `basis_outputs`.
 };
 
 class BasisLayer {
  public:
   BasisLayer(const ParameterSource& source, int inputs, int functions, bool trend);
 
-  [[nodiscard]] BasisFit fit(const Floats& coordinates, const Floats& targets) const;
-  /// Rows by `basis_outputs`. `targets` is given for the rows of the fit, and empty for queries.
-  [[nodiscard]] Floats describe(const BasisFit& fit, const Floats& coordinates,
-                                std::span<const float> targets) const;
+  /// Throws InputError if the weights are so large that the system cannot be solved.
+  [[nodiscard]] BasisFit fit(std::span<const float> coordinates,
+                             std::span<const float> targets) const;
+  /// Queries by `basis_outputs`.
+  [[nodiscard]] Floats describe(const BasisFit& fit, std::span<const float> coordinates) const;
 
  private:
   [[nodiscard]] double noise() const;
-  /// Functions by rows, in units of the noise's standard deviation.
-  [[nodiscard]] Eigen::MatrixXd evaluate(const Floats& coordinates) const;
+  [[nodiscard]] Index functions() const;
+  /// F for some rows, with both sides padded by zeros to a multiple of `point_block`.
+  [[nodiscard]] Matrix evaluate(std::span<const float> coordinates) const;
+  [[nodiscard]] BasisFit fit_dual(std::span<const float> coordinates,
+                                  std::span<const double> targets) const;
+  [[nodiscard]] BasisFit fit_primal(std::span<const float> coordinates,
+                                    std::span<const double> targets) const;
 
   const float* frequencies_;
   const float* amplitudes_;

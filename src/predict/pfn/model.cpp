@@ -7,6 +7,8 @@
 
 #include "base/parallel.h"
 #include "nn/kept_draws.h"
+#include "nn/schedule.h"
+#include "nn/softmax.h"
 #include "predict/pfn/network.h"
 
 namespace posterity {
@@ -25,17 +27,13 @@ class PfnPosterior final : public Posterior {
 
   [[nodiscard]] Prediction predict(MatrixView queries, int threads,
                                    const std::function<void()>& poll) const override {
-    constexpr Index part_rows = 112;
     Prediction result{.probabilities = Matrix(classes_ > 0 ? queries.rows() : 0, classes_)};
     if (classes_ == 0) result.distributions.resize(queries.rows());
-    const auto answer_part = [&](Index part) {
-      const Index first = part * part_rows;
-      const Index rows = std::min(part_rows, queries.rows() - first);
+    for_query_parts(queries.rows(), threads, poll, [&](Index first, Index rows) {
       const Floats outputs =
           network_->answer(context_, {queries.row(first).data(), rows, queries.cols()});
       for (Index i = 0; i < rows; ++i) store(&outputs[i * network_->outputs()], first + i, result);
-    };
-    parallel_for((queries.rows() + part_rows - 1) / part_rows, threads, answer_part, poll);
+    });
     return result;
   }
 
@@ -48,10 +46,7 @@ class PfnPosterior final : public Posterior {
       return;
     }
     // Classes that the model has and the data lacks are ruled out.
-    auto odds = as_eigen(result.probabilities).row(row).array();
-    odds = Eigen::Map<const Eigen::RowVectorXf>(outputs, classes_).cast<double>().array();
-    odds = (odds - odds.maxCoeff()).exp();
-    odds /= odds.sum();
+    softmax_of(outputs, result.probabilities.row(row));
   }
 
   const PfnNetwork* network_;
@@ -80,10 +75,10 @@ void check_range(const Spread& spread, const double* values, Index count, Index 
 
 class PfnModel final : public PredictNetwork {
  public:
-  PfnModel(TensorFile file, const PfnSettings& settings)
+  PfnModel(TensorFile file, const PfnSettings& settings, Arithmetic arithmetic)
       : file_(std::move(file)),
-        network_(settings, read_scaling(settings, file_.metadata),
-                 stored_parameters(file_.tensors)) {}
+        network_(settings, read_scaling(settings, file_.metadata), stored_parameters(file_.tensors),
+                 arithmetic) {}
 
   [[nodiscard]] const PredictCard& card() const override { return network_.settings().card; }
   [[nodiscard]] std::optional<FunctionPrior> function_prior() const override {
@@ -150,9 +145,11 @@ class PfnModel final : public PredictNetwork {
 
 }  // namespace
 
-std::shared_ptr<const PredictNetwork> load_pfn(TensorFile file) {
+std::shared_ptr<const PredictNetwork> load_pfn(TensorFile file,
+                                               std::optional<Arithmetic> arithmetic) {
   const PfnSettings settings = read_pfn_settings(file.metadata);
-  return std::make_shared<const PfnModel>(std::move(file), settings);
+  return std::make_shared<const PfnModel>(std::move(file), settings,
+                                          arithmetic.value_or(pfn_arithmetic(settings)));
 }
 
 }  // namespace posterity

@@ -3,19 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/attention.h"
+#include "kernels/masses.h"
 
 namespace posterity {
 
-PfnNetwork::PfnNetwork(PfnSettings settings, PfnScaling scaling, const ParameterSource& source)
+PfnNetwork::PfnNetwork(PfnSettings settings, PfnScaling scaling, const ParameterSource& source,
+                       Arithmetic arithmetic)
     : settings_(std::move(settings)),
       scaling_(std::move(scaling)),
       outputs_(padded_width(settings_.card.regression ? static_cast<int>(scaling_.buckets->size())
                                                       : settings_.card.max_classes)),
       embed_(source, "embed", settings_.features(), settings_.shape.width),
-      transformer_(source, "transformer", settings_.shape),
+      transformer_(source, "transformer", settings_.shape, arithmetic),
       norm_(source, "norm", settings_.shape.width),
-      head_(source, "head", settings_.shape.width, outputs_) {
+      head_(source, "head", settings_.shape.width, outputs_, arithmetic) {
   if (settings_.basis > 0) {
     basis_.emplace(source, settings_.card.max_columns, settings_.basis, settings_.trend);
     embed_basis_.emplace(source, "embed_basis", basis_outputs, settings_.shape.width);
@@ -38,12 +39,8 @@ PfnContext PfnNetwork::read(MatrixView inputs, std::span<const double> targets,
   PfnContext context{summarise(scaling_, targets)};
   EncodedRows rows;
   encode_rows(settings_, scaling_, context.summary, inputs, targets, rows);
-  Floats described;
-  if (basis_) {
-    context.basis = basis_->fit(rows.coordinates, rows.targets);
-    described = basis_->describe(context.basis, rows.coordinates, rows.targets);
-  }
-  Tokens tokens = embed(std::move(rows), described);
+  if (basis_) context.basis = basis_->fit(rows.coordinates, rows.targets);
+  Tokens tokens = embed(std::move(rows), context.basis.known);
   context.cache = transformer_.read(tokens, options);
   return context;
 }
@@ -51,8 +48,7 @@ PfnContext PfnNetwork::read(MatrixView inputs, std::span<const double> targets,
 Floats PfnNetwork::answer(const PfnContext& context, MatrixView queries) const {
   EncodedRows rows;
   encode_rows(settings_, scaling_, context.summary, queries, {}, rows);
-  const Floats described =
-      basis_ ? basis_->describe(context.basis, rows.coordinates, {}) : Floats();
+  const Floats described = basis_ ? basis_->describe(context.basis, rows.coordinates) : Floats();
   Tokens tokens = embed(std::move(rows), described);
   transformer_.answer(context.cache, tokens);
   Floats normal;
@@ -61,7 +57,6 @@ Floats PfnNetwork::answer(const PfnContext& context, MatrixView queries) const {
   head_.apply(normal, logits);
   if (!bell_) return logits;
 
-  for (float& logit : logits) logit *= HeadUnits::correction;
   Floats bells;
   bell_->apply(tokens.states, bells);
   const auto limited = [](float x) {
@@ -76,7 +71,7 @@ Floats PfnNetwork::answer(const PfnContext& context, MatrixView queries) const {
     const float width = sd * limited(HeadUnits::log_width * o[1]);
     const float power = 1 + limited(o[2] + HeadUnits::resting_power);
     bell_masses({mean + sd * o[0], 1 / (width * std::sqrt(2 * power)), power},
-                grid_.positions.data(), grid_.log_widths.data(),
+                grid_.positions.data(), grid_.log_widths.data(), HeadUnits::correction,
                 std::span(logits).subspan(i * outputs_, outputs_));
   }
   return logits;

@@ -26,7 +26,8 @@ struct PfnContext {
 
 class PfnNetwork {
  public:
-  PfnNetwork(PfnSettings settings, PfnScaling scaling, const ParameterSource& source);
+  PfnNetwork(PfnSettings settings, PfnScaling scaling, const ParameterSource& source,
+             Arithmetic arithmetic = Arithmetic::float32);
 
   [[nodiscard]] const PfnSettings& settings() const { return settings_; }
   [[nodiscard]] const PfnScaling& scaling() const { return scaling_; }

@@ -9,6 +9,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "nn/schedule.h"
 #include "predict/priors/table_prior.h"
 #include "predict/priors/table_prior_mechanisms.h"
 #include "predict/tabular/arrangement.h"
@@ -16,8 +17,6 @@
 
 namespace posterity {
 namespace {
-
-constexpr Index query_batch = 64;
 
 /// Of the known values of a column of numbers.
 struct Range {
@@ -119,9 +118,7 @@ class TabularPosterior final : public Posterior {
     Prediction result{.warnings = extrapolations(ranges_, queries)};
     result.distributions.resize(numeric ? queries.rows() : 0);
     result.probabilities = Matrix(numeric ? 0 : queries.rows(), committee.num_classes());
-    const auto answer = [&](Index batch) {
-      const Index first = batch * query_batch;
-      const Index count = std::min(query_batch, queries.rows() - first);
+    for_query_parts(queries.rows(), threads, poll, [&](Index first, Index count) {
       const MatrixView rows(queries.row(first).data(), count, queries.cols());
       const EncodedQueries encoded = table_.encode(committee.consult(take_columns(rows, columns_)));
       if (!numeric) {
@@ -135,8 +132,7 @@ class TabularPosterior final : public Posterior {
         result.distributions[row++] = std::make_shared<const Riemann>(
             committee.buckets().buckets, std::move(masses), units.centre, units.spread);
       }
-    };
-    parallel_for((queries.rows() + query_batch - 1) / query_batch, threads, answer, poll);
+    });
     return result;
   }
 
@@ -150,10 +146,11 @@ class TabularPosterior final : public Posterior {
 
 class TabularModel final : public PredictNetwork {
  public:
-  explicit TabularModel(TensorFile file)
+  TabularModel(TensorFile file, Arithmetic arithmetic)
       : file_(std::move(file)),
         card_(read_tabular_card(file_.metadata)),
-        network_(read_transformer_shape(file_.metadata), stored_parameters(file_.tensors)) {}
+        network_(read_transformer_shape(file_.metadata), stored_parameters(file_.tensors),
+                 arithmetic) {}
 
   [[nodiscard]] const PredictCard& card() const override { return card_; }
 
@@ -206,8 +203,8 @@ PredictCard read_tabular_card(const Metadata& metadata) {
           .categories = true};
 }
 
-std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file) {
-  return std::make_shared<const TabularModel>(std::move(file));
+std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file, Arithmetic arithmetic) {
+  return std::make_shared<const TabularModel>(std::move(file), arithmetic);
 }
 
 }  // namespace posterity

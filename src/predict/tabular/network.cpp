@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/masses.h"
+#include "nn/softmax.h"
+
 namespace posterity {
 namespace {
 
@@ -23,7 +26,7 @@ Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Inde
                   const float* head) {
   const TargetBuckets& buckets = table.committee().buckets();
   const Index count = buckets.buckets->size();
-  Floats masses(count + Panel::block);
+  Floats masses(count + width_block);
   for (int j = 0; j < NumberHead::components; ++j) {
     const float* own = head + j * NumberHead::per_component;
     const float scale = limited_exp(own[NumberHead::log_scale] + NumberHead::resting_log_scales[j]);
@@ -56,11 +59,12 @@ TabularNetwork::Embedding::Embedding(const ParameterSource& source, const std::s
       hidden(source, name + ".block.hidden", row_features, 2 * width),
       exit(source, name + ".block.exit", 2 * width, width) {}
 
-TabularNetwork::TabularNetwork(const TransformerShape& shape, const ParameterSource& source)
+TabularNetwork::TabularNetwork(const TransformerShape& shape, const ParameterSource& source,
+                               Arithmetic arithmetic)
     : shape_(shape),
       numbers_(source, "embed_numbers", shape.width),
       classes_(source, "embed_classes", shape.width),
-      transformer_(source, "transformer", shape),
+      transformer_(source, "transformer", shape, arithmetic),
       norm_(source, "norm", shape.width),
       number_head_(source, "numbers.exit", shape.width, NumberHead::size),
       number_shortcut_(source, "numbers.shortcut_exit", row_features, NumberHead::size),
@@ -125,17 +129,13 @@ Matrix TabularNetwork::probabilities(const TableEncoder& table, const ContextCac
   class_head_.apply(hidden, gates);
 
   Matrix chances(std::ssize(queries.blend) / classes, classes);
-  for (Index output = 0; output < std::ssize(queries.blend); ++output) {
-    chances.data()[output] = corrected(queries, output, &gates[output * class_head_size]);
-  }
-  for (Index i = 0; i < chances.rows(); ++i) {
-    const double top = std::ranges::max(chances.row(i));
-    double total = 0;
-    for (double& x : chances.row(i)) {
-      x = std::exp(x - top);
-      total += x;
+  Floats logits(classes);
+  for (Index i = 0, output = 0; i < chances.rows(); ++i) {
+    for (float& logit : logits) {
+      logit = corrected(queries, output, &gates[output * class_head_size]);
+      ++output;
     }
-    for (double& x : chances.row(i)) x /= total;
+    softmax_of(logits.data(), chances.row(i));
   }
   return chances;
 }

@@ -38,7 +38,8 @@ inline constexpr float gate_unit = 0.25F;
 
 class TabularNetwork {
  public:
-  TabularNetwork(const TransformerShape& shape, const ParameterSource& source);
+  TabularNetwork(const TransformerShape& shape, const ParameterSource& source,
+                 Arithmetic arithmetic = Arithmetic::float32);
 
   [[nodiscard]] const TransformerShape& shape() const { return shape_; }
   [[nodiscard]] ContextCache read(const TableEncoder& table) const;
