@@ -38,6 +38,10 @@ TransformerShape read_transformer_shape(const Metadata& metadata) {
     throw InputError(fmt::format("\"width\" over \"heads\" must be a multiple of {} up to {}",
                                  key_block, max_head_width));
   }
+  // A checkpoint of more would pass the limit on a model file's size.
+  if (shape.blocks * shape.width * (4.0 * shape.width + 3.0 * shape.hidden) > 2.5e8) {
+    throw InputError(R"("width", "hidden" and "blocks" make more than 250 million weights)");
+  }
   return shape;
 }
 
