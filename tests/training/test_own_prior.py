@@ -15,6 +15,9 @@ from posterity.training import sample, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::posterity.PosterityWarning")
 
+# In a short run, compiling kernels for bfloat16 costs more than they save.
+QUICK = {"precision": "float32", "threads": 1, "progress": None}
+
 
 def level(rng):
     """A level near a billion, with sorted inputs that do not matter"""
@@ -38,7 +41,7 @@ def command(*arguments):
 @pytest.fixture(scope="module")
 def level_model(tmp_path_factory):
     output = tmp_path_factory.mktemp("own") / "level.safetensors"
-    return train(level, steps=200, output=output, progress=None)
+    return train(level, steps=200, output=output, **QUICK)
 
 
 def test_a_regression_model_nears_the_closed_form(level_model):
@@ -82,7 +85,7 @@ def test_the_command_evaluates_and_samples_it(level_model, tmp_path):
 
 
 def test_a_classifier_learns_from_sets_of_any_size(tmp_path):
-    model = train(sides, steps=250, classes=3, output=tmp_path / "m", progress=None)
+    model = train(sides, steps=120, classes=3, output=tmp_path / "m", **QUICK)
     x = np.linspace(-2, 2, 30)[:, None]
     for labels in (x[:, 0] > 0, x[:, 0] < 0):
         fit = PFNClassifier(model).fit(x, labels)
@@ -95,7 +98,7 @@ def test_labels_keep_the_priors_numbers_when_some_are_absent(tmp_path):
         x = rng.normal(size=12)
         return x, np.digitize(x, [-0.5, 0.5])
 
-    model = train(grades, steps=60, output=tmp_path / "m", progress=None)
+    model = train(grades, steps=60, output=tmp_path / "m", **QUICK)
     fit = PFNClassifier(model).fit([[0.0], [1.5]], [1, 2])
     assert fit.predict([[-1.5], [0.0], [1.5]]).tolist() == [0, 1, 2]
     (tmp_path / "known.csv").write_text("x,y\n0.0,1\n1.5,2\n")
@@ -214,3 +217,13 @@ def test_draws_are_written_and_plotted_before_training(tmp_path):
     sample(level, sets=3, output=tmp_path / "draws.csv", report=tmp_path / "draws.html")
     assert pd.read_csv(tmp_path / "draws.csv").groupby("set").size().tolist() == [24] * 3
     assert (tmp_path / "draws.html").read_text().count("<svg") == 3
+
+
+def test_the_page_of_draws_claims_no_common_size_where_there_is_none(tmp_path):
+    sample(lambda rng: (x := rng.random(rng.integers(5, 50)), x), report=tmp_path / "draws.html")
+    assert "The first has" in (tmp_path / "draws.html").read_text()
+
+
+def test_more_draws_than_the_memory_should_hold_are_refused(tmp_path):
+    with pytest.raises(InputError, match="Draw fewer"):
+        sample(level, sets=10**9, output=tmp_path / "draws.csv")

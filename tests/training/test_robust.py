@@ -1,22 +1,29 @@
 """Training under a kill, a full disk, several processes and a lost worker."""
 
+import importlib
 import json
+import multiprocessing
 import os
+import re
 import resource
-import runpy
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from torch.distributed import TCPStore
 
 from posterity.training import train
 
-WORKER = str(Path(__file__).with_name("worker.py"))
-line = runpy.run_path(WORKER)["line"]
-ALONE = {"name": "line", "threads": 1, "precision": "float32", "progress": None}
+# Workers are forks of one fresh process, since importing torch takes longer than their work. They
+# find their module by this process's path.
+sys.path.append(str(Path(__file__).parent))
+worker = importlib.import_module("training_worker")
+line, ALONE = worker.line, worker.ALONE
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["posterity.training"])
+
 RECIPE = """
 [model]
 name = "line"
@@ -62,41 +69,66 @@ def tensors(path):
     }
 
 
-def start_team(*arguments, **variables):
-    """Two processes on loopback, with the environment that torchrun gives them."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2"}
-    shared |= {"GLOO_SOCKET_IFNAME": "lo", **variables}
-    return [
-        subprocess.Popen(
-            [sys.executable, WORKER, *map(str, arguments)],
-            env=os.environ | shared | {"RANK": str(rank)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        for rank in range(2)
+def start(output, plan, environment=(), **behaviour):
+    """A worker, and the pipe that it writes to."""
+    ours, theirs = FORKS.Pipe(duplex=False)
+    arguments = theirs, environment, output, plan
+    process = FORKS.Process(target=worker.work, args=arguments, kwargs=behaviour, daemon=True)
+    with theirs:
+        process.start()
+    return process, ours
+
+
+def messages(pipe):
+    while pipe.poll(120):  # The limit only turns a hang into a failure.
+        try:
+            yield pipe.recv()
+        except EOFError:
+            return
+
+
+def run_team(output, plan, first, second):
+    """The exit statuses and messages of two workers, which meet as under torchrun: at a store that
+    their parent keeps on a free port."""
+    store = TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(store.port), "WORLD_SIZE": "2"}
+    shared |= {"TORCHELASTIC_USE_AGENT_STORE": "True", "TORCHELASTIC_RESTART_COUNT": "0"}
+    team = [
+        start(output, plan, shared | {"GLOO_SOCKET_IFNAME": "lo", "RANK": str(rank)}, **behaviour)
+        for rank, behaviour in enumerate([first, second])
     ]
+    said = [list(messages(pipe)) for _, pipe in team]
+    for process, _ in team:
+        process.join(120)
+    return [process.exitcode for process, _ in team], said
 
 
 def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
-    recipe = recipe_of(tmp_path, 250)
+    recipe = recipe_of(tmp_path, 60)
     unbroken = train(line, recipe=recipe, output=tmp_path / "unbroken", **ALONE)
     output = tmp_path / "killed"
     # A checkpoint is written every third step, so kills fall before, during and after writes.
     for last in (1, 20, 47):
-        command = [sys.executable, WORKER, output, "0", recipe]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            next(text for text in process.stdout if int(text.split()[0]) >= last)
-            process.kill()
+        process, pipe = start(output, {"recipe": recipe}, last_step=last + 10)
+        next(step for step in messages(pipe) if step >= last)
+        process.kill()
+        process.join()
         assert not output.exists()
     steps = []
     options = ALONE | {"progress": lambda state: steps.append(state.step)}
     train(line, recipe=recipe, output=output, resume=True, **options)
     assert steps[0] > 45
     assert output.read_bytes() == unbroken.read_bytes()
+
+
+def test_ctrl_c_ends_a_validation_and_keeps_its_checkpoint(tmp_path, interrupt):
+    text = (Path(__file__).parents[2] / "models/paper/small.toml").read_text()
+    for key, value in {"validation_sets": 10**6, "checkpoint_every": 1, "batch": 1}.items():
+        text = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", text)
+    recipe, checkpoint = tmp_path / "recipe.toml", tmp_path / "checkpoint"
+    recipe.write_text(text)
+    interrupt(lambda: train(recipe, checkpoint=checkpoint, threads=1), ready=checkpoint.exists)
+    assert "head.weight" in tensors(checkpoint)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
@@ -135,9 +167,7 @@ def test_two_processes_have_the_gradients_of_one_with_both_their_batches(tmp_pat
 
     with pytest.raises(InterruptedError):
         train(line, recipe=recipe, output=tmp_path / "one", **ALONE | {"progress": stop})
-    team = start_team(tmp_path / "two", 0, recipe, STOP="3")
-    for process in team:
-        process.communicate(timeout=120)
+    run_team(tmp_path / "two", {"recipe": recipe}, {"last_step": 3}, {})
 
     one, two = tensors(tmp_path / "one.checkpoint"), tensors(tmp_path / "two.checkpoint")
     moments = [name for name in one if name.startswith("adam.first.")]
@@ -149,18 +179,15 @@ def test_two_processes_have_the_gradients_of_one_with_both_their_batches(tmp_pat
 
 def test_a_lost_worker_ends_the_run_and_the_team_resumes(tmp_path):
     output = tmp_path / "model"
-    first, second = start_team(output, 30, DIE="1")
-    _, error = first.communicate(timeout=120)
-    second.communicate(timeout=120)
-    assert (first.returncode, second.returncode) == (1, 9)
-    assert "Process 0 of 2 lost another worker" in error
+    # The second process dies in its 13th step, after 2,000 draws for the survey.
+    statuses, said = run_team(output, {"steps": 20}, {}, {"last_draw": 2000 + 12 * 16})
+    assert statuses == [1, 9]
+    assert "Process 0 of 2 lost another worker" in said[0][-1]
     assert not output.exists()
 
-    team = start_team(output, 30, AGAIN="1")
-    said = [process.communicate(timeout=120)[0] for process in team]
-    assert [process.returncode for process in team] == [0, 0]
-    assert said[0].startswith("11 ")
-    assert said[1] == ""
+    statuses, said = run_team(output, {"steps": 20}, {"again": True}, {"again": True})
+    assert statuses == [0, 0]
+    assert said == [list(range(11, 21)), []]
     assert b"batch = 32" in output.read_bytes()
     assert (tmp_path / "model.again").exists()
 
