@@ -7,7 +7,6 @@ scripts/peers bench/posthoc.py resnet laplace|fmgp [FOLDER]
 
 import argparse
 import gzip
-import importlib
 import resource
 import time
 from collections.abc import Iterable
@@ -18,11 +17,13 @@ import torch
 from common import show
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
+from vision_peers import import_peer
 
 from posterity import metrics
 from posterity.posthoc import FMGP, Comparison, Laplace, Posterior, compare
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # From Debian's dataset-fashion-mnist.
+METHODS = ("Laplace", "ELLA", "VaLLA", "FMGP", "MFVI", "SNGP")
 ANGLES = (15, 30, 60, 90)
 Pair = tuple[Tensor, Tensor]
 
@@ -79,8 +80,7 @@ def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Compariso
             seed=seed,
         )
 
-    names = ["Laplace", "ELLA", "VaLLA", "FMGP", "MFVI", "SNGP"]
-    first = scored(test, {name: name for name in names})
+    first = scored(test, {name: name for name in METHODS})
     return first, scored(table[is_shifted], {**first.posteriors})
 
 
@@ -126,12 +126,11 @@ def fashion(folder: Path, quick: bool, plot: Path | None) -> None:
         *(nn.Flatten(), nn.Linear(400, 64), nn.ReLU(), nn.Linear(64, 10)),
     )
     train(model, data, nn.CrossEntropyLoss(), 2 if quick else 40)
-    names = ["Laplace", "ELLA", "VaLLA", "FMGP", "MFVI", "SNGP"]
     task = model, "classification", batches(data)
     plain = compare(
         *task,
         (x, y),
-        names,
+        METHODS,
         val_loader=validation,
         ood_loader=rotated(x, 90),
         iterations=iterations,
@@ -165,22 +164,10 @@ def fashion(folder: Path, quick: bool, plot: Path | None) -> None:
         shifted[1].plot().save(plot)
 
 
-def pretrained_resnet() -> nn.Module:
-    # timm imports torchvision, whose wheel on PyPI loads its operators only beside a CUDA torch,
-    # and fails unless these two exist. A classifier calls neither.
-    if torch.version.cuda is None:
-        for name in ("nms", "qnms"):
-            schema = "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor"
-            torch.library.define(f"torchvision::{name}", schema)
-    timm = importlib.import_module("timm")
-    model: nn.Module = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    return model.eval()
-
-
 def resnet(method: str, folder: Path, quick: bool) -> None:
     """Memory only: the images are not ImageNet's, and their labels are drawn from the network."""
     torch.manual_seed(0)
-    model = pretrained_resnet()
+    model = import_peer("timm").create_model("resnet18.a1_in1k", pretrained=True).eval()
     small = read_fashion(folder, "t10k")[0][: 48 if quick else 272]
     x = (nn.functional.interpolate(small, 224, mode="bilinear").repeat(1, 3, 1, 1) - 0.45) / 0.225
     with torch.no_grad():

@@ -7,7 +7,6 @@ compute the same thing.
 
 import argparse
 import copy
-import importlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,24 +17,13 @@ import torch
 from common import show
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
+from vision_peers import import_peer
 
 from posterity import posthoc
 
 Row = list[object]
 
-
-def import_peer() -> Any:
-    try:
-        importlib.import_module("torchvision")
-    except RuntimeError:
-        # laplace-torch imports it and uses none of it. Beside a torch without CUDA, the operators
-        # of its wheel do not load, and the import fails unless these two are declared.
-        for name in ("nms", "qnms"):
-            torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
-    return importlib.import_module("laplace")
-
-
-peer = import_peer()
+peer = import_peer("laplace")
 
 
 @dataclass
