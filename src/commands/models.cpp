@@ -8,7 +8,7 @@
 #include "commands/steps.h"
 #include "nn/recipe.h"
 #include "report/draws.h"
-#include "report/results.h"
+#include "report/models.h"
 
 namespace posterity::cli {
 namespace {

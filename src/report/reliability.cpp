@@ -5,7 +5,7 @@
 
 #include "posterity/errors.h"
 #include "posterity/scores.h"
-#include "report/plots.h"
+#include "report/svg.h"
 
 namespace posterity {
 namespace {
@@ -63,11 +63,8 @@ std::string line(const ReliabilityCurve& curve, Index position) {
 
 std::string reliability_svg(std::span<const ReliabilityCurve> curves,
                             const std::string& promised_title, const std::string& observed_title) {
-  std::string svg = fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {0} {1}' width='{0}' height='{1}' "
-      "role='img' aria-label='Reliability' font-family='system-ui,sans-serif' font-size='12' "
-      "fill='currentColor' text-anchor='middle'>",
-      across(1) + 210, top + std::max(side + 46, legend_line * static_cast<double>(curves.size())));
+  const double legend = legend_line * static_cast<double>(curves.size());
+  std::string svg = open_svg(across(1) + 210, top + std::max(side + 46, legend), "Reliability");
   svg += frame(promised_title, observed_title);
   for (Index i = 0; i < std::ssize(curves); ++i) svg += line(curves[i], i);
   return svg + "</svg>";

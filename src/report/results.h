@@ -2,11 +2,9 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "posterity/predict.h"
 #include "posterity/report.h"
 
 namespace posterity {
@@ -22,11 +20,5 @@ void write_json(const Findings& findings, const Imputed& imputed, double seconds
 /// They borrow from both arguments.
 [[nodiscard]] std::vector<AddedColumn> result_columns(const Findings& findings,
                                                       const Imputed& imputed);
-
-/// The first model of each job is its default.
-[[nodiscard]] std::string models_json(std::span<const ModelCard> clustering,
-                                      std::span<const PredictCard> prediction);
-[[nodiscard]] std::string models_text(std::span<const ModelCard> clustering,
-                                      std::span<const PredictCard> prediction);
 
 }  // namespace posterity
