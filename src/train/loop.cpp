@@ -134,7 +134,8 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
     }
     optimiser.save(file.tensors);
     write_file(checkpoint, encode_safetensors(file));
-    progress.validation = trainer.validate(recipe.validation_sets, Random(recipe.seed).split(2));
+    progress.validation =
+        trainer.validate(recipe.validation_sets, Random(recipe.seed).split(2), options.poll);
   };
 
   std::int64_t end = 0;

@@ -70,10 +70,11 @@ class RowTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random) const override {
+  [[nodiscard]] std::string validate(int sets, Random random,
+                                     const std::function<void()>& poll) const override {
     const ClusterModel model(
         std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()}));
-    return validate_clustering(model, sets, threads_, [&](Index i) {
+    return validate_clustering(model, sets, threads_, poll, [&](Index i) {
       Random stream = random.split(i);
       const ModelCard& card = settings_.card;
       const Index rows = card.min_rows + stream.below(card.max_rows - card.min_rows + 1);

@@ -3,10 +3,11 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/binary_cross_entropy_with_logits.h>
 #include <ATen/ops/cat.h>
-#include <ATen/ops/layer_norm.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
+
+#include "train/transformer.h"
 
 namespace posterity {
 namespace {
@@ -99,14 +100,10 @@ at::Tensor grouping_loss(const BatchHeads& heads, Batch batch) {
 
 BatchHeads forward(const Parameters& parameters, const SlotSettings& settings, Batch batch) {
   const auto linear = [&](const std::string& name, const at::Tensor& x) {
-    std::vector<std::int64_t> shape = x.sizes().vec();
-    shape.back() = -1;
-    return parameters[name + ".bias"]
-        .addmm(x.flatten(0, -2), parameters[name + ".weight"])
-        .view(shape);
+    return apply_linear(parameters, name, x);
   };
   const auto norm = [&](const std::string& name, const at::Tensor& x) {
-    return at::layer_norm(x, {x.size(-1)}, parameters[name + ".gain"], parameters[name + ".bias"]);
+    return apply_norm(parameters, name, x);
   };
   const auto slot_rows = [](const SlotExample& e) -> const Floats& { return e.view.slots; };
   const auto pair_rows = [](const SlotExample& e) -> const Floats& { return e.view.pairs; };

@@ -54,11 +54,12 @@ class SlotTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random) const override {
+  [[nodiscard]] std::string validate(int sets, Random random,
+                                     const std::function<void()>& poll) const override {
     const ClusterModel model(
         std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
     const Index count = own_ ? std::min<Index>(sets, std::ssize(own_->survey())) : sets;
-    return validate_clustering(model, count, threads_, [&](Index i) {
+    return validate_clustering(model, count, threads_, poll, [&](Index i) {
       Random stream = random.split(i);
       return own_ ? as_mixture(own_->survey()[i])
                   : draw_training_table(settings_.family, card_, stream);

@@ -46,7 +46,8 @@ class TabularTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random) const override {
+  [[nodiscard]] std::string validate(int sets, Random random,
+                                     const std::function<void()>& poll) const override {
     const c10::NoGradGuard guard;
     std::array<double, 2> losses{};
     std::array<double, 2> counts{};
@@ -64,6 +65,7 @@ class TabularTrainer final : public Trainer {
     };
     const int at_once = group_size * threads_;
     for (int first = 0; first < sets; first += at_once) {
+      if (poll) poll();
       for (const Group& group : draw_groups({first, std::min(at_once, sets - first)}, random)) {
         add(addresses(group));
       }

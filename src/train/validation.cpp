@@ -11,10 +11,11 @@
 namespace posterity {
 
 std::string validate_clustering(const ClusterModel& model, Index sets, int threads,
+                                const std::function<void()>& poll,
                                 const std::function<MixtureDraw(Index)>& draw) {
   std::vector<double> right(sets);
   std::vector<double> agreement(sets);
-  parallel_for(sets, threads, [&](Index i) {
+  const auto judge = [&](Index i) {
     const MixtureDraw table = draw(i);
     const Clustering result = cluster(model, table.points, {.threads = 1});
     right[i] = most_probable(result.count_posterior) ==
@@ -22,7 +23,8 @@ std::string validate_clustering(const ClusterModel& model, Index sets, int threa
                    ? 100
                    : 0;
     agreement[i] = adjusted_rand_index(table.labels, result.labels);
-  });
+  };
+  parallel_for(sets, threads, judge, poll);
   return fmt::format("count right {:.1f}%, ARI {:.3f}",
                      std::reduce(right.begin(), right.end()) / sets,
                      std::reduce(agreement.begin(), agreement.end()) / sets);
