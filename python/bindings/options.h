@@ -5,20 +5,17 @@
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <chrono>
-#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "gil.h"
 #include "posterity/cluster.h"
 #include "posterity/table.h"
 
 namespace posterity::python {
-
-namespace py = pybind11;
 
 /// Python's `None` leaves an option empty.
 class Parameters {
@@ -64,24 +61,6 @@ class Parameters {
 
   py::dict values_;
 };
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
-}
-
-/// A `poll` that runs Python's signal handlers, so that Ctrl-C raises KeyboardInterrupt. It takes
-/// the GIL only every 50 ms, because a busy Python thread keeps it waiting for 5 ms each time.
-inline std::function<void()> signal_poll() {
-  using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
-    if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    last = Clock::now();
-  };
-}
 
 inline EngineOptions engine_options(const Parameters& given) {
   return {

@@ -20,7 +20,7 @@ from posterity_torch._inputs import (
     network_of,
 )
 from posterity_torch._posterior import _METHODS, Posterior, task_of
-from posterity_torch._scores import Scores, score, scores_of
+from posterity_torch._scores import Scores, numbers_in, score, scores_of
 
 _NAMES = ("laplace", "ella", "valla", "fmgp", "mfvi", "sngp")
 _ITERATIVE = _NAMES[2:]
@@ -40,7 +40,7 @@ class Comparison:
         """The table's numbers, as `pandas.DataFrame.from_dict(..., orient="index")` takes them."""
         others = {"ood_auc": self.ood_auc, "fit_seconds": self.fit_seconds}
         return {
-            name: {key: value for key, value in vars(scores).items() if isinstance(value, float)}
+            name: numbers_in(scores)
             | {key: values[name] for key, values in others.items() if name in values}
             for name, scores in self.scores.items()
         }
@@ -135,7 +135,7 @@ def compare(
         found.posteriors[label] = method
         found.scores[label] = score(method, test_loader)
         if ood_loader is not None:
-            inputs = test_loader[0] if reader.is_whole(test_loader) else test_loader  # type: ignore[index]
+            inputs = (x for x, _ in reader.pairs(test_loader))
             generator = torch.Generator().manual_seed(seed)
             both = (method.predict_proba(x, generator=generator) for x in (inputs, ood_loader))
             found.ood_auc[label] = _area(*both)

@@ -15,7 +15,7 @@ from posterity_torch._linearised import (
     search_by_calls,
 )
 from posterity_torch._posterior import task_of, word
-from posterity_torch._scores import score
+from posterity_torch._scores import numbers_in, score
 
 
 class ELLA(Linearised, method="ella", core=_native.ELLA):
@@ -72,17 +72,13 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         fit ends at the best score once one is no better. `update_prior_precision` makes the
         precision `weight_decay` times the rows used.
         """
-        self._require_same_tensors()
         if update_prior_precision and weight_decay is None:
             raise InputError("update_prior_precision needs weight_decay.")
         recorded: list[dict[str, float]] = []
 
         def record() -> None:
             if metrics_cls and val_loader is not None:
-                found = vars(score(self, val_loader))
-                recorded.append(
-                    {key: each for key, each in found.items() if isinstance(each, float)}
-                )
+                recorded.append(numbers_in(score(self, val_loader)))
 
         options = _native.EllaFitOptions(
             {
@@ -94,7 +90,9 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
             record,
             listener(progress_bar or verbose),
         )
-        rows, nlls, self.stopped_early = self._core.fit(self._reader.batches(train_loader), options)
+        rows, nlls, self.stopped_early = self._core.fit(
+            self._training_batches(train_loader), options
+        )
         if not metrics_cls:
             return int(rows)
         return [scores | {"nll": nll} for scores, nll in zip(recorded, nlls, strict=True)]

@@ -168,9 +168,13 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         lengths: Tensor = self._core.length_scales()
         return lengths
 
+    def _networks(self) -> list[Any]:
+        return [self.model, self._embedding]
+
     def _restore(self, archive: Any) -> None:
         network = None if self.model is None else network_of(self.model)
         self._core = _native.FMGP(network, archive, _parts(self._embedding, self._kernel))
+        self._tensors = self._present_tensors()
         self._reader = getattr(self, "_reader", _TableReader())
 
     @classmethod

@@ -129,8 +129,7 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         self, train_loader: Loader, override: bool = True, progress_bar: ProgressBar = False
     ) -> None:
         """Find the curvature at the network's present weights. `override=False` adds to a fit."""
-        self._require_same_tensors()
-        self._core.fit(self._reader.batches(train_loader), not override, listener(progress_bar))
+        self._core.fit(self._training_batches(train_loader), not override, listener(progress_bar))
 
     def _attach(self, name: str, value: Any) -> None:
         """Remember a value that needs a gradient, so that the evidence passes one to it."""

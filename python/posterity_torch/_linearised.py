@@ -3,32 +3,17 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from posterity import InputError
+from posterity._checks import whole_number
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, ProgressBar, Reader, as_tensor, listener, seed_from
+from posterity_torch._inputs import Loader, ProgressBar, as_tensor, listener, seed_from
 from posterity_torch._posterior import Posterior, form_of, word
 
 
 class Linearised(Posterior):
     """A method whose covariance comes from the network's Jacobian."""
-
-    def __init__(self, model: Any, core: Any, reader: Reader) -> None:
-        super().__init__(model, core, reader)
-        self._tensors = _tensors_of(model)
-
-    def _restore(self, archive: Any) -> None:
-        super()._restore(archive)
-        self._tensors = _tensors_of(self.model)
-
-    def _require_same_tensors(self) -> None:
-        """A fit reads the tensors that the model had at first, and would miss their successors."""
-        if list(map(id, self._tensors)) != list(map(id, _tensors_of(self.model))):
-            raise InputError(
-                f"The model has had tensors replaced since this {type(self).__name__} was made, "
-                "as by a move to another device. Make it again."
-            )
 
     def __call__(
         self,
@@ -100,10 +85,6 @@ class Linearised(Posterior):
         return mean.flatten() if joint else mean, covariance
 
 
-def _tensors_of(model: Any) -> list[Tensor]:
-    return [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
-
-
 def search_by_calls(
     method: Any, val_loader: Loader, grid: list[float], loss: Any, **call: Any
 ) -> None:
@@ -135,8 +116,7 @@ def search_by_calls(
 
 
 def log_grid(low: float, high: float, size: int, base: float = 10.0) -> list[float]:
-    if size < 1:
-        raise InputError(f"grid_size must be 1 or more, found {size}.")
+    size = whole_number(size, "grid_size", 1, 10**6)
     return torch.logspace(low, high, size, base, dtype=torch.float64).tolist()
 
 

@@ -67,7 +67,7 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
             "scale_lr": scale_lr,
             "noise_lr": noise_lr,
         }
-        data = self._reader.batches(train_loader)
+        data = self._training_batches(train_loader)
         return list(self._core.fit(data, options, listener(progress_bar or verbose)))
 
     def predict_proba(

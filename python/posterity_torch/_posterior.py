@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Model, Reader, as_tensor, network_of, seed_from
+from posterity_torch._inputs import Loader, Model, Reader, as_tensor, network_of, seed_from
 
 FilePath = str | os.PathLike[str]
 
@@ -55,6 +55,23 @@ class Posterior:
         self.model = model
         self._core = core
         self._reader = reader or Reader()
+        self._tensors = self._present_tensors()
+
+    def _networks(self) -> list[Any]:
+        return [self.model]
+
+    def _present_tensors(self) -> list[Tensor]:
+        modules = [each for each in self._networks() if isinstance(each, nn.Module)]
+        return [tensor for each in modules for tensor in (*each.parameters(), *each.buffers())]
+
+    def _training_batches(self, train_loader: Loader) -> Any:
+        """A fit reads the tensors that the model had at first, and would miss their successors."""
+        if list(map(id, self._tensors)) != list(map(id, self._present_tensors())):
+            raise InputError(
+                f"The model has had tensors replaced since this {type(self).__name__} was made, "
+                "as by a move to another device. Make it again."
+            )
+        return self._reader.batches(train_loader)
 
     @property
     def likelihood(self) -> str:
@@ -138,11 +155,15 @@ class Posterior:
         """Draws (n_samples, B, C) of the network's outputs. `joint` draws whole functions."""
         return self._draws(self._core.sample_latent, x, n_samples, form_of(joint, False), generator)
 
-    def state_dict(self) -> dict[str, Tensor | str]:
+    def _archive(self) -> Any:
         archive = self._core.archive()
         keys = {"dict_key_x": self._reader.key_x, "dict_key_y": self._reader.key_y}
+        return _native.Archive(archive.texts | keys, archive.tensors)
+
+    def state_dict(self) -> dict[str, Tensor | str]:
+        archive = self._archive()
         tensors = {f"tensor.{name}": value.clone() for name, value in archive.tensors.items()}
-        return {**archive.texts, **keys, **tensors}
+        return {**archive.texts, **tensors}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Take over a fit, with its options. The network must have the weights it had then."""
@@ -150,6 +171,7 @@ class Posterior:
 
     def _restore(self, archive: Any) -> None:
         self._core = self._core_type(network_of(self.model), archive)
+        self._tensors = self._present_tensors()
         texts = archive.texts
         self._reader = Reader(
             texts.get("dict_key_x", Reader.key_x), texts.get("dict_key_y", Reader.key_y)
@@ -157,9 +179,7 @@ class Posterior:
 
     def save(self, path: FilePath) -> None:
         """Write the fit, without the network, as a safetensors file."""
-        archive = self._core.archive()
-        keys = {"dict_key_x": self._reader.key_x, "dict_key_y": self._reader.key_y}
-        _native.Archive(archive.texts | keys, archive.tensors).write(path)
+        self._archive().write(path)
 
     @classmethod
     def load(cls, path: FilePath, model: Model) -> Self:

@@ -19,6 +19,11 @@ def scores_of(y: Tensor, first: Tensor, sd: Tensor | None = None) -> Scores:
     return metrics.score_classification(y.argmax(1) if y.shape == first.shape else y, first)
 
 
+def numbers_in(scores: Scores) -> dict[str, float]:
+    """Without the curve."""
+    return {name: value for name, value in vars(scores).items() if isinstance(value, float)}
+
+
 def score(
     posterior: Posterior, loader: Loader, link_approx: str | None = None, n_samples: int = 100
 ) -> Scores:

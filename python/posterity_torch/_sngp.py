@@ -84,7 +84,7 @@ class SNGP(Posterior, method="sngp", core=_native.SNGP):
     ) -> list[float]:
         """Fine-tune by AdamW, make the precision in one more pass, and return each step's loss."""
         options = {"iterations": iterations, "lr": lr, "weight_decay": weight_decay}
-        data = self._reader.batches(train_loader)
+        data = self._training_batches(train_loader)
         return list(self._core.fit(data, options, listener(progress_bar or verbose)))
 
     def features(self, x: Any) -> Tensor:

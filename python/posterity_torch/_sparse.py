@@ -7,7 +7,7 @@ from torch import Tensor
 from posterity_torch import _native
 from posterity_torch._inputs import Loader, ProgressBar, as_tensor, listener
 from posterity_torch._posterior import Posterior
-from posterity_torch._scores import score
+from posterity_torch._scores import numbers_in, score
 
 History = list[float] | tuple[list[float], list[dict[str, float]]]
 
@@ -68,8 +68,10 @@ class SparsePosterior(Posterior):
         recorded: list[dict[str, float]] = []
 
         def record() -> None:
-            found = vars(score(self, val_loader)) if metrics_cls and val_loader is not None else {}
-            recorded.append({key: each for key, each in found.items() if isinstance(each, float)})
+            if metrics_cls and val_loader is not None:
+                recorded.append(numbers_in(score(self, val_loader)))
+            else:
+                recorded.append({})
 
         options = _native.SparseFitOptions(
             {
@@ -84,7 +86,7 @@ class SparsePosterior(Posterior):
             record,
             listener(progress_bar or verbose),
         )
-        history = self._core.fit(self._reader.batches(train_loader), options)
+        history = self._core.fit(self._training_batches(train_loader), options)
         self.stopped_early = history.stopped_early
         losses: list[float] = history.losses
         if val_loader is None:

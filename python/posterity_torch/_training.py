@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from posterity._checks import whole_number
 from posterity._core import InputError
 from posterity_torch import _native
 from posterity_torch._priors import Sampler, Task, describe
@@ -119,6 +120,5 @@ def sample(
     plots to `report`. Of draws with different numbers of columns, the commonest are kept."""
     if output is None and report is None:
         raise InputError("Give `output`, `report` or both.")
-    if sets < 1 or seed < 0:
-        raise InputError(f"sets must be at least 1 and seed at least 0, found {sets} and {seed}.")
+    sets, seed = whole_number(sets, "sets", 1, 10**9), whole_number(seed, "seed", 0, 2**64 - 1)
     _native.write_draws(describe(prior, task, None, None), sets, seed, output, report)

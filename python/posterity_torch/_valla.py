@@ -58,7 +58,6 @@ class VaLLA(Linearised, SparsePosterior, method="valla", core=_native.VaLLA):
 
         The other keywords and the result are those of `FMGP.fit`.
         """
-        self._require_same_tensors()
         counted = given and isinstance(given[0], Integral)
         names = ("iterations", "lr", "train_loader") if counted else ("train_loader",)
         if len(given) > len(names):

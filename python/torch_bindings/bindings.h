@@ -6,17 +6,20 @@
 #include <fmt/format.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "../bindings/gil.h"
 #include "posterity/posthoc/posterior.h"
+#include "posthoc/poll.h"
 
 namespace posterity::posthoc::python {
 
 using namespace py::literals;
 
 /// Held while C++ works. Autograd needs the GIL released, and must run even where the caller has
-/// turned it off.
+/// turned it off. Ctrl-C ends the work even if the network and the data never call Python.
 struct Working {
   py::gil_scoped_release release = py::gil_scoped_release();  // Its constructor is explicit.
   c10::InferenceMode autograd{false};
+  ScopedPoll signals{posterity::python::signal_poll()};
 };
 using Work = py::call_guard<Working>;
 

@@ -52,10 +52,7 @@ TrainOptions options_of(const py::dict& values) {
   options.precision = precision == "float32"    ? Precision::float32
                       : precision == "bfloat16" ? Precision::bfloat16
                                                 : Precision::automatic;
-  options.poll = [] {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  };
+  options.poll = posterity::python::signal_poll();
   options.progress = [show = py::handle(values["progress"])](const TrainProgress& p) {
     const py::gil_scoped_acquire gil;
     show(p.step, p.steps, p.loss, p.validation);
@@ -88,14 +85,18 @@ std::filesystem::path train_prior(const py::dict& prior, const py::dict& values)
   return train(own, budget, options);
 }
 
-void write_draws(const py::dict& prior, int sets, std::uint64_t seed,
+void write_draws(const py::dict& prior, Index sets, std::uint64_t seed,
                  const std::optional<std::filesystem::path>& output,
                  const std::optional<std::filesystem::path>& report) {
   const OwnPrior own = prior_of(prior);
   Draws draws{own.name, own.job == Job::clustering};
-  for (int s = 0; s < sets; ++s) {
+  double cells = 0;
+  for (Index s = 0; s < sets; ++s) {
     Random random = Random(seed).split(s);
-    draws.sets.push_back(checked_draw(own, random));
+    const Matrix& inputs = draws.sets.emplace_back(checked_draw(own, random)).inputs;
+    cells += inputs.rows() * (inputs.cols() + 1);
+    // The first few draws tell the size of all.
+    if (s >= 9) check_drawn_cells(cells / (s + 1) * sets);
   }
   keep_commonest_width(draws.sets);
   if (output) {

@@ -16,8 +16,6 @@
 namespace posterity {
 namespace {
 
-constexpr double max_cells = 2e7;
-
 using Sampler = std::function<DataSet(Random&)>;
 
 Index rows_of(const DrawOptions& options) { return options.rows.value_or(100); }
@@ -29,12 +27,8 @@ void check_columns(const std::string& model, Index columns, Index least, Index m
 }
 
 void check_size(const DrawOptions& options, Index columns) {
-  const double cells =
-      static_cast<double>(rows_of(options)) * static_cast<double>(columns + 1) * options.sets;
-  if (cells <= max_cells) return;
-  throw InputError(
-      fmt::format("that would be {:.3g} cells, and the most is {}. Draw fewer at a time.", cells,
-                  with_commas(static_cast<Index>(max_cells))));
+  check_drawn_cells(static_cast<double>(rows_of(options)) * static_cast<double>(columns + 1) *
+                    options.sets);
 }
 
 /// A table without missing cells from a clustering model's prior.
@@ -95,6 +89,14 @@ Sampler predict_sampler(const Metadata& model, const DrawOptions& options) {
 }
 
 }  // namespace
+
+void check_drawn_cells(double cells) {
+  constexpr Index most = 20'000'000;
+  if (cells <= most) return;
+  throw InputError(
+      fmt::format("that would be {:.3g} cells, and the most is {}. Draw fewer at a time.", cells,
+                  with_commas(most)));
+}
 
 CountedDraw draw_table(const ClusterModel& model, Index rows, Index columns, Random& random) {
   const ModelCard& card = model.card();

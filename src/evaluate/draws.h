@@ -59,6 +59,9 @@ struct Draws {
   std::vector<DataSet> sets = {};
 };
 
+/// Throws InputError if that is too many cells for one `Draws`.
+void check_drawn_cells(double cells);
+
 /// `model` is a model's metadata or a recipe's [model] table. Set s depends on the seed and on s.
 [[nodiscard]] Draws draw_sets(const Metadata& model, const DrawOptions& options);
 /// The same for a shipped model or a model's file, which may be of a user's own prior.

@@ -7,11 +7,13 @@
 #include <cmath>
 
 #include "posterity/errors.h"
+#include "posthoc/poll.h"
 
 namespace posterity::posthoc {
 
 std::vector<at::Tensor> gradients(const at::Tensor& output, const std::vector<at::Tensor>& leaves,
                                   const GradientOptions& options) {
+  ScopedPoll::poll();
   std::vector<at::Tensor> slopes(leaves.size());
   if (output.requires_grad() && !leaves.empty()) {
     slopes = torch::autograd::grad({output}, leaves, {options.cotangent},
@@ -25,8 +27,7 @@ std::vector<at::Tensor> gradients(const at::Tensor& output, const std::vector<at
   return slopes;
 }
 
-Adam::Adam(std::vector<at::Tensor> leaves, double weight_decay)
-    : leaves_(std::move(leaves)), weight_decay_(weight_decay) {
+Adam::Adam(std::vector<at::Tensor> leaves) : leaves_(std::move(leaves)) {
   for (const at::Tensor& leaf : leaves_) {
     first_.push_back(at::zeros_like(leaf));
     second_.push_back(at::zeros_like(leaf));
@@ -55,7 +56,6 @@ void Adam::step(const std::vector<at::Tensor>& slopes, double rate) {
   const double root = std::sqrt(1 - std::pow(beta2, steps_));
   const double length = rate * root / (1 - std::pow(beta1, steps_));
   for (std::size_t i = 0; i < leaves_.size(); ++i) {
-    if (weight_decay_ != 0) leaves_[i].mul_(1 - rate * weight_decay_);
     first_[i].lerp_(slopes[i], 1 - beta1);
     second_[i].mul_(beta2).addcmul_(slopes[i], slopes[i], 1 - beta2);
     leaves_[i].addcdiv_(first_[i], second_[i].sqrt().add_(1e-8 * root), -length);

@@ -17,10 +17,10 @@ struct GradientOptions {
                                                 const std::vector<at::Tensor>& leaves,
                                                 const GradientOptions& options = {});
 
-/// Adam with torch's defaults, and AdamW if `weight_decay` is set.
+/// Adam with torch's defaults.
 class Adam {
  public:
-  explicit Adam(std::vector<at::Tensor> leaves, double weight_decay = 0);
+  explicit Adam(std::vector<at::Tensor> leaves);
 
   /// One step down the gradient of `loss`, whose value it returns. Throws InputError, and changes
   /// nothing, if the loss or its gradient is not finite.
@@ -30,7 +30,6 @@ class Adam {
 
  private:
   std::vector<at::Tensor> leaves_, first_, second_;
-  double weight_decay_;
   double steps_ = 0;
 };
 

@@ -9,6 +9,7 @@
 
 #include "posterity/random.h"
 #include "posthoc/checks.h"
+#include "posthoc/poll.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -117,6 +118,7 @@ void for_each_batch(const Batches& data, const std::function<void(const Batch&)>
   const Batches::Cursor next = data.start();
   std::int64_t step = 0;
   while (const std::optional<Batch> batch = next()) {
+    ScopedPoll::poll();
     check_batch(*batch);
     visit(*batch);
     ++step;

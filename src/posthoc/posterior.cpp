@@ -14,6 +14,7 @@
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/passes.h"
+#include "posthoc/poll.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -72,6 +73,10 @@ at::Tensor in_runs(const Inputs& inputs, std::int64_t size, DrawOptions options,
   for (std::int64_t begin = 0; begin < inputs.rows(); begin += size) {
     options.seed = seeds.bits();
     parts.push_back(compute(inputs.slice(begin, begin + size), options));
+    if (begin > 0 || size >= inputs.rows()) continue;
+    require_memory(2.0 * inputs.rows() / size * parts[0].nbytes(), parts[0].device(),
+                   fmt::format("The answer for {} rows", inputs.rows()),
+                   "Take fewer draws or fewer rows.");
   }
   return at::cat(parts, dimension);
 }
@@ -101,6 +106,7 @@ Gaussian Posterior::latent(const Inputs& inputs, Covariance form) const {
   std::vector<at::Tensor> means;
   std::vector<at::Tensor> covariances;
   for (std::int64_t begin = 0; begin < rows; begin += size) {
+    ScopedPoll::poll();
     const auto [mean, covariance] = compute_latent(inputs.slice(begin, begin + size), form);
     require_finite(covariance, "the predicted covariance");
     if (size >= rows) return {mean, covariance};

@@ -8,6 +8,7 @@
 #include "posterity/random.h"
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
+#include "posthoc/poll.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -57,6 +58,7 @@ at::TensorOptions working_options(const Network& network) {
 }
 
 at::Tensor run(const Network& network, const Inputs& inputs, const Weights& weights, Mode mode) {
+  ScopedPoll::poll();
   check_inputs(inputs);
   const at::Tensor like = first_real_parameter(weights);
   // A copy, since a network may start with an operation in place.

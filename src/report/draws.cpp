@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "report/html.h"
 #include "report/json.h"
@@ -91,8 +93,11 @@ std::string report_html(const Draws& draws) {
   const Index sets = std::ssize(draws.sets);
   const std::string headline =
       fmt::format("{} from the {} prior", counted(sets, "data set"), printable(draws.prior));
-  std::string remarks = fmt::format("Each has {} and {}.", counted(first.inputs.rows(), "row"),
-                                    counted(first.inputs.cols(), "column"));
+  const bool are_alike = std::ranges::all_of(
+      draws.sets, [&](const DataSet& data) { return data.inputs.rows() == first.inputs.rows(); });
+  std::string remarks =
+      fmt::format("{} has {} and {}.", are_alike ? "Each" : "The first",
+                  counted(first.inputs.rows(), "row"), counted(first.inputs.cols(), "column"));
   if (first.num_classes > 0) {
     remarks += draws.is_clustering ? " Colours are clusters." : " Colours are classes.";
   }

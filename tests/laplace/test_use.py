@@ -10,7 +10,6 @@ import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
-from torch.utils.data import DataLoader, TensorDataset
 
 from posterity import InputError, _torch, posthoc
 from posterity.posthoc import ELLA, Laplace, VaLLA
@@ -124,6 +123,7 @@ def test_threads_may_share_a_fit(problem):
     assert list(map(id, problem.model.parameters())) == own
 
 
+@pytest.mark.usefixtures("ctrl_c_raises")
 def test_progress_is_reported_and_ctrl_c_ends_a_fit(problem, method, capsys):
     fit(method(problem.model, problem.likelihood), problem.batches(), progress_bar=True)
     assert " of " in capsys.readouterr().err
@@ -133,21 +133,6 @@ def test_progress_is_reported_and_ctrl_c_ends_a_fit(problem, method, capsys):
             problem.batches(),
             progress_bar=lambda *_: signal.raise_signal(signal.SIGINT),
         )
-
-
-def test_bayesipys_example(make_problem):
-    problem = make_problem("classification", outputs=3)
-    loader = DataLoader(TensorDataset(problem.x, problem.y), batch_size=8)
-    lap = Laplace(
-        model=problem.model,
-        approximation="kron",
-        subset_of_weights="last_layer",
-        likelihood="classification",
-    )
-    lap.fit(loader)
-    mean, covariance = lap.predict(loader)
-    assert covariance.shape == (20, 3, 3)
-    assert_close((mean, covariance), lap.predict(problem.x.numpy()))
 
 
 def test_laplace_torchs_spellings(make_problem):
@@ -196,6 +181,18 @@ def test_what_cannot_fit_in_memory_is_refused_before_a_second_batch():
         ELLA(model, "classification", 10**6, 10**5).fit(wide)
     with pytest.raises(InputError, match=r"VaLLA .* TB"):
         VaLLA(model, "classification", num_inducing=10**8).fit(1, 0.1, batches)
+    with pytest.raises(InputError, match=r"TB .* Lower mc_samples"):
+        Laplace(model, "classification", curvature="mc_fisher", mc_samples=10**10).fit(batches)
+
+
+def test_a_fit_refuses_more_than_the_memory_holds(problem):
+    laplace = fit(Laplace(problem.model, problem.likelihood), problem.batches())
+    with pytest.raises(InputError, match=r"TB .* fewer draws"):
+        laplace.functional_samples(problem.new, "nn", 10**12)
+    with pytest.raises(InputError, match=r"TB .* fewer draws"):  # Each run of rows would fit.
+        laplace.sample(problem.new[:1].expand(10**7, -1), 10**4)
+    with pytest.raises(InputError, match="grid_size"):
+        laplace.optimize_prior_precision("glm", "gridsearch", val_loader=[], grid_size=10**12)
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,53 @@ def test_nan_is_an_error(method):
         fitted(method, model, "regression", (x, y))
 
 
+@pytest.mark.parametrize("method", [FMGP, MFVI, SNGP, "embedding"])
+def test_a_model_whose_tensors_were_replaced_is_not_fitted_with_the_old_ones(method):
+    model, x, y = problem("regression")
+    if method == "embedding":
+        posterior = FMGP(embedding=model[:3], classifier=model[3])
+    else:
+        posterior = method(model, "regression")
+    model[0].bias = nn.Parameter(model[0].bias + 1)
+    with pytest.raises(ValueError, match="tensors replaced"):
+        posterior.fit(*([1, 0.1] if isinstance(posterior, FMGP) else []), (x, y))
+
+
+def test_a_refused_fit_of_fmgp_leaves_the_last_one():
+    model, x, y = problem("regression")
+    fmgp = fitted(FMGP, model, "regression", (x, y))
+    before = fmgp.predict(x)
+    for rate, targets in [(-1, y), (0.1, y[:, :2])]:
+        with pytest.raises(ValueError, match=r"lr must be|same shape"):
+            fmgp.fit(3, rate, (x, targets))
+        assert_close(fmgp.predict(x), before, atol=0, rtol=0)
+
+
+def test_too_many_inducing_points_are_refused_before_they_are_placed():
+    x = torch.randn(2000, 1)
+    with pytest.raises(ValueError, match=r"TB .* Lower num_inducing"):
+        FMGP(nn.Linear(1, 500), num_inducing=10**9).fit(1, 0.1, (x, x.expand(-1, 500)))
+
+
+def test_ctrl_c_ends_a_step_that_never_calls_python_and_leaves_no_fit(interrupt):
+    model, x, y = problem("classification")
+    sngp = SNGP(model, n_random_features=4, n_power_iterations=10**12)
+    interrupt(lambda: sngp.fit((x, y)))
+    with pytest.raises(ValueError, match="Call fit first"):
+        sngp.predict(x)
+
+
+def test_ctrl_c_ends_a_prediction_by_an_exported_network(interrupt, tmp_path):
+    x, rows = torch.randn(3, 2), ({0: torch.export.Dim.DYNAMIC},)
+    exported = torch.export.export(nn.Linear(2, 1), (x,), dynamic_shapes=rows)
+    torch.export.save(exported, tmp_path / "net.pt2")
+    mfvi = MFVI(tmp_path / "net.pt2", "regression")
+    mfvi.fit((x, x[:, :1]), 1)
+    before = mfvi.predict(x)
+    interrupt(lambda: mfvi.sample_latent(x[:1], 10**8))
+    assert_close(mfvi.predict(x), before)
+
+
 def test_bayesipy_s_call_of_fmgp_runs():
     network, x, y = problem("regression", outputs=1)
     loader = DataLoader(TensorDataset(x, y), batch_size=16, shuffle=True)
@@ -104,6 +151,7 @@ def test_bayesipy_s_call_of_laplace_runs():
     mean, covariance = posterior.predict(loader)
     assert_close(mean, network(x))
     assert (torch.linalg.eigvalsh(covariance) > 0).all()
+    assert_close((mean, covariance), posterior.predict(x.numpy()))
 
 
 def test_regression_is_compared_in_the_units_of_y():
@@ -139,5 +187,7 @@ def test_classification_is_compared_with_a_fit_of_one_s_own():
     )
     assert found.ood_auc["mine"] == metrics.ood_auc(probabilities, own.predict_proba(9 * x))
     assert list(found.fit_seconds) == ["other"]
+    listed = compare(model, "classification", loader, list(loader), {"mine": own}, ood_loader=9 * x)
+    assert listed.ood_auc["mine"] == found.ood_auc["mine"]
     with pytest.raises(ValueError, match="found 'swag'"):
         compare(model, "classification", loader, loader, ["swag"])

@@ -20,6 +20,18 @@
 namespace posterity::posthoc {
 namespace {
 
+/// For each row: how many combinations of the outputs are differentiated.
+std::int64_t num_directions(const Linearisation& model, const LaplaceOptions& options) {
+  if (options.curvature == CurvatureKind::ggn) return model.num_outputs();
+  return options.curvature == CurvatureKind::mc_fisher ? options.mc_samples : 1;
+}
+
+/// The numbers that a row's drawn targets take, with their copies.
+double drawn_per_row(const Linearisation& model, const LaplaceOptions& options) {
+  if (options.curvature != CurvatureKind::mc_fisher) return 0;
+  return 4.0 * options.mc_samples * model.num_outputs();
+}
+
 /// One pass over the data after another, each of which also sums the loss.
 struct Passes {
   const Linearisation& model;
@@ -33,11 +45,8 @@ struct Passes {
   /// Visits Jacobians whose J'J sum to the curvature. The visitor needs `extra` numbers a row.
   void over_roots(double extra, const std::function<void(const Jacobian&)>& visit) {
     Lots lots(options.seed);
-    const std::int64_t directions = options.curvature == CurvatureKind::ggn ? model.num_outputs()
-                                    : options.curvature == CurvatureKind::mc_fisher
-                                        ? options.mc_samples
-                                        : 1;
-    pass(model.rows_at_once(directions, extra), [&](const Batch& batch) {
+    extra += drawn_per_row(model, options);
+    pass(model.rows_at_once(num_directions(model, options), extra), [&](const Batch& batch) {
       const auto aim = [&](const at::Tensor& outputs) { return root_for(batch, outputs, lots); };
       const Jacobian root =
           model.jacobian(batch.inputs, {aim, options.structure == Structure::kron});
@@ -113,15 +122,21 @@ double process_bytes(const Linearisation& model, const LaplaceOptions& options) 
 
 /// The leading eigenpairs are sought among a few more, which speeds their convergence.
 std::int64_t block_size(const Linearisation& model, const LaplaceOptions& options) {
-  return std::min(model.size(), options.rank + std::max<std::int64_t>(6, options.rank / 2));
+  const std::int64_t rank = std::min(options.rank, model.size());
+  return std::min(model.size(), rank + std::max<std::int64_t>(6, rank / 2));
 }
 
 void refuse_if_too_large(const Linearisation& model, const LaplaceOptions& options) {
   const double size = model.size();
+  const double row_bytes =
+      8 * (model.work_per_row(num_directions(model, options)) + drawn_per_row(model, options));
+  if (options.curvature == CurvatureKind::mc_fisher && options.mc_samples > 1) {
+    require_memory(row_bytes, model.options().device(),
+                   fmt::format("A row with {} drawn targets", options.mc_samples),
+                   "Lower mc_samples.");
+  }
   const auto require = [&](double bytes, std::string_view advice) {
-    const bool all_outputs = options.curvature == CurvatureKind::ggn;
-    require_memory(bytes + 8 * model.work_per_row(all_outputs ? model.num_outputs() : 1),
-                   model.options().device(),
+    require_memory(bytes + row_bytes, model.options().device(),
                    fmt::format("Laplace with hessian_structure='{}' on {} parameters",
                                to_word(options.structure), model.size()),
                    advice);

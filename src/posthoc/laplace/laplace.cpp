@@ -341,6 +341,8 @@ at::Tensor Laplace::sample_network(const Inputs& inputs, const DrawOptions& opti
   const Linearisation& model = checked_fit().model;
   check_inputs(inputs);
   require_positive(options.count, "n_samples");
+  require_memory(2.0 * options.count * inputs.rows() * num_outputs() * model.values().itemsize(),
+                 model.options().device(), "Drawing", "Take fewer draws or fewer rows.");
   const c10::AutoGradMode mode(options_.differentiable);
   const std::int64_t group = std::max<std::int64_t>(1, (std::int64_t{1} << 25) / model.size());
   const std::int64_t step = model.rows_at_once(1, std::min(group, options.count) * num_outputs());

@@ -205,16 +205,20 @@ void Fmgp::initialise(const Batches& data) {
 }
 
 SparseHistory Fmgp::fit(const Batches& data, const SparseFitOptions& options) {
-  if (!options.resume || !fitted()) {
-    Fmgp fresh = *this;  // A refusal leaves an earlier fit whole.
-    fresh.initialise(data);
-    *this = std::move(fresh);
-  }
-  if (!input_scale_.defined() || task().likelihood == Likelihood::classification) {
-    return train(data, options, Validation::recorded);
-  }
+  const bool rescales = input_scale_.defined() && task().likelihood == Likelihood::regression;
   const auto in_fit_units = [&](const at::Tensor& y) { return standardised(y, task()); };
-  return train(with_targets(data, in_fit_units), options, Validation::recorded);
+  Fmgp before = *this;
+  try {
+    if (!options.resume || !fitted()) {
+      Fmgp fresh = *this;  // Half a start would be no fit at all, whatever ended it.
+      fresh.initialise(data);
+      *this = std::move(fresh);
+    }
+    return train(rescales ? with_targets(data, in_fit_units) : data, options, Validation::recorded);
+  } catch (const InputError&) {
+    *this = std::move(before);
+    throw;
+  }
 }
 
 at::Tensor Fmgp::locations() const {

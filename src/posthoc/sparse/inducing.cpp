@@ -14,6 +14,7 @@
 
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
+#include "posthoc/poll.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -32,6 +33,7 @@ Inputs kmeans(const Inputs& rows, std::int64_t count) {
   // Each centre is a weighted mean of rows.
   at::Tensor shares = at::zeros({count, rows.rows()}, points.options()).fill_diagonal_(1);
   for (int i = 0; i < iterations; ++i) {
+    ScopedPoll::poll();
     const at::Tensor centres = shares.mm(points);
     const at::Tensor nearest = centres.square().sum(1).sub(points.mm(centres.t()), 2).argmin(1);
     const at::Tensor members = at::one_hot(nearest, count).t().to(points.scalar_type());
@@ -60,13 +62,21 @@ std::vector<std::int64_t> deal(std::int64_t total, const std::vector<at::Tensor>
   return counts;
 }
 
-Inducing checked(Inducing given, const Inputs& example, std::int64_t outputs) {
+/// A step holds some twenty M by M matrices, and ten copies of the locations.
+void refuse_if_too_large(std::int64_t count, const Inputs& example, at::Device device) {
+  const double values = (20.0 * count + 10.0 * example.x[0].numel()) * count;
+  require_memory(values * sizeof(double), device,
+                 fmt::format("A fit with {} inducing points", count), "Lower num_inducing.");
+}
+
+Inducing checked(Inducing given, const Inputs& example, std::int64_t outputs, at::Device device) {
   const at::Tensor& x = given.locations.x;
   if (!x.defined() || x.dim() == 0 || x.sizes().slice(1) != example.x.sizes().slice(1)) {
     throw InputError(fmt::format("inducing_locations: expected rows shaped like the inputs, [{}].",
                                  fmt::join(example.x.sizes().slice(1), ", ")));
   }
   check_inputs(given.locations);
+  refuse_if_too_large(x.size(0), example, device);
   if (!given.classes.defined() && outputs == 1) given.classes = at::zeros({x.size(0)}, at::kLong);
   const at::Tensor classes = given.classes.defined() ? given.classes.flatten() : at::zeros({0});
   if (classes.numel() != x.size(0) ||
@@ -95,6 +105,10 @@ Inducing chosen(const Batch& candidates, const at::Tensor& outputs, Likelihood l
                        .cpu()
                        .index_select(0, order)
                  : at::arange(rows, at::kLong).remainder(width);
+  // For regression, k-means gives every output all the rows.
+  const bool repeats = !classifies && options.start == InducingStart::kmeans;
+  refuse_if_too_large(std::min(options.num_inducing, repeats ? rows * width : rows),
+                      candidates.inputs, outputs.device());
   if (options.start == InducingStart::random) {
     return {rows_of(candidates.inputs, order.slice(0, 0, options.num_inducing)),
             classes.slice(0, 0, options.num_inducing)};
@@ -133,9 +147,9 @@ Batch inducing_candidates(const Batches& data, Likelihood likelihood,
 
 Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs, Likelihood likelihood,
                         const SparseOptions& options) {
-  const Inducing found = options.inducing
-                             ? checked(*options.inducing, candidates.inputs, outputs.size(1))
-                             : chosen(candidates, outputs, likelihood, options);
+  const Inducing found = options.inducing ? checked(*options.inducing, candidates.inputs,
+                                                    outputs.size(1), outputs.device())
+                                          : chosen(candidates, outputs, likelihood, options);
   const auto moved = [&](const at::Tensor& t) { return t.detach().to(outputs.device()); };
   return {found.locations.map(moved), moved(found.classes)};
 }

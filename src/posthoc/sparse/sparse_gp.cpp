@@ -171,11 +171,6 @@ void SparseGp::set_factor(const at::Tensor& factor) {
 void SparseGp::start(Inducing inducing, bool surrogate) {
   const std::int64_t count = inducing.classes.numel();
   const at::TensorOptions exact = inducing.classes.options().dtype(at::kDouble);
-  // A step holds some twenty M by M matrices, and ten copies of the locations.
-  const double values =
-      20 * std::pow(count, 2) + 10 * static_cast<double>(inducing.locations.x.numel());
-  require_memory(values * sizeof(double), exact.device(),
-                 fmt::format("A fit with {} inducing points", count), "Lower num_inducing.");
   inducing_ = std::move(inducing);
   factor_ = at::eye(count, exact);
   log_noise_variance_ = at::scalar_tensor(std::log(options_.noise_variance), exact);
