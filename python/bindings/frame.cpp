@@ -28,13 +28,15 @@ void append(std::string& text, double cell) {
 
 }  // namespace
 
-Table to_table(std::span<const FrameColumn> columns, Index rows, ReadOptions options) {
+Table to_table(std::span<const FrameColumn> columns, Index rows, ReadOptions options,
+               const std::function<void()>& poll) {
   std::string text;
   for (const FrameColumn& column : columns) {
     append(text, column.name);
     text += &column == &columns.back() ? '\n' : ',';
   }
   for (Index i = 0; i < rows; ++i) {
+    if (i % 256 == 0) poll();
     for (const FrameColumn& column : columns) {
       std::visit([&](const auto& cells) { append(text, cells[i]); }, column.cells);
       text += &column == &columns.back() ? '\n' : ',';

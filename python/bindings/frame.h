@@ -1,6 +1,7 @@
 // A data frame as a Table, so that its columns are chosen by the same rules as a file's.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <variant>
@@ -18,6 +19,7 @@ struct FrameColumn {
 
 /// Numbers come back from the table to the last bit. Row i is on line i + 2, and messages call the
 /// table "X". Of `options`, only those that say what is missing and how many threads to use count.
-[[nodiscard]] Table to_table(std::span<const FrameColumn> columns, Index rows, ReadOptions options);
+[[nodiscard]] Table to_table(std::span<const FrameColumn> columns, Index rows, ReadOptions options,
+                             const std::function<void()>& poll);
 
 }  // namespace posterity::python

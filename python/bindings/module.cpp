@@ -85,7 +85,7 @@ py::dict read_frame(const Frame& frame, const std::optional<std::vector<ColumnTu
   const ReadOptions options = read_options(Parameters(given), threads);
   const ColumnChoice choice = column_choice(Parameters(given));
   return to_dict(without_gil([&] {
-    const Table table = to_table(borrowed.columns, borrowed.rows, options);
+    const Table table = borrowed.table(options);
     return fitted ? match_columns(table, wanted) : choose_columns(table, choice);
   }));
 }

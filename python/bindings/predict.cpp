@@ -35,9 +35,8 @@ py::dict choose_frame_inputs(const Frame& frame, const PredictModel& model, cons
   const ColumnChoice columns = column_choice(parameters);
   const InputChoice choice{columns.columns, columns.ignore,
                            parameters.list<std::string>("categories", "a list of names")};
-  Inputs inputs = without_gil([&] {
-    return choose_inputs(to_table(borrowed.columns, borrowed.rows, options), model.card(), choice);
-  });
+  Inputs inputs =
+      without_gil([&] { return choose_inputs(borrowed.table(options), model.card(), choice); });
   py::list variables;
   for (const Variable& v : inputs.columns) {
     variables.append(VariableTuple(v.name, v.unit, v.missing_codes, v.low, v.high, v.levels));
@@ -146,10 +145,8 @@ class Fit {
                                 std::optional<int> threads) const {
     const BorrowedFrame borrowed(frame);
     const ReadOptions reading = read_options(Parameters(given), threads);
-    NewRows rows = run([&] {
-      return read_new(to_table(borrowed.columns, borrowed.rows, reading), {known_.schema.inputs},
-                      model_.card());
-    });
+    NewRows rows = run(
+        [&] { return read_new(borrowed.table(reading), {known_.schema.inputs}, model_.card()); });
     return py::make_tuple(to_array(std::move(rows.inputs)), rows.warnings);
   }
 

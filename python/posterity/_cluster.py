@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Sequence
 from typing import Any, Literal, Self
@@ -14,20 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from posterity import _core
-from posterity._core import InputError
-from posterity._estimator import Estimator
+from posterity._estimator import Estimator, RandomState, load_model
 from posterity._frames import named_columns
 from posterity._messages import reword, reworded_errors, warn
 from posterity._results import Imputation, Plot, Profiles
-
-_shipped_model = functools.cache(_core.ClusterModel)
-
-
-def _load_model(model: str | os.PathLike[str] | None) -> _core.ClusterModel:
-    shipped = _core.ClusterModel.shipped()
-    name = shipped[0] if model is None else os.fspath(model)
-    # A file is read anew for each fit, since training may have rewritten it.
-    return _shipped_model(name) if name in shipped else _core.ClusterModel(name)
 
 
 class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
@@ -104,6 +93,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
     """
 
     _pickle_format = 1
+    _fit_state = ("_data", "_fit")
 
     def __init__(
         self,
@@ -111,7 +101,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         *,
         model: str | os.PathLike[str] | None = None,
         engine: Literal["pfn", "gibbs", "vi", "em", "kmeans"] = "pfn",
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomState = 0,
         n_jobs: int | None = None,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
@@ -156,9 +146,9 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`, an array or a frame. `y` is ignored."""
-        # If this fit fails, the last one must not answer for the new columns.
-        self.__dict__.pop("_fit", None)
-        model = _load_model(self.model)
+        self._forget_fit()
+        name = _core.ClusterModel.shipped()[0] if self.model is None else os.fspath(self.model)
+        model = load_model(_core.ClusterModel, name)
         with reworded_errors():
             data = self._measure(X)
             found = _core.cluster(
@@ -221,11 +211,11 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         if frame is not None:
             validate_data(self, X, skip_check_array=True)
             return _core.read_frame(frame, None, self.__dict__, self._threads())
-        for name in ("columns", "ignore", "missing"):
-            if getattr(self, name) is not None:
-                raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+        self._refuse_options_for_frames()
         # The plots and profiles need the rows later, by when the caller may have changed X.
-        values = self._check_array(X, reset=True, ensure_min_samples=2, copy=True)
+        values = self._check_array(
+            X, self._takes_nan(), reset=True, ensure_min_samples=2, copy=True
+        )
         names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
         columns: list[_core._Column] = [(name, "", [], np.nan, np.nan) for name in names]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
@@ -234,20 +224,15 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         check_is_fitted(self)
         with reworded_errors():
             if not hasattr(self, "feature_names_in_"):
-                return self._fit.assign(self._check_array(X, reset=False), self._threads())
+                points = self._check_array(X, self._takes_nan(), reset=False)
+                return self._fit.assign(points, self._threads())
             frame = named_columns(X)
             if frame is None:
-                columns = self._check_array(X, reset=False).T
+                columns = self._check_array(X, self._takes_nan(), reset=False).T
                 frame = list(zip(self.feature_names_in_, columns, strict=True))
             data = _core.read_frame(frame, self._data["columns"], self.__dict__, self._threads())
             warn([reword(text) for text in data["warnings"]], stacklevel=3)
             return self._fit.assign(data["values"], self._threads())
-
-    def _check_array(self, X: Any, **checks: Any) -> NDArray[np.float64]:
-        finite = "allow-nan" if self._takes_nan() else True
-        return np.asarray(
-            validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=finite, **checks)
-        )
 
     def _findings(self) -> _core.Findings:
         check_is_fitted(self)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from posterity import _core
+from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._estimator import RandomState, seed_of
 
@@ -73,9 +74,9 @@ class Distributions:
 
     def sample(self, size: int | None = None, random_state: RandomState = None) -> Floats:
         """One draw for each row, or with `size` an array of that many draws by rows."""
-        if size is not None and size < 0:
-            raise InputError(f"size must not be negative, found {size}.")
-        draws = self._body.sample(1 if size is None else size, seed_of(random_state))
+        count = 1 if size is None else whole_number(size, "size", 0, 10**9)
+        check_answer_size(len(self), count)
+        draws = self._body.sample(count, seed_of(random_state))
         return draws[:, 0] if size is None else draws.T
 
     def _at(self, question: Callable[[Floats], Floats], argument: ArrayLike) -> Floats:
@@ -88,4 +89,6 @@ class Distributions:
                     f"{values.shape}. For all rows at several values, pass values[:, None]."
                 )
             values = np.broadcast_to(values, (*values.shape[:-1], rows))
-        return question(values.reshape(-1, rows).T).T.reshape(values.shape)
+        check_answer_size(rows, values.size // rows)
+        by_row = np.ascontiguousarray(values.reshape(-1, rows).T)
+        return question(by_row).T.reshape(values.shape)

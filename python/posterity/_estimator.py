@@ -1,19 +1,36 @@
-"""What the estimators share: seeds, threads, pickles and the notebook display."""
+"""What the estimators share: models, arrays, seeds, threads, pickles and the notebook display."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
-from posterity._core import InputError, __version__
+from posterity._core import ClusterModel, InputError, PredictModel, __version__
 
 RandomState: TypeAlias = int | np.random.RandomState | None
+_Model = TypeVar("_Model", ClusterModel, PredictModel)
+
+_MOST_THREADS = 4096
+
+
+@functools.cache
+def _shipped_model(kind: Callable[[str], Any], name: str) -> Any:
+    return kind(name)
+
+
+def load_model(kind: type[_Model], name: str) -> _Model:
+    """A shipped model is read once. A file is read anew, since training may have rewritten it."""
+    model: _Model = _shipped_model(kind, name) if name in kind.shipped() else kind(name)
+    return model
 
 
 def seed_of(random_state: RandomState) -> int:
@@ -26,6 +43,8 @@ def seed_of(random_state: RandomState) -> int:
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     _pickle_format: ClassVar[int]
+    _fit_state: ClassVar[tuple[str, ...]]
+    """What a fit sets besides the attributes that end in an underscore."""
     random_state: RandomState
     n_jobs: int | None
 
@@ -35,7 +54,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _threads(self) -> int | None:
         if self.n_jobs is None or self.n_jobs == 1:  # joblib takes longer than a small fit.
             return self.n_jobs
-        return int(effective_n_jobs(self.n_jobs))
+        return min(int(effective_n_jobs(self.n_jobs)), _MOST_THREADS)
+
+    def _forget_fit(self) -> None:
+        """If a fit fails or is interrupted, nothing of the last one may answer in its place."""
+        for name in list(vars(self)):
+            if name in self._fit_state or (name.endswith("_") and not name.startswith("_")):
+                delattr(self, name)
+
+    def _refuse_options_for_frames(self) -> None:
+        for name in ("columns", "ignore", "missing"):
+            if getattr(self, name) is not None:
+                raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+
+    def _check_array(self, X: Any, takes_nan: bool, **checks: Any) -> NDArray[np.float64]:
+        finite = "allow-nan" if takes_nan else True
+        return np.asarray(
+            validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=finite, **checks)
+        )
 
     def _summary_html(self) -> str:
         raise NotImplementedError

@@ -142,7 +142,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             own = model.own_classes([str(int(label)) for label in np.unique(y)])
             classes = [int(label) for label in own] or None
         self.classes_: NDArray[Any] = np.unique(y if classes is None else classes)
-        if classes is not None and not (y[:, None] == self.classes_).any(axis=1).all():
+        if classes is not None and not set(y.tolist()) <= set(self.classes_.tolist()):
             raise InputError("y has a label that is not among `classes`.")
         codes = np.searchsorted(self.classes_, y).astype(np.float64)
         return codes, [str(label) for label in self.classes_.tolist()]

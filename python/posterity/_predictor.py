@@ -16,15 +16,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from posterity import _core
+from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
-from posterity._estimator import Estimator, RandomState
+from posterity._estimator import Estimator, RandomState, load_model
 from posterity._frames import Cells, declared_categories, named_columns
 from posterity._messages import reword, reworded_errors, warn
 from posterity._results import Plot
 
 _SHIPPED = _core.PredictModel.shipped()
-_shipped_model = functools.cache(_core.PredictModel)
 
 # The parameters that a fit depends on after `fit` has returned.
 _KEPT = ("engine", "chains", "draws", "warmup", "steps", "missing", "keep_codes")
@@ -45,6 +45,10 @@ class _Known(NamedTuple):
 @functools.cache
 def _array_columns(count: int) -> list[_core._Variable]:
     return [(f"x{j}", "", [], np.nan, np.nan, []) for j in range(count)]
+
+
+def _folds(folds: int) -> int:
+    return whole_number(folds, "folds", 0, 10**9)
 
 
 def is_plain(array: Any, dimensions: int) -> bool:
@@ -107,6 +111,7 @@ class Predictor(Estimator):
     """
 
     _pickle_format = 1
+    _fit_state = ("_known", "_model_source", "_fit")
 
     def __init__(
         self,
@@ -146,14 +151,15 @@ class Predictor(Estimator):
         read_targets: Callable[[_core.PredictModel], tuple[Floats, list[str]]],
     ) -> Self:
         """`read_targets` gives `y` as numbers in an array of its own, and the classes' names."""
-        # If this fit fails, the last one must not answer for the new columns.
-        self.__dict__.pop("_known", None)
-        self.__dict__.pop("_fit", None)
+        self._forget_fit()
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        model = self._load_model()
+        source = self._model_name()
+        model = load_model(_core.PredictModel, source)
+        # A pickle must not depend on a file that may move or change.
+        self._model_source = source if source in _SHIPPED else Path(source).read_bytes()
         with reworded_errors():
             data = self._read_inputs(X, model)
             targets, classes = read_targets(model)
@@ -173,9 +179,6 @@ class Predictor(Estimator):
             self._fit = _core.PredictFit(model, *known, self._threads())
 
         self._known = known
-        # A pickle must not depend on a file that may move or change.
-        source = self._model_name()
-        self._model_source = source if source in _SHIPPED else Path(source).read_bytes()
         self.columns_: list[str] = [column[0] for column in known.columns]
         self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
         self.warnings_: list[str] = [reword(w) for w in data["warnings"] + self._fit.warnings()]
@@ -194,7 +197,7 @@ class Predictor(Estimator):
         The keys are `rows`, `nll`, and the calibration curve's `promised` and `observed`; then
         `rmse`, `r2` and the 90% intervals' `coverage`, or `accuracy` and `ece`.
         """
-        return self._fitted().validation(folds, self._threads())
+        return self._fitted().validation(_folds(folds), self._threads())
 
     def summary(self, X: Any = None, y: ArrayLike | None = None, *, folds: int = 5) -> str:
         """The text that the command prints, for new rows `X` and their true targets if given.
@@ -225,11 +228,6 @@ class Predictor(Estimator):
     def _model_name(self) -> str:
         return _SHIPPED[0] if self.model is None else os.fspath(self.model)
 
-    def _load_model(self) -> _core.PredictModel:
-        name = self._model_name()
-        # A file is read anew for each fit, since training may have rewritten it.
-        return _shipped_model(name) if name in _SHIPPED else _core.PredictModel(name)
-
     def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
         frame = named_columns(X, mark_codes=False)
         if frame is not None:
@@ -237,12 +235,9 @@ class Predictor(Estimator):
             categories = self._category_names(frame) + declared_categories(X)
             parameters = {**self.__dict__, "categories": categories}
             return _core.choose_inputs(frame, model, parameters, self._threads())
-        for name in ("columns", "ignore", "missing"):
-            if getattr(self, name) is not None:
-                raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+        self._refuse_options_for_frames()
         # A pickle needs the rows later, by when the caller may have changed X.
         if is_plain(X, 2):
-            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_: int = X.shape[1]
             values = X.copy()
         else:
@@ -290,6 +285,7 @@ class Predictor(Estimator):
     def _answers(self, X: Any, levels: Sequence[float] = ()) -> _core._Answers:
         with reworded_errors():
             queries, said = self._queries(X)
+            check_answer_size(len(queries), len(levels))
             answers = self._fit.answers(queries, levels, self._threads())
         warn([reword(text) for text in said + answers["warnings"]], stacklevel=3)
         return answers
@@ -303,18 +299,12 @@ class Predictor(Estimator):
             queries, said = (None, []) if X is None else self._queries(X)
             targets: Floats | list[float] = [] if y is None else self._code_targets(y)
             warnings = self.warnings_ + [reword(text) for text in said]
-            return render(queries, targets, folds, title, warnings, self._threads())
+            return render(queries, targets, _folds(folds), title, warnings, self._threads())
 
     def _summary_html(self) -> str:
         # Displaying an estimator must not run a sampler five more times.
         folds = 0 if self._known.parameters["engine"] in ("nuts", "svi") else 5
         return self._render(self._fitted().summary_html, None, None, folds)
-
-    def _check_array(self, X: Any, takes_nan: bool, **checks: Any) -> Floats:
-        finite = "allow-nan" if takes_nan else True
-        return np.asarray(
-            validate_data(self, X, dtype=np.float64, order="C", ensure_all_finite=finite, **checks)
-        )
 
     def _fitted(self) -> _core.PredictFit:
         if "_fit" in self.__dict__:
@@ -322,7 +312,7 @@ class Predictor(Estimator):
         check_is_fitted(self)
         # After unpickling, the known rows are read again, with the same seed.
         if isinstance(self._model_source, str):
-            model = _shipped_model(self._model_source)
+            model = load_model(_core.PredictModel, self._model_source)
         else:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "model.safetensors")
@@ -334,7 +324,9 @@ class Predictor(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         name = self._model_name()
-        tags.input_tags.allow_nan = name in _SHIPPED and _shipped_model(name).missing
+        tags.input_tags.allow_nan = (
+            name in _SHIPPED and load_model(_core.PredictModel, name).missing
+        )
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:

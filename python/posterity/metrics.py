@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from posterity import _core
+from posterity._checks import whole_number
 from posterity._core import InputError
 from posterity._results import Plot
 
@@ -73,9 +74,8 @@ def score_classification(
         labels = given.astype(np.int32)
     if given.ndim > 1 or not np.array_equal(labels, given):
         raise InputError("y: expected one whole number for each row, the position of its class.")
-    return ClassificationScores(
-        **_core.score_classification(labels, _floats(probabilities), n_bins)
-    )
+    bins = whole_number(n_bins, "n_bins", 1, 10**6)
+    return ClassificationScores(**_core.score_classification(labels, _floats(probabilities), bins))
 
 
 def ood_auc(familiar: ArrayLike, unfamiliar: ArrayLike) -> float:

@@ -100,7 +100,7 @@ def test_memory_layout_and_threads_do_not_matter(blobs):
     X, _ = blobs
     expected = ClusterPFN(n_jobs=1).fit(X).responsibilities_
     for same in (np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X.astype(">f8")):
-        assert_array_equal(ClusterPFN(n_jobs=-1).fit(same).responsibilities_, expected)
+        assert_array_equal(ClusterPFN(n_jobs=10**12).fit(same).responsibilities_, expected)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,9 @@ def test_memory_layout_and_threads_do_not_matter(blobs):
         ({"n_clusters": 2.5}, "n_clusters must be an integer, found 2.5"),
         ({"n_clusters": 0}, "at least 1"),
         ({"engine": "dbscan"}, "engine must be one of 'pfn', .*, found 'dbscan'"),
-        ({"sweeps": 10}, "sweeps"),
+        ({"sweeps": 10}, r"does not use `sweeps`\."),
+        ({"engine": "em", "n_clusters": 10**9}, "^`n_clusters` must be"),
+        ({"engine": "gibbs", "dirichlet_process": -1}, "^`dirichlet_process` must be"),
         ({"random_state": -1}, "random_state"),
         ({"columns": ["x0"]}, "needs a frame"),
         ({"model": "absent.safetensors"}, "absent.safetensors"),
@@ -164,37 +166,17 @@ def test_a_pickle_of_a_later_format_is_refused(blobs):
         ClusterPFN().__setstate__(state)
 
 
-def run_python(code):
-    # The limit only turns a hang into a failure.
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
-
-
 def test_import_loads_no_torch_and_no_polars():
-    run_python("import posterity, sys; assert not {'torch', 'polars'} & set(sys.modules)")
+    code = "import posterity, sys; assert not {'torch', 'polars'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_another_thread_runs_during_a_fit_and_can_interrupt_it():
-    # The fit would take hours. The second thread waits until the first is at the call into core,
-    # so it can send the signal only if core has let go of the GIL.
-    run_python("""
-import os, signal, sys, threading, time
-import numpy as np
-from posterity import ClusterPFN, _core
-
-signal.signal(signal.SIGINT, signal.default_int_handler)
-calling = threading.Event()
-sys.setprofile(lambda frame, event, callee: callee is _core.cluster and calling.set())
-
-def interrupt():
-    calling.wait()
-    time.sleep(0.2)
-    os.kill(os.getpid(), signal.SIGINT)
-
-threading.Thread(target=interrupt, daemon=True).start()
-X = np.random.default_rng(0).normal(size=(20_000, 3))
-try:
-    ClusterPFN(engine="gibbs", sweeps=1_000_000, n_jobs=2).fit(X)
-except KeyboardInterrupt:
-    sys.exit(0)
-sys.exit(1)
-""")
+@pytest.mark.filterwarnings("ignore::posterity.PosterityWarning")
+def test_ctrl_c_ends_a_fit_and_leaves_nothing_of_the_last(blobs, interrupt):
+    estimator = ClusterPFN(engine="gibbs", sweeps=4, n_jobs=2).fit(blobs[0])
+    X = np.random.default_rng(0).normal(size=(20_000, 3))
+    interrupt(lambda: estimator.set_params(sweeps=1_000_000).fit(X))
+    assert not hasattr(estimator, "labels_")
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    assert estimator.set_params(sweeps=4).fit(blobs[0]).labels_.shape == (180,)

@@ -147,3 +147,14 @@ def test_infinite_and_empty_frames_are_refused(blobs, frame):
         ClusterPFN().fit(frame(abc(X)))
     with pytest.raises(InputError, match="no rows"):
         ClusterPFN().fit(frame(abc(X[:0])))
+
+
+def test_a_name_that_speaks_of_a_line_is_quoted_as_it_is(blobs, frame):
+    table = frame({**abc(blobs[0]), "line 7": [f"note number {i}" for i in range(180)]})
+    assert '"line 7"' in ClusterPFN().fit(table).warnings_[0]
+
+
+def test_text_that_is_not_unicode_is_refused_by_its_column(blobs):
+    table = pd.DataFrame({**abc(blobs[0]), "note": pd.Series(["\ud800"] * 180, dtype=object)})
+    with pytest.raises(InputError, match='column "note"'):
+        ClusterPFN().fit(table)

@@ -83,6 +83,7 @@ def test_ood_auc_matches_scikit_learn_with_ties(random):
         (metrics.score_classification, ([0.5], [[0.5, 0.5]]), "whole number"),
         (metrics.score_classification, ([0], [[2.0, -1.0]]), "expected probabilities"),
         (metrics.score_classification, ([0], [[0.5, 0.2]]), "sum to 0.7"),
+        (metrics.score_classification, ([0], [[0.5, 0.5]], 2 * 10**9), "n_bins"),
         (metrics.ood_auc, ([[1.0]], [[0.5, 0.5]]), "same classes"),
     ],
 )

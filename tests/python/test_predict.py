@@ -2,8 +2,6 @@
 
 import pickle
 import shutil
-import subprocess
-import sys
 
 import joblib
 import numpy as np
@@ -192,30 +190,26 @@ def test_the_displays_show_the_scores(surface, tmp_path):
         fit.summary(new, y)
 
 
-def test_another_thread_runs_during_a_fit_and_can_interrupt_it():
-    # The fit would take hours. The second thread waits until the first is at the call into core,
-    # so it can send the signal only if core has let go of the GIL.
-    code = """
-import os, signal, sys, threading, time
-import numpy as np
-from posterity import PFNClassifier
+def test_ctrl_c_ends_a_fit_and_leaves_nothing_of_the_last(interrupt):
+    X = np.random.default_rng(0).normal(size=(5000, 8))
+    estimator = PFNClassifier("bnn", n_jobs=2).fit(X[:20], X[:20, 0] > 0)
+    interrupt(lambda: estimator.set_params(engine="nuts", warmup=100_000).fit(X, X[:, 0] > 0))
+    assert not hasattr(estimator, "columns_")
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
-calling = threading.Event()
-sys.setprofile(lambda frame, event, _: frame.f_code.co_name == "_threads" and calling.set())
 
-def interrupt():
-    calling.wait()
-    time.sleep(0.2)
-    os.kill(os.getpid(), signal.SIGINT)
-
-threading.Thread(target=interrupt, daemon=True).start()
-X = np.random.default_rng(0).normal(size=(5000, 8))
-try:
-    PFNClassifier("bnn", engine="nuts", warmup=100_000, n_jobs=2).fit(X, X[:, 0] > 0)
-except KeyboardInterrupt:
-    sys.exit(0)
-sys.exit(1)
-"""
-    # The limit only turns a hang into a failure.
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
+def test_answers_that_would_fill_the_memory_are_refused(surface):
+    X, y, new = surface
+    fit = PFNRegressor("gp").fit(X, y)
+    found = fit.predict_distribution(new)
+    for call, message in [
+        (lambda: found.sample(10**9), "Ask in parts"),
+        (lambda: found.sample(2.5), "size must be an integer"),
+        (lambda: found.cdf(np.broadcast_to(0.0, (10**9, 1))), "Ask in parts"),
+        (lambda: fit.predict_quantiles(new.repeat(10**4, 0), [0.5] * 10**5), "Ask in parts"),
+        (lambda: fit.cross_validate(10**12), "folds must be an integer"),
+        (lambda: PFNClassifier(classes=range(10**5)).fit(np.ones((10**5, 1)), [7] * 10**5), "1000"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            call()
