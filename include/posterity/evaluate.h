@@ -100,5 +100,8 @@ struct ClusterEvaluation {
 /// One object on one line; docs/reference/command.md lists its keys.
 [[nodiscard]] std::string to_json(const PredictEvaluation& evaluation);
 [[nodiscard]] std::string to_json(const ClusterEvaluation& evaluation);
+/// A row for each size: `rows`, then each figure and its `_error`, named as in the JSON.
+[[nodiscard]] std::string to_csv(const PredictEvaluation& evaluation);
+[[nodiscard]] std::string to_csv(const ClusterEvaluation& evaluation);
 
 }  // namespace posterity

@@ -1,4 +1,4 @@
-// A model's evaluation as text, as a page and as JSON.
+// A model's evaluation as text, as a page, as JSON and as a table.
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -208,6 +208,18 @@ std::string json_of(const Sheet& sheet) {
   return dump(keys) + '\n';
 }
 
+std::string csv_of(const Sheet& sheet) {
+  std::string text = "rows";
+  for (const Series& series : sheet.series) text += fmt::format(",{0},{0}_error", series.key);
+  for (Index z = 0; z < std::ssize(sheet.rows); ++z) {
+    text += fmt::format("\n{}", sheet.rows[z]);
+    for (const Series& series : sheet.series) {
+      text += fmt::format(",{},{}", series.values[z].mean, series.values[z].error);
+    }
+  }
+  return text + '\n';
+}
+
 }  // namespace
 
 std::string summary_text(const PredictEvaluation& evaluation) {
@@ -224,5 +236,7 @@ std::string report_html(const ClusterEvaluation& evaluation) {
 }
 std::string to_json(const PredictEvaluation& evaluation) { return json_of(sheet_of(evaluation)); }
 std::string to_json(const ClusterEvaluation& evaluation) { return json_of(sheet_of(evaluation)); }
+std::string to_csv(const PredictEvaluation& evaluation) { return csv_of(sheet_of(evaluation)); }
+std::string to_csv(const ClusterEvaluation& evaluation) { return csv_of(sheet_of(evaluation)); }
 
 }  // namespace posterity

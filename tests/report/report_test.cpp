@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "posterity/evaluate.h"
 #include "posterity/random.h"
 #include "report/examples.h"
 
@@ -82,6 +83,14 @@ TEST(Report, DrawsDegenerateTablesWithFiniteNumbers) {
 
 TEST(Report, RefusesNamesOfAnotherTable) {
   EXPECT_THROW(std::ignore = plot_svg({points, sure_of({0, 0, 0, 1, 1}, 2), {"x"}}), InputError);
+}
+
+TEST(Evaluation, AsATableHasARowForEachSize) {
+  const PredictEvaluation evaluation{
+      .sizes = {{10, {1.5, 0.25}, {0.9, 0.01}}, {2000, {-0.125, 1e-7}, {1, 0}}}};
+  EXPECT_EQ(to_csv(evaluation),
+            "rows,nll,nll_error,coverage,coverage_error\n"
+            "10,1.5,0.25,0.9,0.01\n2000,-0.125,1e-07,1,0\n");
 }
 
 }  // namespace
