@@ -20,7 +20,8 @@ def _is_table(x: Any) -> bool:
     return (
         isinstance(x, tuple | list)
         and len(x) in (2, 3)
-        and all(getattr(part, "ndim", 0) > 0 for part in x)
+        and all(isinstance(part, list) or getattr(part, "ndim", 0) > 0 for part in x)
+        and not all(isinstance(part, list) for part in x)  # Those are rows.
     )
 
 

@@ -165,6 +165,7 @@ def test_a_network_its_two_halves_and_its_table_give_one_fit():
         fmgp.fit(5, 0.05, [(inputs, y)])
     assert_close(halves.predict(x), whole.predict(x))
     assert_close(tabled.predict(table), whole.predict(x))
+    assert_close(tabled.predict((x.tolist(), *table[1:])), whole.predict(x))
     assert_close(pickle.loads(pickle.dumps(halves)).predict(x), whole.predict(x))
     with pytest.raises(ValueError, match="must come with the model's outputs"):
         tabled.predict(x)
