@@ -83,6 +83,8 @@ struct TrainOptions {
   Team team = {};
   /// Called now and then on the calling thread, from the start. What it throws ends the run.
   std::function<void()> poll = {};
+  /// Replaces a recipe's seed, also in the copy that the model keeps. A `Budget` has its own.
+  std::optional<std::uint64_t> seed = std::nullopt;
 };
 
 /// Returns the path of the model written. Throws InputError for a bad recipe or checkpoint.

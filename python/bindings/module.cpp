@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
 
+#include <system_error>
 #include <tuple>
 
 #include "arrays.h"
@@ -157,10 +158,19 @@ class OwnedFindings {
   Clustering clustering_;
 };
 
+void as_os_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::system_error& error) {
+    py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
+  }
+}
+
 void define(py::module_& module) {
   module.attr("__version__") = POSTERITY_VERSION;
   py::register_exception<InputError>(module, "InputError", PyExc_ValueError).doc() =
       "The data, a file or a parameter cannot be used.";
+  py::register_local_exception_translator(as_os_error);
 
   py::class_<ClusterModel>(module, "ClusterModel")
       .def(py::init(&ClusterModel::load), "name_or_path"_a)

@@ -28,9 +28,10 @@ def _main() -> None:
     parser.add_argument("--from", dest="start_from")
     parser.add_argument("--resume", action="store_true")
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--seed", type=int)
     try:
         train(**vars(parser.parse_args()))
-    except (InputError, ConnectionError) as error:
+    except (InputError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
 

@@ -41,7 +41,7 @@ def train(
     name: str | None = None,
     classes: int | None = None,
     steps: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     recipe: PathLike | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
@@ -63,7 +63,8 @@ def train(
     For a function, the network's size and the number of steps are chosen to take about `minutes`,
     unless `steps` or a whole `recipe` with `prior = "own"` is given. The file is `output`, by
     default `name` (the function's) with .safetensors. `resume` continues from the checkpoint, if
-    there is one. Under `torchrun` all processes train the one model, and the first writes it.
+    there is one. `seed` is by default the recipe's, or else 0. Under `torchrun` all processes train
+    the one model, and the first writes it.
     """
     if precision not in ("auto", "float32", "bfloat16"):
         raise InputError(f"precision must be auto, float32 or bfloat16, found {precision!r}.")
@@ -78,8 +79,8 @@ def train(
         own = describe(prior, task, name, classes)
         if output is None:
             output = f"{own['name']}.safetensors"
-    if recipe is not None and (minutes, steps, seed) != (10, None, 0):
-        raise InputError("A recipe sets its own steps and seed; leave out minutes, steps and seed.")
+    if recipe is not None and (minutes, steps) != (10, None):
+        raise InputError("A recipe sets its own steps; leave out minutes and steps.")
 
     team = join(device)
     show = progress if team["rank"] == 0 else None
@@ -96,8 +97,8 @@ def train(
         "progress": lambda *state: show(Progress(*state)) if show else None,
     }
     if recipe is not None:
-        return Path(_native.train_recipe(recipe, own, options))
-    budget = {"minutes": minutes, "steps": steps, "seed": seed}
+        return Path(_native.train_recipe(recipe, own, options | {"seed": seed}))
+    budget = {"minutes": minutes, "steps": steps, "seed": 0 if seed is None else seed}
     return Path(_native.train_prior(own, options | budget))
 
 

@@ -2,6 +2,8 @@
 #include <pybind11/stl/filesystem.h>
 #include <torch/csrc/Exceptions.h>
 
+#include <system_error>
+
 #include "bindings.h"
 
 namespace posterity::posthoc::python {
@@ -66,6 +68,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
     std::rethrow_exception(thrown);
   } catch (const InputError& error) {
     py::set_error(py::module_::import("posterity").attr("InputError"), error.what());
+  } catch (const std::system_error& error) {
+    py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const py::builtin_exception&) {

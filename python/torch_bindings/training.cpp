@@ -69,6 +69,7 @@ TrainOptions options_of(const py::dict& values) {
 std::filesystem::path train_recipe(const std::filesystem::path& recipe,
                                    const std::optional<py::dict>& prior, const py::dict& values) {
   TrainOptions options = options_of(values);
+  options.seed = Keywords(values).get<std::optional<std::uint64_t>>("seed", "an integer from 0");
   if (prior) options.prior = prior_of(*prior);
   const Working working;
   return train(recipe, options);

@@ -82,4 +82,14 @@ std::string plan_recipe(const CheckedPrior& prior, const Resources& resources, s
       clustering ? 0.001 : 0.003);
 }
 
+void replace_seed(Recipe& recipe, std::uint64_t seed) {
+  if (seed == recipe.seed) return;
+  if (seed > INT64_MAX) throw InputError("The seed must be below 2^63.");
+  std::string& text = recipe.metadata.at("recipe");
+  toml::table root = toml::parse(text);
+  root["training"].as_table()->insert_or_assign("seed", static_cast<std::int64_t>(seed));
+  text = (std::ostringstream() << root << '\n').str();
+  recipe.seed = seed;
+}
+
 }  // namespace posterity

@@ -230,6 +230,7 @@ fs::path train(const fs::path& recipe_path, const TrainOptions& options) {
   Recipe recipe = parse_recipe(read_file(recipe_path), recipe_path.string());
   const Destination to = find_destination(fs::path(recipe_path).replace_extension(".safetensors"),
                                           recipe_path, options);
+  if (options.seed) replace_seed(recipe, *options.seed);
   std::optional<CheckedPrior> own;
   if (options.prior) own.emplace(*options.prior, recipe.seed, options.poll);
   run(std::move(recipe), own ? &*own : nullptr, to, options);

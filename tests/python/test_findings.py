@@ -1,6 +1,8 @@
 """Profiles, imputation, plots and reports of a fitted estimator."""
 
+import errno
 import html
+import resource
 from xml.etree import ElementTree
 
 import numpy as np
@@ -56,6 +58,18 @@ def test_every_view_shows_column_names_as_text(blobs, tmp_path):
 def test_a_report_that_cannot_be_written_names_its_path(blobs, tmp_path):
     with pytest.raises(InputError, match="absent"):
         ClusterPFN().fit(blobs[0]).report(tmp_path / "absent" / "report.html")
+
+
+def test_a_write_that_fails_is_an_os_error_and_leaves_no_file(blobs, tmp_path):
+    fit, limits = ClusterPFN().fit(blobs[0]), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"report\.html") as caught:
+            fit.report(tmp_path / "report.html")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.errno == errno.EFBIG
+    assert not list(tmp_path.iterdir())
 
 
 def test_before_a_fit_there_is_only_scikit_learns_diagram():

@@ -59,12 +59,16 @@ def recipe_of(folder, steps):
     return path
 
 
+def header(data):
+    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+
 def tensors(path):
     data = Path(path).read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")
     return {
         name: np.frombuffer(data[start:][slice(*entry["data_offsets"])], np.float32)
-        for name, entry in json.loads(data[8:start]).items()
+        for name, entry in header(data).items()
         if name != "__metadata__"
     }
 
@@ -121,6 +125,17 @@ def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
     assert output.read_bytes() == unbroken.read_bytes()
 
 
+def test_another_seed_gives_the_model_of_the_recipe_that_it_keeps(tmp_path):
+    recipe = recipe_of(tmp_path, 2)
+    usual = train(line, recipe=recipe, output=tmp_path / "usual", **ALONE)
+    other = train(line, recipe=recipe, output=tmp_path / "other", seed=6, **ALONE)
+    assert not np.array_equal(tensors(other)["head.weight"], tensors(usual)["head.weight"])
+
+    recipe.write_text(header(other.read_bytes())["__metadata__"]["recipe"])
+    again = train(line, recipe=recipe, output=tmp_path / "again", **ALONE)
+    assert again.read_bytes() == other.read_bytes()
+
+
 def test_ctrl_c_ends_a_validation_and_keeps_its_checkpoint(tmp_path, interrupt):
     text = (Path(__file__).parents[2] / "models/paper/small.toml").read_text()
     for key, value in {"validation_sets": 10**6, "checkpoint_every": 1, "batch": 1}.items():
@@ -146,7 +161,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path):
             resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved[0]) // 2, limits[1]))
 
     paths = {"recipe": recipe, "output": tmp_path / "model", "checkpoint": checkpoint}
-    with pytest.raises(RuntimeError, match="checkpoint: cannot write it"):
+    with pytest.raises(OSError, match="checkpoint: cannot write it"):
         try:
             train(line, **paths, **ALONE | {"progress": fill_the_disk})
         finally:
