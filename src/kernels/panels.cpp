@@ -48,18 +48,6 @@ struct AddSquaredGap {
   }
 };
 
-/// Four rows by one or two vectors.
-template <int vectors, class Add>
-HWY_INLINE void add_tile(const Operands& p, Index row, Index column, Index begin, Index end) {
-  const float* left = p.left + row * p.row_step;
-  Sums<Tag, 4, vectors> sums([](int, Index) HWY_ATTR { return all(0); });
-  sums.add(
-      p.right + column, p.stride, begin, end,
-      [&](int i, Index k) { return left[i * p.row_step + k * p.inner_step]; }, Add());
-  sums.finish([&](int i, Index at, Vec sum)
-                  HWY_ATTR { put(sum, Finish::add, p.out + (row + i) * p.stride + column + at); });
-}
-
 /// The zeros that a product skips.
 struct Skips {
   bool left_lower = false;
@@ -68,20 +56,61 @@ struct Skips {
   bool below_diagonal = false;  ///< Of the result.
 };
 
-template <class Add = MultiplyAdd>
-HWY_NOINLINE void add_tiles(Operands p, Index rows, Index columns, Index inner, Skips skips = {}) {
-  for (Index column = 0; column < columns; column += 2 * lanes()) {
-    const Index last = skips.below_diagonal ? std::min(rows, column + 2 * lanes()) : rows;
-    for (Index row = 0; row < last; row += 4) {
-      const Index begin = std::max(skips.left_upper ? row : 0, skips.right_lower ? column : 0);
-      const Index end = skips.left_lower ? std::min(inner, row + 4) : inner;
+/// The terms that are added at a time. That many rows of two vectors stay in the nearest cache.
+constexpr Index depth = 160;
+
+/// The terms from `begin` to before `end`, in one or two vectors of the first `rows` rows.
+template <int lines, int vectors, class Add>
+HWY_INLINE void add_strip(const Operands& p, Index rows, Index column, Index begin, Index end,
+                          Skips skips) {
+  const float* right = p.right + begin * p.stride + column;
+  Index stride = p.stride;
+  // Rows that lie far apart would push each other out of the cache.
+  HWY_ALIGN std::array<float, depth * vectors * block> copy;
+  if (rows > 4 * lines && stride > 4 * block) {
+    stride = vectors * lanes();
+    for (Index k = 0; k < end - begin; ++k, right += p.stride) {
+      for (Index at = 0; at < stride; at += lanes())
+        store(load(right + at), &copy[k * stride + at]);
+    }
+    right = copy.data();
+  }
+  for (Index row = 0; row < rows; row += lines) {
+    const Index first = skips.left_upper ? std::max(begin, row) : begin;
+    const Index last = skips.left_lower ? std::min(end, row + lines) : end;
+    if (first >= last) continue;
+    const float* left = p.left + row * p.row_step + begin * p.inner_step;
+    Sums<Tag, lines, vectors> sums([](int, Index) HWY_ATTR { return all(0); });
+    sums.add(
+        right, stride, first - begin, last - begin,
+        [&](int i, Index k) { return left[i * p.row_step + k * p.inner_step]; }, Add());
+    sums.finish([&](int i, Index at, Vec sum) HWY_ATTR {
+      put(sum, Finish::add, p.out + (row + i) * p.stride + column + at);
+    });
+  }
+}
+
+template <int lines, class Add>
+HWY_NOINLINE void add_strips(Operands p, Index rows, Index columns, Index inner, Skips skips) {
+  for (Index top = 0; top < inner; top += depth) {
+    const Index end = std::min(top + depth, inner);
+    for (Index column = 0; column < columns; column += 2 * lanes()) {
+      const Index begin = skips.right_lower ? std::max(top, column) : top;
+      const Index last = skips.below_diagonal ? std::min(rows, column + 2 * lanes()) : rows;
+      if (begin >= end) break;
       if (column + lanes() < columns) {
-        add_tile<2, Add>(p, row, column, begin, end);
+        add_strip<lines, 2, Add>(p, last, column, begin, end, skips);
       } else {
-        add_tile<1, Add>(p, row, column, begin, end);
+        add_strip<lines, 1, Add>(p, last, column, begin, end, skips);
       }
     }
   }
+}
+
+template <class Add = MultiplyAdd>
+void add_tiles(const Operands& p, Index rows, Index columns, Index inner, Skips skips = {}) {
+  if (rows <= 4) return add_strips<4, Add>(p, rows, columns, inner, skips);
+  add_strips<register_lines, Add>(p, rows, columns, inner, skips);
 }
 
 using Square = std::array<float, block * block>;

@@ -4,6 +4,8 @@
 #include <functional>
 #include <numeric>
 
+#include "base/radix_sort.h"
+
 namespace posterity {
 namespace {
 
@@ -49,12 +51,10 @@ DesignCoder::DesignCoder(const DataSet& known, const Panel& targets) {
                                std::max<Index>(max_ramps / std::max<Index>(columns, 1), 2));
   for (Index j = 0; j < columns; ++j) {
     std::vector<double> sorted;
-    for (Index i = 0; i < rows; ++i) {
-      if (!std::isnan(known.inputs(i, j))) sorted.push_back(known.inputs(i, j));
-    }
+    for (const Keyed& cell : sorted_column(known.inputs, j))
+      sorted.push_back(from_order_key(cell.key));
     if (sorted.empty()) continue;
     if (rows - std::ssize(sorted) > rows / 200 + 1) gaps_.push_back({j, add_terms(1, -1)});
-    std::ranges::sort(sorted);
     if (sorted.front() == sorted.back()) continue;
     if (known.is_category.empty() || !known.is_category[j]) {
       add_number(j, std::move(sorted), ramps);
