@@ -16,6 +16,9 @@ namespace {
 
 using namespace posterity;
 
+constexpr Task numbers = Task::regression;
+constexpr Task classes = Task::classification;
+
 struct Size {
   std::string model;
   Task task = Task::regression;
@@ -90,8 +93,6 @@ Work tabular_work(const Size& size) {
 }
 
 void show_speed(std::string_view only) {
-  constexpr Task numbers = Task::regression;
-  constexpr Task classes = Task::classification;
   fmt::print(
       "| Model | Known | Queries | ms | Floor, ms | Times the floor "
       "|\n|---|---|---|---|---|---|\n");
@@ -141,8 +142,6 @@ std::vector<std::pair<double, double>> scores(const PredictModel& model, const P
 }
 
 void show_bfloat16() {
-  constexpr Task numbers = Task::regression;
-  constexpr Task classes = Task::classification;
   constexpr int sets = 100;
   fmt::print(
       "| Model | Known | Change in NLL | Mean change in a probability | Largest | Times faster |\n"

@@ -279,6 +279,14 @@ void solve_factor(const double* factor, Index size, double* columns, Index width
   HWY_DYNAMIC_DISPATCH(solve_factor_simd)(factor, size, columns, width);
 }
 
+void solve_factor(const double* factor, std::span<double> column) {
+  const Index size = std::ssize(column);
+  for (Index k = 0; k < size; ++k, factor += size) {
+    const double solved = column[k] /= factor[k];
+    for (Index j = k + 1; j < size; ++j) column[j] -= solved * factor[j];
+  }
+}
+
 void invert_factor(const double* factor, Index size, double* root) {
   HWY_DYNAMIC_DISPATCH(invert_factor_simd)(factor, size, root);
 }

@@ -54,6 +54,9 @@ void add_crossed(MatrixView left, MatrixView right, double* out);
 /// Replaces `columns`, which is size by width, by U^-T columns.
 void solve_factor(const double* factor, Index size, double* columns, Index width);
 
+/// The same for one column.
+void solve_factor(const double* factor, std::span<double> column);
+
 /// Writes U^-T to `root`.
 void invert_factor(const double* factor, Index size, double* root);
 

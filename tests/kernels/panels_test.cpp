@@ -1,5 +1,6 @@
 #include "kernels/panels.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -20,14 +21,14 @@ Panel random_panel(Index rows, Index cols, Random& random, bool lower = false) {
   return panel;
 }
 
-// Sums of up to 70 terms below one, in single precision.
+// Sums of up to 181 terms below one, in single precision.
 constexpr double tolerance = 2e-5;
 
 TEST(Panels, ProductsMatchPlainLoops) {
   on_every_target([](Random& random) {
     for (const Form form : {Form::plain, Form::transposed, Form::symmetric, Form::lower,
                             Form::lower_transposed, Form::both_lower}) {
-      for (const Index size : {1, 17, 70}) {
+      for (const Index size : {1, 17, 70, 181}) {
         const bool triangle = form >= Form::lower;
         const bool across = form == Form::plain || form == Form::lower;
         const Index other = triangle || form == Form::symmetric ? size : 6;
@@ -108,9 +109,10 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
 
 TEST(Splits, TheBestLeavesTheLeastSquaredError) {
   on_every_target([](Random& random) {
-    for (const int classes : {0, 2, 5}) {
+    for (int trial = 0; trial < 12; ++trial) {
+      const int classes = std::array{0, 2, 5}[trial % 3];
+      const Index columns = std::array{7, 21, 64, 101}[trial / 3];
       constexpr Index rows = 40;
-      constexpr Index columns = 21;
       const Panel cells = random_panel(columns, rows, random).transposed();
       std::vector<float> targets(rows);
       for (float& y : targets) {

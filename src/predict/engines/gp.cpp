@@ -20,14 +20,9 @@ constexpr Index block_rows = 64;
 
 // U^-T y, which has no correlation, padded like the factor U.
 Vector whiten(const Matrix& factor, const Vector& targets) {
-  const Index count = targets.size();
-  const auto upper = as_eigen(factor);
   Vector white = Vector::Zero(factor.rows());
-  white.head(count) = targets;
-  for (Index i = 0; i < count; ++i) {
-    white[i] /= upper(i, i);
-    white.segment(i + 1, count - i - 1) -= white[i] * upper.row(i).segment(i + 1, count - i - 1);
-  }
+  white.head(targets.size()) = targets;
+  solve_factor(factor.data(), std::span(white.data(), white.size()));
   return white;
 }
 

@@ -18,15 +18,11 @@ Matrix identity_matrix(Index size) {
 
 /// From the system in `fit.factor` and its right side in `fit.whitened`.
 void solve_system(BasisFit& fit) {
-  const Index size = fit.factor.rows();
-  if (!factor_upper(fit.factor.data(), size, {})) {
+  if (!factor_upper(fit.factor.data(), fit.factor.rows(), {})) {
     throw InputError(
         "The weights of the model's least-squares layer are too large to compute with.");
   }
-  for (Index k = 0; k < size; ++k) {
-    const double solved = fit.whitened[k] /= fit.factor(k, k);
-    for (Index j = k + 1; j < size; ++j) fit.whitened[j] -= solved * fit.factor(k, j);
-  }
+  solve_factor(fit.factor.data(), fit.whitened);
 }
 
 /// For each column, its product with `weights` and with itself.
