@@ -13,12 +13,20 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
+include(cmake/units.cmake)
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-math-errno)
 
 set(core_layers base kernels table metrics nn cluster analysis predict evaluate report)
 list(TRANSFORM core_layers REPLACE ".+" "src/\\0/*.cpp" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
+# Pages, summaries and the parsing of JSON and TOML run once, outside every inner loop.
+file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/report/*.cpp src/analysis/saved_fit.cpp
+  src/cluster/mixture_json.cpp src/nn/recipe.cpp)
+list(FILTER cold_sources EXCLUDE REGEX "/(results|views).cpp$")
+list(REMOVE_ITEM core_sources ${cold_sources})
 add_library(posterity_core STATIC ${core_sources})
+posterity_unite(posterity_core)
+posterity_add_cold_sources(posterity_core ${cold_sources})
 add_library(posterity::core ALIAS posterity_core)
 target_compile_features(posterity_core PUBLIC cxx_std_20)
 target_include_directories(posterity_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
@@ -39,30 +47,11 @@ target_link_libraries(posterity_commands PUBLIC posterity::core posterity_intern
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(posterity ${cli_sources})
 target_link_libraries(posterity PRIVATE posterity_commands CLI11::CLI11)
-# Optimising CLI11 further only lengthens the build.
-set_source_files_properties(src/cli/main.cpp PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -O1
-  COMPILE_DEFINITIONS POSTERITY_VERSION="${PROJECT_VERSION}")
-# Nor does it pay for these, which run once and outside every inner loop.
-file(GLOB cold_sources src/report/predict/*.cpp src/commands/*.cpp)
-foreach(name checks draws evaluation page plots reliability story svg)
-  list(APPEND cold_sources src/report/${name}.cpp)
+target_compile_definitions(posterity PRIVATE POSTERITY_VERSION="${PROJECT_VERSION}")
+foreach(target posterity_commands posterity)
+  target_compile_options(${target} PRIVATE -O1)
+  posterity_unite(${target})
 endforeach()
-list(FILTER cold_sources EXCLUDE REGEX "/results.cpp$")
-set_source_files_properties(${cold_sources} src/analysis/saved_fit.cpp src/cluster/mixture_json.cpp
-  src/predict/pfn/settings.cpp src/nn/recipe.cpp
-  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-
-# These shorten the first command's build. The larger builds go without, since ccache and
-# clang-tidy cannot read GCC's precompiled headers.
-if(NOT POSTERITY_TORCH AND NOT POSTERITY_PYTHON AND NOT POSTERITY_TESTS)
-  foreach(target posterity_core)
-    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <filesystem>
-      <functional> <map> <memory> <numeric> <optional> <ranges> <span> <string> <variant> <vector>
-      <fmt/format.h> src/base/eigen.h)
-    set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
-  endforeach()
-endif()
 
 if(POSTERITY_PYTHON OR POSTERITY_TESTS)
   # The scripts in bench/ build and run these. They are built with the tests, so they keep compiling.

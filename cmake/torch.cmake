@@ -12,10 +12,12 @@ find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
 find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 
 file(GLOB torch_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/train/*.cpp)
-# The post-hoc methods leave their inner loops to libtorch, so more optimising only costs build time.
 file(GLOB_RECURSE posthoc_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/posthoc/*.cpp)
-set_source_files_properties(${posthoc_sources} PROPERTIES COMPILE_OPTIONS -O1)
-add_library(posterity_torch STATIC ${torch_sources} ${posthoc_sources})
+add_library(posterity_torch STATIC ${torch_sources})
+posterity_unite(posterity_torch)
+# The post-hoc methods leave their inner loops to libtorch.
+posterity_add_cold_sources(posterity_torch ${posthoc_sources})
+target_include_directories(posterity_torch_cold SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
 add_library(posterity::torch ALIAS posterity_torch)
 target_include_directories(posterity_torch SYSTEM PUBLIC $<BUILD_INTERFACE:${TORCH_INCLUDE_DIR}>)
 target_link_libraries(posterity_torch
@@ -24,13 +26,15 @@ target_link_libraries(posterity_torch
 
 file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/wrap/*.cpp
   ${PROJECT_SOURCE_DIR}/src/cli/torch/*.cpp)
-set_source_files_properties(${wrap_sources} PROPERTIES COMPILE_OPTIONS -O1)
 add_executable(posterity-torch ${wrap_sources})
+target_compile_options(posterity-torch PRIVATE -O1)
+posterity_unite(posterity-torch)
 target_link_libraries(posterity-torch PRIVATE posterity::torch posterity_commands CLI11::CLI11)
 
 # torch's wheel brings fmt's headers, which hide ours, but no library to go with them.
-target_compile_definitions(posterity_torch PRIVATE FMT_HEADER_ONLY)
-target_compile_definitions(posterity-torch PRIVATE FMT_HEADER_ONLY)
+foreach(target posterity_torch posterity_torch_cold posterity-torch)
+  target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY)
+endforeach()
 
 # A CUDA build of torch registers its device when this library loads, though we name no symbol of it.
 find_library(TORCH_CUDA_LIBRARY torch_cuda PATHS ${torch_package}/lib NO_DEFAULT_PATH)

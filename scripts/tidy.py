@@ -1,7 +1,7 @@
-"""Runs clang-tidy on the sources named, leaving out those that have passed as they are now.
+"""Runs clang-tidy on the units that compile the sources named, but not on those that have passed.
 
 A pass is remembered under a digest of all that decides it: the checks, the installed tools and
-libraries, the compile command, and the text of the source and of our headers that it reaches.
+libraries, the compile command, and the text of every file of ours that the unit reaches.
 scripts/lint runs this from the root of the checkout.
 """
 
@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-INCLUDE_FOLDERS = [Path(name) for name in ("include", "src", "tests", "bench")]
+INCLUDE_FOLDERS = [Path(name) for name in (".", "include", "src", "tests", "bench")]
 
 
 @cache
@@ -26,7 +26,7 @@ def included_by(file: Path) -> set[Path]:
     names = INCLUDE.findall(file.read_text())
     folders = [file.parent, *INCLUDE_FOLDERS]
     return {
-        Path(os.path.normpath(folder / name))
+        Path(os.path.relpath(folder / name))
         for name in names
         for folder in folders
         if (folder / name).is_file()
@@ -52,24 +52,32 @@ def main() -> int:
     groups = [installed / f"{name}.txt" for name in ("core", "python", "torch", "test", "lint")]
     setting = "".join(file.read_text() for file in [Path(".clang-tidy"), *groups])
     commands = {
-        Path(entry["file"]): entry["command"].replace(str(Path.cwd()), "")
+        Path(os.path.relpath(entry["file"])): entry["command"].replace(str(Path.cwd()), "")
         for entry in json.loads(Path("build/compile_commands.json").read_text())
     }
 
-    def check(source: Path) -> bool:
-        texts = {str(file): file.read_text() for file in reached_from(source)}
-        inputs = json.dumps([setting, commands.get(source.resolve()), texts])
+    # A source that this build leaves out is a unit of its own, with a neighbour's compile command.
+    unit_of = {
+        source: unit for unit in commands if "Unity" in unit.parts for source in included_by(unit)
+    }
+    units = sorted({unit_of.get(source, source) for source in options.sources})
+
+    # conda-forge's GCC searches the environment's headers unasked, so no command names them.
+    headers = f"--extra-arg=-isystem{options.prefix}/include"
+    tidy = ["clang-tidy", "-p", "build", "--quiet", headers]
+
+    def check(unit: Path) -> bool:
+        texts = {str(file): file.read_text() for file in reached_from(unit)}
+        inputs = json.dumps([setting, commands.get(unit), texts])
         mark = passes / hashlib.sha256(inputs.encode()).hexdigest()
         if not mark.exists():
-            # conda-forge's GCC searches the environment's headers unasked, so no command names them.
-            headers = f"--extra-arg=-isystem{options.prefix}/include"
-            if subprocess.run(["clang-tidy", "-p", "build", "--quiet", headers, source]).returncode:
+            if subprocess.run([*tidy, unit]).returncode != 0:
                 return False
             mark.touch()
         return True
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(check, options.sources))) else 1
+        return 0 if all(list(pool.map(check, units))) else 1
 
 
 if __name__ == "__main__":
