@@ -1,9 +1,8 @@
 # Most of a file's build time goes to the libraries' headers, so a folder's files are compiled as one
-# unit. Names in their anonymous namespaces must therefore differ. The sanitizers' builds go file by
-# file, which shows that each includes what it needs.
-include(CMakeDependentOption)
-cmake_dependent_option(POSTERITY_UNITY "Compile each folder as one unit" ON
-  "NOT POSTERITY_SANITIZE" OFF)
+# unit. Names in their anonymous namespaces must therefore differ. The address sanitizer's build goes
+# file by file, which shows that each includes what it needs.
+string(COMPARE NOTEQUAL "${POSTERITY_SANITIZE}" address united)
+option(POSTERITY_UNITY "Compile each folder as one unit" ${united})
 
 # Call this in the directory that made the target, once it has its sources.
 function(posterity_unite target)

@@ -11,20 +11,15 @@
 #define HWY_TARGET_INCLUDE "kernels/mixture.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/elementary-inl.h"
+#include "kernels/doubles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
 namespace {
 
-using Tag = hn::CappedTag<double, row_block>;
-using Vec = hn::Vec<Tag>;
+using namespace doubles;
+static_assert(row_block == most_lanes);
 
-HWY_INLINE Vec load(const double* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, double* to) { hn::StoreU(value, Tag(), to); }
-HWY_INLINE Vec all(double value) { return hn::Set(Tag(), value); }
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
-HWY_INLINE double total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
 HWY_INLINE bool all_below(Vec value, double limit) {
   return hn::AllTrue(Tag(), hn::Lt(value, all(limit)));
 }

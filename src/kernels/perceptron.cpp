@@ -10,23 +10,14 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/elementary-inl.h"
+#include "kernels/doubles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
 namespace {
 
-using Tag = hn::CappedTag<double, point_block>;
-using Vec = hn::Vec<Tag>;
-
-HWY_INLINE Vec load(const double* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, double* to) { hn::StoreU(value, Tag(), to); }
-HWY_INLINE Vec all(double value) { return hn::Set(Tag(), value); }
-HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
-HWY_INLINE double total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
+using namespace doubles;
+static_assert(point_block == most_lanes);
 
 /// exp(-|x|).
 HWY_INLINE Vec decay(Vec x) { return quick_exp(Tag(), hn::Neg(hn::Abs(x))); }

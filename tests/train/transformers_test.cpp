@@ -211,13 +211,17 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
   const MixtureDraw draw = draw_row_table(body.settings, 25, random);
   Floats features;
   encode_table_rows(body.settings, UnitBox(draw.points), draw.points, 2, features);
-  const ContextCache cache = body.network.read(features, {});
+  const Floats rows = features;
   encode_count_token(body.settings, 2, features);
-  const Floats logits = body.network.answer(cache, features);
-  const at::Tensor core =
-      borrow(logits.data(), {draw.points.rows() + 1, body.network.outputs()}).slice(1, 0, 3);
-  EXPECT_LT(forward(parameters, body.settings, features, 1)[0].sub(core).abs().max().item<double>(),
-            1e-4);
+  const at::Tensor expected = forward(parameters, body.settings, features, 1)[0];
+  const auto largest_error = [&](const RowNetwork& network) {
+    const Floats logits = network.answer(network.read(rows, {}), features);
+    const at::Tensor core = borrow(logits.data(), {draw.points.rows() + 1, network.outputs()});
+    return expected.sub(core.slice(1, 0, 3)).abs().max().item<double>();
+  };
+  EXPECT_LT(largest_error(declared), 1e-4);
+  // The loaded model's products may be in bfloat16, with 8 bits, and its logits are a few units.
+  EXPECT_LT(largest_error(body.network), 0.05);
 
   // More rows than the network reads, with a constant column and one that is all missing.
   Matrix points(500, 3, NAN);

@@ -7,16 +7,11 @@
 
 #include "base/eigen.h"
 #include "base/parallel.h"
+#include "nn/schedule.h"
+#include "nn/softmax.h"
 
 namespace posterity {
 namespace {
-
-void softmax(const float* logits, std::span<double> out) {
-  Eigen::Map<Eigen::ArrayXd> odds(out.data(), std::ssize(out));
-  odds = Eigen::Map<const Eigen::ArrayXf>(logits, std::ssize(out)).cast<double>();
-  odds = (odds - odds.maxCoeff()).exp();
-  odds /= odds.sum();
-}
 
 /// A missing cell adds its column's variance in the cluster, and no covariance. A tenth of a row
 /// spread over the whole box keeps the result defined for a cluster with few rows or none.
@@ -62,7 +57,7 @@ GaussianCluster moments(MatrixView points, const UnitBox& box, const Matrix& sha
 RowModel::RowModel(TensorFile contents)
     : ClusterNetwork(std::move(contents), {}),
       settings(read_row_settings(file.metadata)),
-      network(settings, stored_parameters(file.tensors)) {
+      network(settings, stored_parameters(file.tensors), Arithmetic::bfloat16) {
   card = settings.card;
 }
 
@@ -84,25 +79,22 @@ EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<cons
   EngineAnswer answer{.count_posterior = std::vector<double>(model.card.max_clusters)};
   Floats token;
   encode_count_token(settings, 0, token);
-  softmax(model.network.answer(read(0), token).data(), answer.count_posterior);
+  softmax_of(model.network.answer(read(0), token).data(), answer.count_posterior);
   const int count = options.num_clusters.value_or(static_cast<int>(
       std::ranges::max_element(answer.count_posterior) - answer.count_posterior.begin() + 1));
 
-  constexpr Index part_rows = 128;
   const ContextCache cache = read(count);
   answer.responsibilities = Matrix(points.rows(), count);
-  const auto label_part = [&](Index part) {
-    const Index first = part * part_rows;
-    const Index rows = std::min(part_rows, points.rows() - first);
+  const auto label_part = [&](Index first, Index rows) {
     Floats features;
     encode_table_rows(settings, box, {points.row(first).data(), rows, points.cols()}, count,
                       features);
     const Floats logits = model.network.answer(cache, features);
     for (Index i = 0; i < rows; ++i) {
-      softmax(&logits[i * model.network.outputs()], answer.responsibilities.row(first + i));
+      softmax_of(&logits[i * model.network.outputs()], answer.responsibilities.row(first + i));
     }
   };
-  parallel_for((points.rows() + part_rows - 1) / part_rows, threads, label_part, options.poll);
+  for_query_parts(points.rows(), threads, options.poll, label_part);
   for (int c = 0; c < count; ++c) {
     answer.clusters.push_back(moments(points, box, answer.responsibilities, c));
   }

@@ -96,10 +96,11 @@ std::vector<int> labels_from_origin(const UnitBox& box, const MixtureDraw& draw)
   return labels;
 }
 
-RowNetwork::RowNetwork(const RowSettings& settings, const ParameterSource& source)
+RowNetwork::RowNetwork(const RowSettings& settings, const ParameterSource& source,
+                       Arithmetic arithmetic)
     : outputs_(padded_width(settings.card.max_clusters)),
       embed_(source, "embed", settings.features(), settings.shape.width),
-      transformer_(source, "transformer", settings.shape),
+      transformer_(source, "transformer", settings.shape, arithmetic),
       head_(source, "head", settings.shape.width, outputs_) {}
 
 ContextCache RowNetwork::read(const Floats& features, const ReadContext& options) const {

@@ -48,7 +48,8 @@ void encode_count_token(const RowSettings& settings, int count, Floats& out);
 /// Rows see each other. The count token is a query: it sees the rows, and no row sees it.
 class RowNetwork {
  public:
-  RowNetwork(const RowSettings& settings, const ParameterSource& source);
+  RowNetwork(const RowSettings& settings, const ParameterSource& source,
+             Arithmetic arithmetic = Arithmetic::float32);
 
   [[nodiscard]] ContextCache read(const Floats& features, const ReadContext& options) const;
   /// Tokens by `outputs`: logits of a row's label, or for the count token of the count less one.

@@ -12,7 +12,7 @@
 namespace posterity {
 namespace {
 
-constexpr int folds = 3;
+constexpr int forest_folds = 3;
 constexpr int max_depth = 48;
 /// Nodes read their random numbers from pools, at one of this many offsets.
 constexpr Index pool_offsets = 1024;
@@ -91,7 +91,7 @@ class Forest::Grower {
 Forest::Forest(const Panel& cells, std::span<const float> targets, int num_classes,
                const ForestOptions& options, Random random, int threads,
                const std::function<void()>& poll)
-    : trees_(options.rounds * folds),
+    : trees_(options.rounds * forest_folds),
       members_(trees_.size() * cells.rows()),
       known_{std::vector<Place>(cells.rows() * options.rounds), options.rounds, true} {
   const auto rows = static_cast<int>(cells.rows());
@@ -116,10 +116,10 @@ Forest::Forest(const Panel& cells, std::span<const float> targets, int num_class
       for (float& c : merged)
         c = static_cast<float>(names[static_cast<int>(c)] % max_split_classes);
     }
-    for (int fold = 0; fold < folds; ++fold) {
-      const auto t = static_cast<int>(round * folds + fold);
-      const int end = (fold + 1) * rows / folds;
-      const int own = rows - (end - fold * rows / folds);
+    for (int fold = 0; fold < forest_folds; ++fold) {
+      const auto t = static_cast<int>(round * forest_folds + fold);
+      const int end = (fold + 1) * rows / forest_folds;
+      const int own = rows - (end - fold * rows / forest_folds);
       std::ranges::rotate_copy(order, order.begin() + end, members_.begin() + t * rows);
       Tree& tree = trees_[t];
       tree = {std::vector<Node>(2 * own), std::vector<Place>(2 * own)};
