@@ -158,9 +158,9 @@ class OwnedFindings {
   Clustering clustering_;
 };
 
-void as_os_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+void as_os_error(std::exception_ptr thrown) {
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const std::system_error& error) {
     py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
   }

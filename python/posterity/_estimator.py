@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -20,16 +19,16 @@ RandomState: TypeAlias = int | np.random.RandomState | None
 _Model = TypeVar("_Model", ClusterModel, PredictModel)
 
 _MOST_THREADS = 4096
-
-
-@functools.cache
-def _shipped_model(kind: Callable[[str], Any], name: str) -> Any:
-    return kind(name)
+_shipped: dict[tuple[type, str], Any] = {}
 
 
 def load_model(kind: type[_Model], name: str) -> _Model:
     """A shipped model is read once. A file is read anew, since training may have rewritten it."""
-    model: _Model = _shipped_model(kind, name) if name in kind.shipped() else kind(name)
+    if name not in kind.shipped():
+        return kind(name)
+    if (kind, name) not in _shipped:
+        _shipped[kind, name] = kind(name)
+    model: _Model = _shipped[kind, name]
     return model
 
 
