@@ -34,6 +34,18 @@ CASES = [
 # The root mean square of the outputs' differences, over that of the outputs. A product's relative
 # error is about 2^-24 or 2^-9, and a few dozen products follow each other.
 TOLERANCES = {"float32": 2e-5, "bfloat16": 3e-2}
+HEADER = [
+    "Network",
+    "Context + queries",
+    "Threads",
+    "Core, float32",
+    "Core, bfloat16",
+    "PyTorch, float32",
+    "PyTorch, bfloat16",
+    "Times faster than its float32",
+    "Than its bfloat16",
+    "Times the floor",
+]
 
 
 @dataclass
@@ -107,8 +119,8 @@ class Twin:
             keys = torch.cat([keys, places.expand(-1, heads, -1)], 2)
             if self.fused:
                 values = functional.pad(values, (0, 2 * dims + 1))
-        parts = (part.to(self.dtype).transpose(0, 1)[None] for part in (queries, keys, values))
-        mixed = functional.scaled_dot_product_attention(*parts, scale=width**-0.5)
+        q, k, v = (part.to(self.dtype).transpose(0, 1)[None] for part in (queries, keys, values))
+        mixed = functional.scaled_dot_product_attention(q, k, v, scale=width**-0.5)
         return mixed[0, :, :, :width].transpose(0, 1).reshape(-1, heads * width)
 
     def __call__(self, context: int) -> Tensor:
@@ -178,14 +190,18 @@ def main() -> None:
     with subprocess.Popen(BUILD / "bin/transformer_passes", stdin=pipe, stdout=pipe) as helper:
         for model, halved, sizes in CASES:
             for (context, queries), threads in product(sizes, options.threads):
-                time.sleep(0.25 if max(options.threads) > 1 else 0)  # PyTorch's threads stop spinning.
+                time.sleep(
+                    0.25 if max(options.threads) > 1 else 0
+                )  # PyTorch's threads stop spinning.
                 core = ask(helper, model, context, queries, threads)
                 torch.set_num_threads(threads)
                 with torch.inference_mode():
                     single, wanted = time_pytorch(core, context, torch.float32)
                     half, rounded = time_pytorch(core, context, torch.bfloat16)
                 for name in errors:
-                    errors[name] = max(errors[name], distance(core.tensors.get(name, rounded), wanted))
+                    errors[name] = max(
+                        errors[name], distance(core.tensors.get(name, rounded), wanted)
+                    )
                 used = "bfloat16" if halved else "float32"
                 ours = core.facts["seconds"][used]
                 least = min(least, single / ours)
@@ -201,9 +217,7 @@ def main() -> None:
         "The transformer beside PyTorch",
         "Milliseconds. The ratios are for the bold time, whose format the model answers in. The "
         f"outputs' largest relative distance from PyTorch's float32 is {gaps}.",
-        ["Network", "Context + queries", "Threads", "Core, float32", "Core, bfloat16"]
-        + ["PyTorch, float32", "PyTorch, bfloat16", "Times faster than its float32"]
-        + ["Than its bfloat16", "Times the floor"],
+        HEADER,
         rows,
     )
     if not all(errors[name] <= tolerance for name, tolerance in TOLERANCES.items()):
