@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "kernels/processes.h"
+#include "kernels/points.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -27,6 +27,11 @@ HWY_INLINE Vec all(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Index lanes() { return static_cast<Index>(hn::Lanes(Tag())); }
 HWY_INLINE float total(Vec value) { return hn::GetLane(hn::SumOfLanes(Tag(), value)); }
 
+/// `value` in the lanes from column `j` that lie before column `end`, and 0 in the padding.
+HWY_INLINE Vec before(Index end, Index j, Vec value) {
+  return hn::IfThenElseZero(hn::FirstN(Tag(), end - j), value);
+}
+
 HWY_INLINE void put(Vec sum, Finish finish, float* to) {
   if (finish == Finish::relu) sum = hn::Max(sum, all(0));
   if (finish == Finish::add) sum = hn::Add(sum, load(to));

@@ -88,7 +88,9 @@ RegressionScores score_regression(std::span<const double> targets, std::span<con
 }
 
 ChoiceScores score_choices(std::span<const Choice> choices, int num_bins) {
-  if (num_bins < 1) throw InputError(fmt::format("expected 1 or more bins, found {}.", num_bins));
+  if (num_bins < 1 || num_bins > 1'000'000) {
+    throw InputError(fmt::format("expected from 1 to 1,000,000 bins, found {}.", num_bins));
+  }
   struct Bin {
     double rows = 0;
     double confidence = 0;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "posterity/predict.h"
+#include "posterity/data_set.h"
 
 namespace posterity {
 

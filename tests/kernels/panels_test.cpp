@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/every_target.h"
+#include "kernels/similarities.h"
 #include "kernels/splits.h"
 
 namespace posterity {

@@ -10,6 +10,7 @@
 #include "base/eigen.h"
 #include "base/log_gamma.h"
 #include "base/parallel.h"
+#include "kernels/cholesky.h"
 #include "predict/normal.h"
 
 namespace posterity::inference {

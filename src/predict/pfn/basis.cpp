@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/eigen.h"
+#include "kernels/cholesky.h"
 #include "kernels/processes.h"
 #include "posterity/errors.h"
 

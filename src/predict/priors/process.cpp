@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "kernels/cholesky.h"
+
 namespace posterity {
 namespace {
 

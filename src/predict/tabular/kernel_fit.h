@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "kernels/similarities.h"
 #include "posterity/random.h"
 #include "predict/tabular/linear_fit.h"
 
