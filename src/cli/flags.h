@@ -6,12 +6,34 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <vector>
 
-#include "commands/commands.h"
+#include "commands/process.h"
+#include "commands/steps.h"
 
 namespace posterity::cli {
+
+// Both executables show these.
+inline constexpr const char* program_help = "Bayesian clustering and prediction in milliseconds.";
+inline constexpr const char* train_help = "Train a model from a recipe";
+inline constexpr const char* wrap_help = "Give a trained network's predictions their uncertainty";
+
+/// Runs the subcommand that the arguments name, or prints help, and returns the exit status.
+inline int parse_and_run(CLI::App& app, int count, char** arguments) {
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    std::ostringstream help;
+    if (app.exit(error, help) != 0) return status_bad_input;
+    print_result(help.str());
+    return 0;
+  }
+  if (!app.get_subcommands().empty()) return 0;
+  std::fputs(app.help().c_str(), stderr);
+  return status_bad_input;
+}
 
 // CLI11's own conversion reads 010 as octal, and lets an unsigned number wrap around.
 template <class Number>
@@ -64,8 +86,9 @@ inline CLI::Option* add_repeatable(CLI::App& command, const std::string& flag,
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-inline CLI::Option* add_path(CLI::App& command, const std::string& flag,
-                             std::optional<std::string>& target, const std::string& help) {
+template <class Text>
+CLI::Option* add_path(CLI::App& command, const std::string& flag, std::optional<Text>& target,
+                      const std::string& help) {
   const auto store = [&target](const std::string& path) { target = path; };
   return command.add_option_function<std::string>(flag, store, help);
 }
@@ -111,24 +134,28 @@ inline void add_model_flag(CLI::App& command, std::string& model) {
       ->type_name("NAME|PATH");
 }
 
-inline void add_seed_flag(CLI::App& command, std::uint64_t& seed) {
-  add_whole_number(command, "--seed", seed, std::uint64_t{0}, "The random seed; 0 by default");
+inline void add_device_flag(CLI::App& command, std::string& device) {
+  command.add_option("--device", device, "cpu by default")->type_name("cpu|cuda|cuda:N");
+}
+
+inline void add_threads_flag(CLI::App& command, std::optional<int>& threads) {
+  add_whole_number(command, "--threads", threads, 1, "The most to use; every core by default");
 }
 
 inline void add_run_flags(CLI::App& command, std::uint64_t& seed, std::optional<int>& threads) {
-  add_seed_flag(command, seed);
-  add_whole_number(command, "--threads", threads, 1, "Every core by default");
+  add_whole_number(command, "--seed", seed, std::uint64_t{0}, "The random seed; 0 by default");
+  add_threads_flag(command, threads);
 }
 
-/// --json, --report and, unless its help is empty, --output.
+inline CLI::Option* add_json_flag(CLI::App& command, bool& json) {
+  return command.add_flag("--json", json, "Print JSON in place of the summary");
+}
+
+/// --json, --output and --report.
 inline void add_result_flags(CLI::App& command, Destinations& to, const std::string& output_help,
                              const std::string& report_help) {
-  command.add_flag("--json", to.json, "Print JSON in place of the summary")->group("Results");
-  if (!output_help.empty()) {
-    add_path(command, "-o,--output", to.output, output_help)
-        ->type_name("OUT.csv")
-        ->group("Results");
-  }
+  add_json_flag(command, to.json)->group("Results");
+  add_path(command, "-o,--output", to.output, output_help)->type_name("OUT.csv")->group("Results");
   add_path(command, "--report", to.report, report_help)->type_name("OUT.html")->group("Results");
 }
 

@@ -5,17 +5,20 @@
 
 #include "base/memory.h"
 
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+// Where only one of a pair is inlined, GCC takes malloc and free for a mismatch.
+[[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   void* block = std::malloc(bytes == 0 ? 1 : bytes);
   if (block != nullptr) posterity::ask_for_large_pages(block, bytes);
   return block;
 }
 
-void* operator new(std::size_t bytes) {
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
   void* block = operator new(bytes, std::nothrow);
   if (block == nullptr) throw std::bad_alloc();
   return block;
 }
 
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept {
+  std::free(block);
+}

@@ -1,10 +1,6 @@
-// The `posterity` command's arguments and exit statuses.
+// The `posterity` command's arguments.
 #include <CLI/CLI.hpp>
-#include <csignal>
-#include <cstdio>
-#include <new>
 
-#include "base/signals.h"
 #include "cli/engine_flags.h"
 #include "cli/flags.h"
 #include "cli/predict_flags.h"
@@ -12,9 +8,6 @@
 
 namespace posterity::cli {
 namespace {
-
-constexpr int status_failure = 1;
-constexpr int status_bad_input = 2;
 
 void add_common_flags(CLI::App& command, Destinations& to, ReadOptions& reading,
                       std::uint64_t& seed) {
@@ -63,7 +56,7 @@ void add_assign(CLI::App& app, AssignRequest& request) {
 
 void add_models(CLI::App& app, bool& json) {
   CLI::App& command = *app.add_subcommand("models", "List the shipped models");
-  command.add_flag("--json", json, "Print JSON");
+  add_json_flag(command, json);
   command.final_callback([&json] { run_models(json); });
 }
 
@@ -71,12 +64,7 @@ int run(int count, char** arguments) {
   const std::string_view first = count > 1 ? arguments[1] : "";
   if (first == "train" || first == "wrap") hand_over_to_torch(arguments);
 
-  // A reader that leaves early, such as `head`, must not cost the user their files.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  end_cleanly_on_signals();
-
-  CLI::App app("Bayesian clustering and prediction in milliseconds.", "posterity");
+  CLI::App app(program_help, "posterity");
   app.set_version_flag("--version", "posterity " POSTERITY_VERSION);
   app.require_subcommand(0, 1);
   ClusterRequest cluster_request;
@@ -91,35 +79,14 @@ int run(int count, char** arguments) {
   add_evaluate(app, evaluate_request);
   add_sample(app, sample_request);
   add_models(app, models_as_json);
-  app.add_subcommand("train", "Train a model from a recipe");
-  app.add_subcommand("wrap", "Give a trained network's predictions their uncertainty");
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : status_bad_input;
-  }
-  if (!app.get_subcommands().empty()) return 0;
-  std::fputs(app.help().c_str(), stderr);
-  return status_bad_input;
-}
-
-int fail(int status, const char* message) {
-  std::fprintf(stderr, "posterity: %s\n", message);
-  return status;
+  app.add_subcommand("train", train_help);
+  app.add_subcommand("wrap", wrap_help);
+  return parse_and_run(app, count, arguments);
 }
 
 }  // namespace
 }  // namespace posterity::cli
 
 int main(int count, char** arguments) {
-  namespace cli = posterity::cli;
-  try {
-    return cli::run(count, arguments);
-  } catch (const posterity::InputError& error) {
-    return cli::fail(cli::status_bad_input, error.what());
-  } catch (const std::bad_alloc&) {
-    return cli::fail(cli::status_failure, "out of memory. Try fewer rows or columns.");
-  } catch (const std::exception& error) {
-    return cli::fail(cli::status_failure, error.what());
-  }
+  return posterity::cli::run_process([&] { return posterity::cli::run(count, arguments); });
 }

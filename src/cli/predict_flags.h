@@ -88,7 +88,8 @@ inline void add_evaluate(CLI::App& app, EvaluateRequest& request) {
                    "Data sets of each size; 200 by default, 20 beside nuts or svi");
   add_task_flag(command, options.task, "For a model that has both; regression by default");
   add_run_flags(command, options.seed, options.threads);
-  add_result_flags(command, request.to, "", "Write a page with the curves");
+  add_result_flags(command, request.to, "Write the figures, with a row for each size",
+                   "Write a page with the curves");
   add_sampler_flags(command, options.engine, options.reference,
                     "Run this on the same draws; exact by default where the prior has it");
   command.final_callback([&request] { run_evaluate(request); });
@@ -107,7 +108,7 @@ inline void add_sample(CLI::App& app, SampleRequest& request) {
                    "1 for regression by default, and otherwise 2");
   add_whole_number(command, "--sets", request.sets, 1, "1 by default, and 12 with --report");
   add_task_flag(command, options.task, "For a prior that has both; regression by default");
-  add_seed_flag(command, options.seed);
+  add_run_flags(command, options.seed, request.threads);
   add_result_flags(command, request.to, "Write the table here, not to standard output",
                    "Write a page that plots the sets");
   command.final_callback([&request] { run_sample(request); });

@@ -4,21 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "commands/destinations.h"
 #include "evaluate/draws.h"
 #include "posterity/cluster.h"
 #include "posterity/evaluate.h"
 #include "posterity/schema.h"
 
 namespace posterity::cli {
-
-/// Where results go. "-" is standard output, which otherwise gets the summary or the JSON.
-struct Destinations {
-  bool json = false;
-  bool impute = false;
-  std::optional<std::string> output;
-  std::optional<std::string> report;
-  std::optional<std::string> save;
-};
 
 struct ClusterRequest {
   std::string file;
@@ -62,6 +54,7 @@ struct SampleRequest {
   std::string source;  ///< A recipe or a model.
   std::optional<int> sets;
   DrawOptions options;
+  std::optional<int> threads;  ///< A bound that drawing, on one thread, always keeps.
   Destinations to;
 };
 
@@ -71,8 +64,5 @@ void run_predict(PredictRequest request);
 void run_evaluate(const EvaluateRequest& request);
 void run_sample(SampleRequest request);
 void run_models(bool json);
-
-/// Replaces this process by `posterity-torch` from the same folder, with the same arguments.
-[[noreturn]] void hand_over_to_torch(char** arguments);
 
 }  // namespace posterity::cli

@@ -11,7 +11,7 @@
 #include <mach-o/dyld.h>
 #endif
 
-#include "commands/commands.h"
+#include "commands/process.h"
 
 namespace posterity::cli {
 namespace {

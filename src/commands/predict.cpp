@@ -4,11 +4,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "commands/commands.h"
 #include "commands/steps.h"
 #include "posterity/predict_report.h"
 #include "report/predict/results.h"
 #include "table/body.h"
 #include "table/footer.h"
+#include "table/limits.h"
 
 namespace posterity::cli {
 namespace {
@@ -61,6 +63,16 @@ void check_nameless_columns(const Table& known, const Table& fresh, const Schema
       fresh.names().size()));
 }
 
+// Each new row gets a probability for every class.
+void check_answer_size(const Table& fresh, Index classes) {
+  if (fresh.rows() * classes <= max_table_cells) return;
+  throw InputError(
+      fmt::format("{}: {} by {} classes are more than the {} probabilities that one run gives.\n"
+                  "Split the file.",
+                  fresh.source(), counted(fresh.rows(), "row"), with_commas(classes),
+                  with_commas(max_table_cells)));
+}
+
 bool are_same_rows(const Matrix& a, const Matrix& b) {
   const auto cells = [](const Matrix& m) { return std::span(m.data(), m.rows() * m.cols()); };
   return std::ranges::equal(cells(a), cells(b), [](double x, double y) {
@@ -108,6 +120,7 @@ void run_predict(PredictRequest request) {
 
   const Table new_table = Table::read(request.new_file, reading_like(schema, request.reading));
   check_nameless_columns(known_table, new_table, schema);
+  check_answer_size(new_table, known.data.num_classes);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));
   if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {

@@ -9,16 +9,6 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-std::vector<std::string> paths_of(const Destinations& to) {
-  std::vector<std::string> paths(to.json ? 1 : 0, "-");
-  for (const auto& path : {to.output, to.report, to.save}) {
-    if (path) paths.push_back(*path);
-  }
-  return paths;
-}
-
-bool shows_summary(const Destinations& to) { return std::ranges::count(paths_of(to), "-") == 0; }
-
 std::vector<std::string> split_lists(const std::vector<std::string>& lists, const Table& table) {
   std::vector<std::string> names;
   for (const std::string& list : lists) {
@@ -33,6 +23,8 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists, cons
 Writer text_writer(std::string text) {
   return [text = std::move(text)](const TextSink& sink) { sink(text); };
 }
+
+void print_result(std::string text) { write_outputs({{"-", text_writer(std::move(text))}}); }
 
 void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {

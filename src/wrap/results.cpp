@@ -6,9 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "posterity/scores.h"
 #include "report/json.h"
-#include "report/wording.h"
 
 namespace posterity::wrap {
 namespace {
@@ -31,13 +29,30 @@ Index best_class(const Results& results, Index row) {
   return std::ranges::max_element(probabilities) - probabilities.begin();
 }
 
-Grid first_rows(const Results& results, Index rows) {
+nlohmann::json as_json(const NamedScores& scores) {
+  return std::map<std::string, double>(scores.begin(), scores.end());
+}
+
+}  // namespace
+
+Scores regression_scores(MatrixView targets, MatrixView means, MatrixView sds) {
+  const RegressionScores s = score_regression(cells(targets), cells(means), cells(sds));
+  return {{{"nll", s.nll}, {"rmse", s.rmse}, {"crps", s.crps}, {"cqm", s.cqm}}, s.coverage};
+}
+
+Scores classification_scores(MatrixView labels, MatrixView probabilities) {
+  const std::vector<int> whole(cells(labels).begin(), cells(labels).end());
+  const ClassificationScores s = score_classification(whole, probabilities);
+  return {{{"nll", s.nll}, {"accuracy", s.accuracy}, {"brier", s.brier}, {"ece", s.ece}}, s.bins};
+}
+
+Grid first_rows(const Results& results) {
   Grid grid{{"row"}};
   if (!results.is_regression) grid[0] = {"row", "predicted", "probability"};
   for (Index c = 0; c < results.means.cols(); ++c) {
     grid[0].insert(grid[0].end(), {printable(results.outputs[c], 30), "sd"});
   }
-  for (Index i = 0; i < rows; ++i) {
+  for (Index i = 0; i < std::min(results.rows(), rows_shown); ++i) {
     std::vector<std::string>& line = grid.emplace_back(1, std::to_string(i + 1));
     for (Index c = 0; c < results.means.cols(); ++c) {
       const double sd = results.sds(i, c);
@@ -52,49 +67,33 @@ Grid first_rows(const Results& results, Index rows) {
 }
 
 Grid score_grid(const Results& results) {
+  const NamedScores& plain_scores = results.plain_scores.named;
   Grid grid{{""}, {results.method}, {"model alone"}};
-  for (const auto& [name, value] : results.scores) {
+  for (const auto& [name, value] : results.scores.named) {
     grid[0].push_back(name);
     grid[1].push_back(fmt::format("{:.4g}", value));
-    const auto plain =
-        std::ranges::find(results.plain_scores, name, &NamedScores::value_type::first);
-    grid[2].push_back(plain == results.plain_scores.end() ? "-"
-                                                          : fmt::format("{:.4g}", plain->second));
+    const auto plain = std::ranges::find(plain_scores, name, &NamedScores::value_type::first);
+    grid[2].push_back(plain == plain_scores.end() ? "-" : fmt::format("{:.4g}", plain->second));
   }
   return grid;
 }
 
-nlohmann::json as_json(const NamedScores& scores) {
-  return std::map<std::string, double>(scores.begin(), scores.end());
-}
-
-}  // namespace
-
-NamedScores regression_scores(MatrixView targets, MatrixView means, MatrixView sds) {
-  const RegressionScores s = score_regression(cells(targets), cells(means), cells(sds));
-  return {{"nll", s.nll}, {"rmse", s.rmse}, {"crps", s.crps}, {"cqm", s.cqm}};
-}
-
-NamedScores classification_scores(MatrixView labels, MatrixView probabilities) {
-  const std::vector<int> whole(cells(labels).begin(), cells(labels).end());
-  const ClassificationScores s = score_classification(whole, probabilities);
-  return {{"nll", s.nll}, {"accuracy", s.accuracy}, {"brier", s.brier}, {"ece", s.ece}};
+std::string what_was_done(const Results& results) {
+  const char* task = results.is_regression ? "regression" : "classification";
+  std::string fit = results.fitted_rows > 0
+                        ? fmt::format("Fitted {} for {} to {}.\n", results.method, task,
+                                      counted(results.fitted_rows, "row"))
+                        : fmt::format("Loaded a fit by {} for {}.\n", results.method, task);
+  if (results.rows() == 0) return fit;
+  return fmt::format("{}Predicted {}{}.\n", fit, counted(results.rows(), "row"),
+                     results.is_regression ? "" : fmt::format(" by the {} link", results.link));
 }
 
 std::string summary(const Results& results) {
-  constexpr Index most_rows = 10;
-  const char* task = results.is_regression ? "regression" : "classification";
-  std::string text = results.fitted_rows > 0
-                         ? fmt::format("Fitted {} for {} to {}.\n", results.method, task,
-                                       counted(results.fitted_rows, "row"))
-                         : fmt::format("Loaded a fit by {} for {}.\n", results.method, task);
-  const Index rows = std::max(results.means.rows(), results.probabilities.rows());
-  if (rows == 0) return text;
-  text += fmt::format("Predicted {}{}.\n", counted(rows, "row"),
-                      results.is_regression ? "" : fmt::format(" by the {} link", results.link));
-  text += lay_out(first_rows(results, std::min(rows, most_rows)));
-  if (rows > most_rows) text += "For all rows, pass --output or --json.\n";
-  return results.scores.empty() ? text : text + lay_out(score_grid(results));
+  std::string text = what_was_done(results);
+  if (results.rows() > 0) text += lay_out(first_rows(results));
+  if (results.rows() > rows_shown) text += "For all rows, pass --output or --json.\n";
+  return results.scores.named.empty() ? text : text + lay_out(score_grid(results));
 }
 
 void write_json(const Results& results, int threads, const TextSink& sink) {
@@ -104,9 +103,9 @@ void write_json(const Results& results, int threads, const TextSink& sink) {
                       {"columns", results.inputs},
                       {"warnings", results.warnings},
                       {"seconds", results.seconds}};
-  if (!results.scores.empty()) {
-    head["scores"] = as_json(results.scores);
-    head["plain_scores"] = as_json(results.plain_scores);
+  if (!results.scores.named.empty()) {
+    head["scores"] = as_json(results.scores.named);
+    head["plain_scores"] = as_json(results.plain_scores.named);
   }
   if (results.probabilities.rows() > 0) head["link"] = results.link;
   JsonWriter writer(head, threads, sink);

@@ -4,14 +4,14 @@
 #include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 #include <numbers>
 
+#include "base/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "commands/steps.h"
+#include "commands/progress_line.h"
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/recipes.h"
@@ -31,27 +31,6 @@ Matrix to_matrix(const at::Tensor& values) {
   return Matrix({plain.const_data_ptr<double>(), plain.size(0), plain.size(1)});
 }
 
-/// One line on a terminal, which is cleared when the work ends.
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (terminal_) std::fputs("\r\033[K", stderr);
-  }
-
-  void show(const posthoc::Progress& progress) {
-    if (!terminal_ || cli::seconds_since(shown_) < 0.2) return;
-    shown_ = cli::Clock::now();
-    fmt::print(stderr, "\r\033[K{}: {} of {}", progress.stage, progress.step, progress.steps);
-  }
-
- private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-  cli::Clock::time_point shown_ = cli::Clock::now();
-};
-
 at::Device checked_device(const std::string& name) {
   if (name == "cpu") return at::kCPU;
   const int count = at::getAccelerator() == at::kCUDA ? at::accelerator::deviceCount() : 0;
@@ -67,7 +46,7 @@ void check_usage(const Request& request) {
   if (!request.train && !request.load) {
     throw InputError("Give the rows to fit to with --train, or a saved fit with --load.");
   }
-  if (!request.predict && !request.save) {
+  if (!request.predict && !request.to.save) {
     throw InputError("Give the rows to answer for with --predict, or keep the fit with --save.");
   }
   if (request.train && !request.network && request.columns.predictions.empty()) {
@@ -78,9 +57,7 @@ void check_usage(const Request& request) {
        {request.network, request.train, request.validation, request.predict, request.load}) {
     if (path) inputs.push_back(*path);
   }
-  cli::check_paths(
-      inputs,
-      cli::paths_of({.json = request.json, .output = request.output, .save = request.save}));
+  cli::check_paths(inputs, cli::paths_of(request.to));
 }
 
 void store_columns(const Columns& columns, Archive& archive) {
@@ -135,23 +112,25 @@ class Job {
   }
 
   void write() const {
+    const cli::Destinations& to = request_.to;
     std::vector<cli::Output> outputs;
-    if (request_.save) {
+    if (to.save) {
       Archive archive = posterior_->archive();
       store_columns(columns_, archive);
-      outputs.push_back({*request_.save, cli::text_writer(posthoc::encode_archive(archive))});
+      outputs.push_back({*to.save, cli::text_writer(posthoc::encode_archive(archive))});
     }
-    if (request_.output) {
-      outputs.push_back({*request_.output, [&](const TextSink& sink) {
+    if (to.output) {
+      outputs.push_back({*to.output, [&](const TextSink& sink) {
                            write_csv(asked_->table(), result_columns(results_), asked_->decimal(),
                                      sink);
                          }});
     }
-    if (request_.json) {
+    if (to.report) outputs.push_back({*to.report, cli::text_writer(report_html(results_))});
+    if (to.json) {
       outputs.push_back({"-", [&](const TextSink& sink) {
                            write_json(results_, thread_count(request_.reading.threads), sink);
                          }});
-    } else if (request_.save != "-" && request_.output != "-") {
+    } else if (cli::shows_summary(to)) {
       outputs.push_back({"-", cli::text_writer(summary(results_))});
     }
     cli::print_warnings(results_.warnings);
@@ -257,8 +236,10 @@ class Job {
       read_asked();
     }
 
-    ProgressLine line;
-    recipe.progress = [&](const posthoc::Progress& progress) { line.show(progress); };
+    cli::ProgressLine line;
+    recipe.progress = [&](const posthoc::Progress& progress) {
+      line.show(fmt::format("{}: {} of {}", progress.stage, progress.step, progress.steps));
+    };
     const auto start = cli::Clock::now();
     const auto data =
         posthoc::batches_of(known.inputs, known.targets, request_.batch_size, request_.seed);
@@ -312,6 +293,7 @@ class Job {
   }
 
   void predict() {
+    results_.title = std::filesystem::path(input_name(*request_.predict)).filename();
     const auto start = cli::Clock::now();
     results_.is_regression ? regress() : classify();
     results_.seconds += cli::seconds_since(start);
@@ -339,7 +321,7 @@ class Job {
     results_.scores = regression_scores(to_matrix(y), results_.means, results_.sds);
     at::Tensor plain = plain_outputs(new_rows_.inputs);
     if (network_) plain = posthoc::observed({plain, sd}, diagonal, posterior_->task(), 0).mean;
-    results_.plain_scores = {{"rmse", y.sub(plain).square().mean().sqrt().item<double>()}};
+    results_.plain_scores.named = {{"rmse", y.sub(plain).square().mean().sqrt().item<double>()}};
   }
 
   void classify() {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "commands/destinations.h"
 #include "posterity/table.h"
 
 namespace posterity::wrap {
@@ -23,7 +24,7 @@ struct Columns {
 };
 
 struct Request {
-  std::optional<std::string> network, train, validation, predict, load, save, output;
+  std::optional<std::string> network, train, validation, predict, load;
   Columns columns;  ///< Each entry may be a list with commas.
   std::vector<std::string> ignore;
   ReadOptions reading;
@@ -34,12 +35,9 @@ struct Request {
   std::int64_t batch_size = 100;
   std::uint64_t seed = 0;
   std::string device = "cpu";
-  bool json = false;
+  cli::Destinations to;
 };
 
 void run(const Request& request);
-
-/// Parses the arguments, of which "wrap" is the first, runs, and returns the exit status.
-[[nodiscard]] int command(int count, char** arguments);
 
 }  // namespace posterity::wrap

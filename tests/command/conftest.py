@@ -1,7 +1,9 @@
 """Runs the built command as a user would."""
 
 import json
+import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,21 @@ class Command:
     def run(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.run([self.path, *arguments], cwd=self.folder, text=True, **options)
+
+    @contextmanager
+    def started(self, *arguments, **options):
+        """A running process, which does not inherit the signals that the tests' shell ignores."""
+
+        def heed_signals():
+            for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(ending, signal.SIG_DFL)
+
+        options = {"preexec_fn": heed_signals, **options}
+        with subprocess.Popen([self.path, *arguments], cwd=self.folder, **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def answer(self, *arguments, **options):
         done = self.run(*arguments, "--json", **options)

@@ -1,10 +1,6 @@
-"""Bad usage, failing outputs and interruptions leave a message and no partial file."""
+"""Bad usage leaves a message and no file."""
 
-import os
-import resource
 import shutil
-import signal
-import subprocess
 
 import pytest
 
@@ -17,6 +13,7 @@ import pytest
         (["--clusters", "500"], "500"),
         (["--seed", "-1"], "--seed"),
         (["--threads", "0"], "--threads"),
+        (["--threads", "2000000000"], "at most 1024"),
         (["--columns", "wingspan"], "wingspan"),
         (["--columns", "label"], "Adelie"),
         (["--model", "absent"], "absent"),
@@ -42,43 +39,6 @@ def test_no_subcommand_and_no_file_are_refused(posterity):
 def test_the_input_is_never_overwritten(posterity, faithful, tmp_path):
     shutil.copy(faithful, tmp_path / "in.csv")
     assert "in.csv" in posterity.refusal("cluster", "in.csv", "--report", "in.csv")
-
-
-def test_when_one_output_fails_none_is_written(posterity, faithful, tmp_path):
-    def fit_the_table_but_not_the_page():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
-
-    (tmp_path / "out.csv").write_text("old")
-    flags = ["--output", "out.csv", "--report", "out.html"]
-    done = posterity.run("cluster", faithful, *flags, preexec_fn=fit_the_table_but_not_the_page)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "out.html" in done.stderr
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]
-
-
-def test_a_closed_pipe_is_quiet_and_the_files_are_written(posterity, faithful, tmp_path):
-    reader, writer = os.pipe()
-    os.close(reader)
-    done = posterity.run("cluster", faithful, "--json", "--output", "out.csv", stdout=writer)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert (tmp_path / "out.csv").exists()
-
-
-def test_ctrl_c_while_writing_leaves_nothing(posterity, faithful, tmp_path):
-    header, rows = faithful.read_text().split("\n", 1)
-    (tmp_path / "in.csv").write_text(f"{header}\n{rows * 100}")
-    # The JSON overfills the pipe, so the command waits there with out.csv not yet renamed.
-    with subprocess.Popen(
-        [posterity.path, "cluster", "in.csv", "--json", "--output", "out.csv"],
-        cwd=tmp_path,
-        stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        process.stdout.read(1)
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == -signal.SIGINT
-    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 
 
 def test_train_is_handed_to_the_sibling_executable(posterity, tmp_path):

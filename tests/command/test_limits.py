@@ -100,6 +100,15 @@ def test_very_many_levels_are_no_category(posterity, tmp_path):
     assert "at most 1,000 classes" in posterity.refusal(*classes, "--threads", "2", **within(500))
 
 
+def test_new_rows_by_classes_are_limited(posterity, tmp_path):
+    (tmp_path / "known.csv").write_text(
+        "x,y\n" + "".join(f"{i}.5,k{i // 2}\n" for i in range(2000))
+    )
+    new = "x\n" + "1\n" * 1_000_001
+    message = posterity.refusal("predict", "known.csv", "-", "-t", "y", input=new, **within(300))
+    assert "1,000,001 rows by 1,000 classes" in message
+
+
 def test_threads_that_cannot_start_leave_the_work_to_the_others(posterity, faithful, tmp_path):
     header, rows = faithful.read_text().split("\n", 1)
     (tmp_path / "long.csv").write_text(f"{header}\n{rows * 200}")

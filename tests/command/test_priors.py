@@ -105,3 +105,13 @@ def test_a_clustering_model_is_scored_on_its_counts(posterity):
 )
 def test_bad_usage_is_refused(posterity, command, cause):
     assert cause in posterity.refusal(*command.split())
+
+
+@pytest.mark.parametrize("model", ["gp", "gaussian"])
+def test_the_evaluations_table_has_the_figures_of_its_json(posterity, tmp_path, model):
+    answer = posterity.answer("evaluate", model, "--sets", "2", "--rows", "20,30", "-o", "e.csv")
+    table = pd.read_csv(tmp_path / "e.csv")
+    assert table["rows"].tolist() == [20, 30]
+    assert len(table.columns) > 6
+    for name in table:
+        assert_allclose(table[name], answer[name])

@@ -1,6 +1,7 @@
 """`posterity wrap`, against the Python classes and the live network."""
 
 import csv
+import html
 import json
 
 import numpy as np
@@ -245,3 +246,19 @@ def test_a_mistake_is_named_and_nothing_is_written(posterity, files, flags, mess
     assert message in posterity.refusal(
         "wrap", files, *flags, "--predict", "new.csv", "-o", "o.csv"
     )
+
+
+@pytest.mark.parametrize(
+    ("fit", "rows", "plots"), [(REGRESSION, "new.csv", 1), (CLASSES, "kinds.csv", 2)]
+)
+def test_the_page_shows_uncertainty_and_with_targets_calibration(
+    posterity, files, fit, rows, plots
+):
+    (posterity.folder / rows).rename(posterity.folder / "<b>.csv")
+    fit = ["<b>.csv" if flag == rows else flag for flag in fit]
+    answer = posterity.answer("wrap", files, *fit, "--predict", "<b>.csv", "--report", "page.html")
+    page = (posterity.folder / "page.html").read_text()
+    assert page.count("<svg") == plots
+    assert "<b>.csv" in html.unescape(page)
+    assert "<b>.csv" not in page
+    assert all(f"{score:.4g}" in page for score in answer.get("scores", {}).values())

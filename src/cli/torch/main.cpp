@@ -1,78 +1,57 @@
 // posterity-torch: the subcommands that need libtorch. `posterity` starts it with its own
 // arguments.
-#include <fmt/format.h>
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
-#include <chrono>
 
-#include "posterity/train.h"
-#include "wrap/wrap.h"
+#include "cli/flags.h"
+#include "cli/torch/train.h"
+#include "cli/torch/wrap_flags.h"
 
+namespace posterity::cli {
 namespace {
 
-/// A line for each checkpoint, and on a terminal a line that counts the steps between them.
-auto progress_printer() {
-  using Clock = std::chrono::steady_clock;
-  return [start = Clock::now(),
-          terminal = isatty(STDERR_FILENO) != 0](const posterity::TrainProgress& p) {
-    if (p.validation.empty() && (!terminal || p.step % 10 != 0)) return;
-    const std::chrono::duration<double> elapsed = Clock::now() - start;
-    const std::string line = fmt::format("step {} of {}, {:.0f} s, loss {:.3f}", p.step, p.steps,
-                                         elapsed.count(), p.loss);
-    if (terminal) fmt::print(stderr, "\r\033[K{}", p.validation.empty() ? line : "");
-    if (p.validation.empty()) return;
-    fmt::print("{}; {}\n", line, p.validation);
-    std::fflush(stdout);
-  };
+void add_train(CLI::App& app, TrainRequest& request) {
+  CLI::App& command = *app.add_subcommand("train", train_help);
+  TrainOptions& options = request.options;
+  command.add_option("RECIPE", request.recipe, "A TOML file, such as models/gaussian.toml")
+      ->required()
+      ->type_name("");
+  add_path(command, "-o,--output", options.output,
+           "The model file; by default the recipe's name, with .safetensors")
+      ->type_name("PATH");
+  add_json_flag(command, request.json);
+  add_path(command, "--checkpoint", options.checkpoint,
+           "Where to keep it; by default the output's name, with .checkpoint")
+      ->type_name("PATH");
+  command.add_flag("--resume", options.resume, "Continue from the checkpoint");
+  add_path(command, "--from", options.start_from,
+           "A model whose stages begin the recipe; only the others are run")
+      ->type_name("NAME|PATH");
+  add_path(command, "--snapshots", options.snapshots,
+           "A folder for the model as it stands after each stage")
+      ->type_name("PATH");
+  add_device_flag(command, options.device);
+  const std::map<std::string, Precision> precisions{{"float32", Precision::float32},
+                                                    {"bfloat16", Precision::bfloat16}};
+  add_choice(command, "--precision", options.precision, precisions,
+             "Of large products; bfloat16 by default where the hardware has it");
+  add_whole_number(command, "--seed", options.seed, std::uint64_t{0}, "In place of the recipe's");
+  add_threads_flag(command, options.threads);
+  command.final_callback([&request] { run_train(request); });
+}
+
+int run(int count, char** arguments) {
+  CLI::App app(program_help, "posterity");
+  app.require_subcommand(1);
+  TrainRequest train_request;
+  wrap::Request wrap_request;
+  add_train(app, train_request);
+  add_wrap(app, wrap_request);
+  return parse_and_run(app, count, arguments);
 }
 
 }  // namespace
+}  // namespace posterity::cli
 
-int main(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "wrap") {
-    return posterity::wrap::command(argc - 1, argv + 1);
-  }
-  CLI::App app("Bayesian answers in milliseconds", "posterity");
-  app.require_subcommand(1);
-  std::string recipe;
-  posterity::TrainOptions options{.progress = progress_printer()};
-  CLI::App* train = app.add_subcommand("train", "Train a model from a recipe");
-  train->add_option("RECIPE", recipe, "A TOML file, such as models/gaussian.toml")->required();
-  train->add_option_function<std::string>(
-      "--output", [&](const std::string& path) { options.output = path; },
-      "The model file to write [the recipe's name, with .safetensors]");
-  train->add_option_function<std::string>(
-      "--checkpoint", [&](const std::string& path) { options.checkpoint = path; },
-      "Where to keep the checkpoint [the output's name, with .checkpoint]");
-  train->add_flag("--resume", options.resume, "Continue from the checkpoint");
-  train->add_option("--from", options.start_from,
-                    "A model whose stages begin the recipe; only the others are run");
-  train->add_option_function<std::string>(
-      "--snapshots", [&](const std::string& path) { options.snapshots = path; },
-      "A folder for the model as it stands after each stage");
-  train->add_option("--device", options.device, "cpu, cuda or cuda:N [cpu]");
-  train
-      ->add_option_function<std::string>(
-          "--precision",
-          [&](const std::string& name) {
-            options.precision =
-                name == "float32" ? posterity::Precision::float32 : posterity::Precision::bfloat16;
-          },
-          "The format of large products [bfloat16 where the hardware has it]")
-      ->check(CLI::IsMember({"float32", "bfloat16"}));
-  train->add_option("--threads", options.threads, "How many threads to use [all cores]");
-  try {
-    app.parse(argc, argv);
-    fmt::print("Wrote {}\n", posterity::train(recipe, options).string());
-    return 0;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const posterity::InputError& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return 2;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return 1;
-  }
+int main(int count, char** arguments) {
+  return posterity::cli::run_process([&] { return posterity::cli::run(count, arguments); });
 }

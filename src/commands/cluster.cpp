@@ -1,12 +1,11 @@
 // `posterity cluster` and `posterity assign`, as sequences of library calls.
-#include "commands/commands.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/files.h"
 #include "base/parallel.h"
+#include "commands/commands.h"
 #include "commands/steps.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"

@@ -1,14 +1,11 @@
-// The arguments and exit statuses of `posterity wrap`.
-#include <csignal>
-#include <cstdio>
+// The arguments of `wrap`. They are inline so that CLI11, which is slow to compile, is compiled
+// once.
+#pragma once
 
 #include "cli/flags.h"
 #include "wrap/wrap.h"
 
-namespace posterity::wrap {
-namespace {
-
-using cli::add_path, cli::add_repeatable;
+namespace posterity::cli {
 
 struct Setting {
   const char* name;
@@ -16,7 +13,7 @@ struct Setting {
   const char* help;
 };
 
-constexpr Setting settings[]{
+inline constexpr Setting method_settings[]{
     {"weights", "last_layer|all", "laplace: which are uncertain; last_layer by default"},
     {"structure", "kron|full|diag|lowrank|gp", "laplace: of the curvature; kron by default"},
     {"prior-precision", "X", "laplace, ella, valla, mfvi: of the weights"},
@@ -33,8 +30,8 @@ constexpr Setting settings[]{
     {"rate", "X", "valla, fmgp, mfvi, sngp: the learning rate"},
 };
 
-void add_data_flags(CLI::App& app, Request& request) {
-  Columns& columns = request.columns;
+inline void add_data_flags(CLI::App& app, wrap::Request& request) {
+  wrap::Columns& columns = request.columns;
   for (CLI::Option* option : {
            add_path(app, "--train", request.train, "The rows to fit to")->type_name("FILE"),
            add_path(app, "--predict", request.predict, "The rows to answer for")->type_name("FILE"),
@@ -60,7 +57,7 @@ void add_data_flags(CLI::App& app, Request& request) {
   }
 }
 
-void add_fitting_flags(CLI::App& app, Request& request) {
+inline void add_fitting_flags(CLI::App& app, wrap::Request& request) {
   std::vector<CLI::Option*> options{
       add_path(app, "--method", request.method, "laplace by default")
           ->type_name("laplace|ella|valla|fmgp|mfvi|sngp"),
@@ -78,12 +75,11 @@ void add_fitting_flags(CLI::App& app, Request& request) {
           ->allow_extra_args(false)
           ->type_name("X,Y")
           ->excludes("--predictions"),
-      cli::add_whole_number(app, "--batch-size", request.batch_size, std::int64_t{1},
-                            "100 by default"),
+      add_whole_number(app, "--batch-size", request.batch_size, std::int64_t{1}, "100 by default"),
       app.add_flag_callback(
           "--fixed-means", [&] { request.settings["fixed-means"]; },
           "mfvi: keep the trained weights as the means")};
-  for (const Setting& setting : settings) {
+  for (const Setting& setting : method_settings) {
     const auto store = [&](const std::string& text) { request.settings[setting.name] = text; };
     options.push_back(
         app.add_option_function<std::string>(std::string("--") + setting.name, store, setting.help)
@@ -92,53 +88,26 @@ void add_fitting_flags(CLI::App& app, Request& request) {
   for (CLI::Option* option : options) option->group("Fitting")->excludes("--load");
 }
 
-void add_result_flags(CLI::App& app, Request& request) {
-  for (CLI::Option* option : {
-           add_path(app, "--link", request.link, "From logits to probabilities")
-               ->type_name("probit|mc|bridge|bridge_norm")
-               ->needs("--predict"),
-           app.add_flag("--json", request.json, "Print JSON in place of the summary"),
-           add_path(app, "-o,--output", request.output, "Write every row with its prediction")
-               ->type_name("OUT.csv")
-               ->needs("--predict"),
-           add_path(app, "--save", request.save, "Keep the fit for --load")
-               ->type_name("FIT")
-               ->needs("--train"),
-       }) {
-    option->group("Results");
-  }
-}
-
-int fail(int status, const char* message) {
-  std::fprintf(stderr, "posterity: %s\n", message);
-  return status;
-}
-
-}  // namespace
-
-int command(int count, char** arguments) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  CLI::App app("Give a trained network's predictions their uncertainty.", "posterity wrap");
-  Request request;
+inline void add_wrap(CLI::App& parent, wrap::Request& request) {
+  CLI::App& app = *parent.add_subcommand("wrap", wrap_help);
   add_path(app, "NETWORK", request.network, "A .pt2 file from torch.export.save")->type_name("");
-  cli::add_run_flags(app, request.seed, request.reading.threads);
-  app.add_option("--device", request.device, "cpu by default")->type_name("cpu|cuda|cuda:N");
+  add_run_flags(app, request.seed, request.reading.threads);
+  add_device_flag(app, request.device);
   add_data_flags(app, request);
   add_fitting_flags(app, request);
-  add_result_flags(app, request);
-  cli::add_reading_flags(app, request.reading);
-  try {
-    app.parse(count, arguments);
-    run(request);
-    return 0;
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const InputError& error) {
-    return fail(2, error.what());
-  } catch (const std::exception& error) {
-    return fail(1, error.what());
-  }
+  add_path(app, "--link", request.link, "From logits to probabilities")
+      ->type_name("probit|mc|bridge|bridge_norm")
+      ->group("Results");
+  add_result_flags(app, request.to, "Write every row with its prediction",
+                   "Write a page with the uncertainties and their calibration");
+  for (const char* flag : {"--link", "--output", "--report"})
+    app.get_option(flag)->needs("--predict");
+  add_path(app, "--save", request.to.save, "Keep the fit for --load")
+      ->type_name("FIT")
+      ->needs("--train")
+      ->group("Results");
+  add_reading_flags(app, request.reading);
+  app.final_callback([&request] { wrap::run(request); });
 }
 
-}  // namespace posterity::wrap
+}  // namespace posterity::cli

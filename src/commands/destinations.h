@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace posterity::cli {
+
+/// Where results go. "-" is standard output, which otherwise gets the summary or the JSON.
+struct Destinations {
+  bool json = false;
+  bool impute = false;
+  std::optional<std::string> output;
+  std::optional<std::string> report;
+  std::optional<std::string> save;
+};
+
+/// Every output that is asked for, with "-" for --json.
+[[nodiscard]] std::vector<std::string> paths_of(const Destinations& to);
+/// Whether standard output is free for the summary.
+[[nodiscard]] bool shows_summary(const Destinations& to);
+
+}  // namespace posterity::cli
