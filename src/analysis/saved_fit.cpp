@@ -1,13 +1,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "analysis/checks.h"
+#include "analysis/column_json.h"
+#include "base/stored.h"
+#include "cluster/mixture_json.h"
 #include "posterity/analysis.h"
 
 namespace posterity {
+
+static void from_json(const nlohmann::json& stored, ImputationModel::Range& range) {
+  range = static_cast<ImputationModel::Range>(whole_number(stored, 0, 2));
+}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClusterSummary, centre, scale, widening, mean, root, mean_weight,
                                    covariance_weight)
@@ -18,31 +24,26 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view format_name = "posterity-fit";
-constexpr int format_version = 1;
+constexpr int format_version = 2;  // Version 1 has no checksum.
 
-// Writing JSON out again recurses, so depth is limited on the way in.
-bool refuse_deep_nesting(int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
-  if (depth > 16) throw InputError("it is nested too deeply.");
-  return true;
+void check_seal(json& file) {
+  if (!file.contains("format") || file["format"] != std::string(format_name)) {
+    throw InputError("it has another format");
+  }
+  const std::int64_t version = whole_number(file.at("version"));
+  check_format_version(version, format_version);
+  if (version == 1 && !file.contains("checksum")) return;
+  const auto stored = file.at("checksum").get<std::string>();
+  file.erase("checksum");
+  if (stored != json_checksum(file)) {
+    throw InputError("its checksum does not match; the file was altered or damaged");
+  }
 }
 
 SavedFit read_fields(const json& file) {
-  if (file.at("format").get<std::string>() != format_name) {
-    throw InputError("it has another format.");
-  }
-  if (const int version = file.at("version"); version < 1 || version > format_version) {
-    throw InputError(fmt::format("it has version {}, and this Posterity reads up to version {}.",
-                                 version, format_version));
-  }
-  SavedFit saved{.fit = ClusterFit::from_json(file.at("fit").dump())};
+  SavedFit saved{.fit = read_cluster_fit(file.at("fit"))};
   for (const json& column : file.at("columns")) {
-    NumberColumn& read = saved.columns.emplace_back();
-    column.at("name").get_to(read.name);
-    column.at("unit").get_to(read.unit);
-    column.at("missing_codes").get_to(read.missing_codes);
-    if (!column.at("low").is_null()) column.at("low").get_to(read.low);
-    if (!column.at("high").is_null()) column.at("high").get_to(read.high);
-    read.decimal = column.at("decimal_comma").get<bool>() ? ',' : '.';
+    saved.columns.push_back(read_column_format(column.at("name"), column));
   }
   file.at("missing").get_to(saved.missing);
   file.at("keep_codes").get_to(saved.keep_codes);
@@ -50,18 +51,18 @@ SavedFit read_fields(const json& file) {
   file.at("imputation").get_to(saved.imputation);
   file.at("fill").get_to(saved.fill);
   if (std::ssize(saved.columns) != saved.fit.num_columns()) {
-    throw InputError(fmt::format("it names {} columns, but its clusters have {}.",
+    throw InputError(fmt::format("it names {} columns, but its clusters have {}",
                                  saved.columns.size(), saved.fit.num_columns()));
   }
   if (!std::ranges::all_of(saved.count_posterior, [](double p) { return p >= 0 && p < 1.001; })) {
-    throw InputError("its count_posterior does not hold probabilities.");
+    throw InputError("its count_posterior does not hold probabilities");
   }
   if (!saved.fill.empty() && saved.fill.size() != saved.columns.size()) {
-    throw InputError("its fill does not have one value for each column.");
+    throw InputError("its fill does not have one value for each column");
   }
   if (!saved.imputation.clusters.empty() &&
       !is_usable(saved.imputation, saved.fit.num_columns(), saved.fit.num_clusters())) {
-    throw InputError("its imputation does not match its clusters.");
+    throw InputError("its imputation does not match its clusters");
   }
   return saved;
 }
@@ -106,32 +107,26 @@ std::string SavedFit::to_json() const {
             {"keep_codes", keep_codes}, {"count_posterior", count_posterior},
             {"imputation", imputation}, {"fill", fill}};
   for (const NumberColumn& column : columns) {
-    file["columns"].push_back({{"name", column.name},
-                               {"unit", column.unit},
-                               {"missing_codes", column.missing_codes},
-                               {"low", column.low},
-                               {"high", column.high},
-                               {"decimal_comma", column.decimal == ','}});
+    file["columns"].emplace_back(column_format_json(column))["name"] = column.name;
   }
-  file["fit"] = json::parse(fit.to_json());
-  return file.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+  file["fit"] = parse_json(fit.to_json(), "The fit");
+  // The checksum is of what a reader will find, where NaN is null and text is valid UTF-8.
+  file = parse_json(file.dump(-1, ' ', false, json::error_handler_t::replace), "The fit");
+  file["checksum"] = json_checksum(file);
+  return file.dump() + '\n';
 }
 
 SavedFit SavedFit::from_json(std::string_view text, std::string_view source) {
-  const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format(
-        "{} cannot be read as a fit: {}\n`posterity cluster FILE --save FIT` writes one.", source,
-        cause));
-  };
   try {
-    return read_fields(json::parse(text, refuse_deep_nesting));
-  } catch (const json::parse_error& error) {
-    throw refusal(fmt::format("it is not JSON from byte {} on.", error.byte));
-  } catch (const json::exception& error) {
-    const std::string_view cause = error.what();  // It starts with a tag in brackets.
-    throw refusal(fmt::format("{}.", cause.substr(cause.find("] ") + 2)));
+    json file = parse_json(text, "it");
+    return reading_json("it", [&] {
+      check_seal(file);
+      return read_fields(file);
+    });
   } catch (const InputError& error) {
-    throw refusal(error.what());
+    throw InputError(fmt::format(
+        "{} cannot be read as a fit: {}.\n`posterity cluster FILE --save FIT` writes one.", source,
+        error.what()));
   }
 }
 

@@ -4,16 +4,20 @@
 
 #include <bit>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
+#include "base/files.h"
+#include "base/json.h"
 #include "base/tensor_bytes.h"
-#include "posterity/errors.h"
+#include "base/text.h"
 #include "posterity/random.h"
 
 namespace posterity {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+constexpr std::size_t max_header_bytes = 16 * mebibyte;
+constexpr std::size_t max_dimensions = 16;
 
 std::string checksum(const TensorBytesFile& file) {
   std::uint64_t sum = 0;
@@ -38,25 +42,29 @@ std::string checksum(const TensorBytesFile& file) {
 /// memory.
 TensorBytes decode_tensor(const std::string& name, const nlohmann::json& entry,
                           std::string_view data, std::uint64_t& unclaimed) {
+  const auto refuse = [&](std::string_view fault) {
+    throw InputError(fmt::format("tensor {} {}", in_quotes(name), fault));
+  };
   const auto type = entry.at("dtype").get<std::string>();
-  if (type != "F32" && type != "F64" && type != "I64") {
-    throw InputError(fmt::format("tensor \"{}\" is not of type F32, F64 or I64", name));
-  }
-  const auto begin = entry.at("data_offsets").at(0).get<std::uint64_t>();
-  const auto end = entry.at("data_offsets").at(1).get<std::uint64_t>();
+  if (type != "F32" && type != "F64" && type != "I64") refuse("is not of type F32, F64 or I64");
+  const std::uint64_t begin = whole_number(entry.at("data_offsets").at(0), 0);
+  const std::uint64_t end = whole_number(entry.at("data_offsets").at(1), 0);
   if (begin > end || end > data.size() || end - begin > unclaimed) {
-    throw InputError(
-        fmt::format("tensor \"{}\" lies at bytes {} to {} of {}; the file is cut short", name,
-                    begin, end, data.size()));
+    refuse(fmt::format("lies at bytes {} to {} of {}; the file is cut short", begin, end,
+                       data.size()));
   }
   unclaimed -= end - begin;
-  TensorBytes tensor{type, entry.at("shape").get<std::vector<std::int64_t>>(),
-                     data.substr(begin, end - begin)};
+  TensorBytes tensor{type, {}, data.substr(begin, end - begin)};
   double needed = type == "F32" ? 4 : 8;
-  for (const std::int64_t extent : tensor.shape) needed *= static_cast<double>(extent);
+  double span = 1;  // Even an empty tensor's strides must not overflow.
+  for (const nlohmann::json& extent : entry.at("shape").get_ref<const nlohmann::json::array_t&>()) {
+    const auto size = static_cast<double>(tensor.shape.emplace_back(whole_number(extent, 0)));
+    needed *= size;
+    span *= std::max(size, 1.0);
+  }
+  if (tensor.shape.size() > max_dimensions || span > 1e12) refuse("has an impossible shape");
   if (needed != static_cast<double>(end - begin)) {
-    throw InputError(fmt::format("tensor \"{}\" has {} bytes, but its shape needs {}", name,
-                                 end - begin, needed));
+    refuse(fmt::format("has {} bytes, but its shape needs {}", end - begin, needed));
   }
   return tensor;
 }
@@ -79,7 +87,8 @@ std::string encode_tensor_bytes(const TensorBytesFile& file) {
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text + data;
 }
 
-TensorBytesFile decode_tensor_bytes(std::string_view bytes, Checksum sum) {
+TensorBytesFile decode_tensor_bytes(std::string_view bytes, Checksum sum,
+                                    const MetadataCheck& check) {
   std::uint64_t length = 0;
   if (bytes.size() <= sizeof length || bytes[sizeof length] != '{') {
     throw InputError("it is not a safetensors file");
@@ -90,19 +99,23 @@ TensorBytesFile decode_tensor_bytes(std::string_view bytes, Checksum sum) {
     throw InputError(fmt::format("its header needs {} bytes, and {} follow; the file is cut short",
                                  length, bytes.size()));
   }
+  if (length > max_header_bytes) {
+    throw InputError(fmt::format("its header is larger than {} MiB", max_header_bytes / mebibyte));
+  }
   TensorBytesFile file;
   std::uint64_t unclaimed = bytes.size() - length;
-  try {
-    const auto header = nlohmann::json::parse(bytes.substr(0, length));
+  reading_json("its header", [&] {
+    const nlohmann::json header = parse_json(bytes.substr(0, length), "its header");
+    if (header.contains("__metadata__")) header["__metadata__"].get_to(file.metadata);
+    if (check) check(file.metadata);
     for (const auto& [name, entry] : header.items()) {
-      if (name == "__metadata__") {
-        entry.get_to(file.metadata);
-      } else {
-        file.tensors[name] = decode_tensor(name, entry, bytes.substr(length), unclaimed);
-      }
+      if (name == "__metadata__") continue;
+      file.tensors[name] = decode_tensor(name, entry, bytes.substr(length), unclaimed);
     }
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError(fmt::format("its header is malformed ({})", error.what()));
+  });
+  if (unclaimed > 0) {
+    throw InputError(fmt::format("it has {} that no tensor claims; the file was altered or damaged",
+                                 counted(static_cast<Index>(unclaimed), "byte")));
   }
   if (sum == Checksum::ignored) return file;
   const auto stored = file.metadata.extract("checksum");
@@ -123,11 +136,14 @@ std::string encode_safetensors(const TensorFile& file) {
 }
 
 TensorFile decode_safetensors(std::string_view bytes) {
-  TensorBytesFile raw = decode_tensor_bytes(bytes);
+  return single_precision(decode_tensor_bytes(bytes));
+}
+
+TensorFile single_precision(TensorBytesFile raw) {
   TensorFile file{.metadata = std::move(raw.metadata)};
   for (const auto& [name, stored] : raw.tensors) {
     if (stored.type != "F32") {
-      throw InputError(fmt::format("tensor \"{}\" is not of type F32", name));
+      throw InputError(fmt::format("tensor {} is not of type F32", in_quotes(name)));
     }
     Tensor& tensor = file.tensors[name];
     tensor = {stored.shape, std::vector<float>(stored.bytes.size() / sizeof(float))};

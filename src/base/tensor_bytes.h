@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/safetensors.h"
 
 namespace posterity {
 
@@ -26,9 +29,16 @@ struct TensorBytesFile {
 /// Only Posterity's own files have one.
 enum class Checksum { required, ignored };
 
+/// It sees the metadata before anything else is judged, and throws to refuse a later format.
+using MetadataCheck = std::function<void(const std::map<std::string, std::string>&)>;
+
 /// The tensors point into `bytes`. Checks every offset and the checksum. Throws InputError with the
 /// cause; the caller adds the file's name.
 [[nodiscard]] TensorBytesFile decode_tensor_bytes(std::string_view bytes,
-                                                  Checksum sum = Checksum::required);
+                                                  Checksum sum = Checksum::required,
+                                                  const MetadataCheck& check = {});
+
+/// A copy. Throws InputError for a tensor of another type than F32.
+[[nodiscard]] TensorFile single_precision(TensorBytesFile raw);
 
 }  // namespace posterity

@@ -1,11 +1,13 @@
+#include "cluster/mixture_json.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <numeric>
 
+#include "base/json.h"
 #include "base/packed.h"
+#include "base/stored.h"
 #include "cluster/mixture.h"
 
 namespace posterity {
@@ -14,9 +16,13 @@ namespace {
 using nlohmann::json;
 
 constexpr int format_version = 1;
+// Labelling takes memory for each row in proportion to these, and to the square of the dimensions.
+constexpr int max_columns = 10'000;
+constexpr int max_dims = 200;
+constexpr int max_components = 1000;
 
 void require(bool holds, std::string_view what) {
-  if (!holds) throw InputError(fmt::format("Not a usable fit: {}.", what));
+  if (!holds) throw InputError(std::string(what));
 }
 
 json rows_of(MatrixView matrix) {
@@ -55,12 +61,15 @@ double read_positive(const json& parent, const char* key) {
 Space read_space(const json& stored, int columns) {
   Space space;
   for (const json& column : stored.at("columns")) {
-    const ColumnMap map{column.at("source").get<int>(),      column.at("centre").get<double>(),
-                        column.at("scale").get<double>(),    read_positive(column, "weight"),
-                        column.at("softness").get<double>(), column.at("origin").get<double>()};
+    const auto source = static_cast<int>(whole_number(column.at("source"), 0, columns - 1));
+    const ColumnMap map{source,
+                        column.at("centre").get<double>(),
+                        column.at("scale").get<double>(),
+                        read_positive(column, "weight"),
+                        column.at("softness").get<double>(),
+                        column.at("origin").get<double>()};
     const bool soft_enough = map.softness == 0 || (map.softness > 1e-6 && map.softness < 1e9);
-    require(map.source >= 0 && map.source < columns && map.scale != 0 && soft_enough &&
-                std::abs(map.origin) < 1e9,
+    require(map.scale != 0 && soft_enough && std::abs(map.origin) < 1e9,
             "a column is out of range");
     space.columns.push_back(map);
   }
@@ -76,18 +85,17 @@ Space read_space(const json& stored, int columns) {
 }
 
 FittedMixture read_mixture(const json& stored) {
-  const int version = stored.at("format_version").get<int>();
-  require(version >= 1, "its format version is not positive");
-  require(
-      version <= format_version,
-      fmt::format("its format version is {}, and this Posterity reads up to {}; upgrade Posterity",
-                  version, format_version));
-  FittedMixture mixture{.columns = stored.at("columns").get<int>()};
+  check_format_version(whole_number(stored.at("format_version")), format_version);
+  FittedMixture mixture;
+  mixture.columns = static_cast<int>(whole_number(stored.at("columns"), 1, max_columns));
   mixture.space = read_space(stored.at("space"), mixture.columns);
   mixture.sharpness = read_positive(stored, "sharpness");
   require(mixture.sharpness > 0.1 && mixture.sharpness < 10, "\"sharpness\" is out of range");
   const int dims = mixture.space.dims();
-  require(dims < 30'000, "it has too many dimensions");
+  require(dims <= max_dims, fmt::format("it has more than {} dimensions", max_dims));
+  const json& membership = stored.at("membership");
+  require(std::max(membership.size(), membership.at(0).size()) <= max_components,
+          fmt::format("it has more than {} components or clusters", max_components));
   for (const json& entry : stored.at("components")) {
     mixture.components.push_back({read_positive(entry, "weight"), read_positive(entry, "dof"),
                                   read_vector(entry.at("mean"), dims, "mean"),
@@ -101,7 +109,6 @@ FittedMixture read_mixture(const json& stored) {
       }
     }
   }
-  const json& membership = stored.at("membership");
   mixture.membership = read_matrix(membership, std::ssize(membership.at(0)), "membership");
   require(mixture.membership.rows() == std::ssize(mixture.components),
           "\"membership\" needs a row for each component");
@@ -114,12 +121,16 @@ FittedMixture read_mixture(const json& stored) {
 
 }  // namespace
 
+ClusterFit read_cluster_fit(const json& stored) {
+  return ClusterFit(std::make_shared<const FittedMixture>(
+      reading_json("it", [&] { return read_mixture(stored); })));
+}
+
 std::string ClusterFit::to_json() const {
-  require(body_ != nullptr, "it is empty");
+  require(body_ != nullptr, "This fit is empty. Take one from the result of cluster().");
   const Space& space = body_->space;
   json stored{{"format_version", format_version},
               {"columns", body_->columns},
-
               {"sharpness", body_->sharpness},
               {"membership", rows_of(body_->membership)}};
   for (const ColumnMap& map : space.columns) {
@@ -144,8 +155,8 @@ std::string ClusterFit::to_json() const {
 
 ClusterFit ClusterFit::from_json(std::string_view text) {
   try {
-    return ClusterFit(std::make_shared<const FittedMixture>(read_mixture(json::parse(text))));
-  } catch (const json::exception& error) {
+    return read_cluster_fit(parse_json(text, "it"));
+  } catch (const InputError& error) {
     throw InputError(fmt::format("Not a usable fit: {}.", error.what()));
   }
 }

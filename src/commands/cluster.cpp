@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "base/files.h"
 #include "base/parallel.h"
+#include "base/stored.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
 #include "posterity/analysis.h"
@@ -124,7 +124,8 @@ void run_cluster(ClusterRequest request) {
 
 void run_assign(AssignRequest request) {
   check_destinations({request.fit, request.file}, request.to);
-  const SavedFit saved = SavedFit::from_json(read_file(request.fit), request.fit);
+  const SavedFit saved =
+      SavedFit::from_json(read_file(request.fit, max_fit_bytes), input_name(request.fit));
   ReadOptions& reading = request.reading;
   reading.missing.insert(reading.missing.end(), saved.missing.begin(), saved.missing.end());
   reading.keep_codes = reading.keep_codes || saved.keep_codes;

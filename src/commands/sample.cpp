@@ -1,7 +1,7 @@
 // `posterity sample`.
 #include <fmt/format.h>
 
-#include "base/files.h"
+#include "base/stored.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
 #include "nn/recipe.h"
@@ -15,9 +15,9 @@ void run_sample(SampleRequest request) {
   check_paths({request.source}, paths_of(to));
   request.options.sets = request.sets.value_or(to.report ? 12 : 1);
   const bool is_recipe = request.source.ends_with(".toml");
-  const Metadata model = is_recipe
-                             ? parse_recipe(read_file(request.source), request.source).metadata
-                             : metadata_of(request.source);
+  const Metadata model =
+      is_recipe ? parse_recipe(read_file(request.source, max_recipe_bytes), request.source).metadata
+                : metadata_of(request.source);
   Draws draws;
   try {
     draws =

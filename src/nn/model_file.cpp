@@ -4,24 +4,22 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
+#include <climits>
 #include <filesystem>
 
-#include "base/files.h"
-#include "posterity/errors.h"
+#include "base/stored.h"
+#include "base/tensor_bytes.h"
+#include "base/text.h"
+#include "nn/model_bytes.h"
 
 namespace posterity {
-namespace {
 
-template <class T>
-std::optional<T> parse(const std::string& digits) {
-  T value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
-  return value;
+TensorFile decode_model(std::string_view bytes) {
+  const auto check_version = [](const Metadata& metadata) {
+    check_format_version(whole_entry(metadata, "format_version", 1, INT_MAX), model_format_version);
+  };
+  return single_precision(decode_tensor_bytes(bytes, Checksum::required, check_version));
 }
-
-}  // namespace
 
 std::string text_entry(const Metadata& metadata, const std::string& key) {
   const auto found = metadata.find(key);
@@ -33,29 +31,30 @@ std::string choice_entry(const Metadata& metadata, const std::string& key,
                          const std::vector<std::string_view>& choices) {
   std::string value = text_entry(metadata, key);
   if (std::ranges::find(choices, value) == choices.end()) {
-    throw InputError(fmt::format("the {} must be \"{}\", found \"{}\"", key,
-                                 fmt::join(choices, "\" or \""), value));
+    throw InputError(fmt::format("the {} must be \"{}\", found {}", key,
+                                 fmt::join(choices, "\" or \""), in_quotes(value)));
   }
   return value;
 }
 
 int whole_entry(const Metadata& metadata, const std::string& key, int least, int most, int step) {
   const std::string digits = text_entry(metadata, key);
-  const std::optional<int> value = parse<int>(digits);
+  const std::optional<int> value = number_in<int>(digits);
   if (!value || *value < least || *value > most || *value % step != 0) {
-    throw InputError(fmt::format(
-        "\"{}\" must be {} from {} to {}, found \"{}\"", key,
-        step == 1 ? "a whole number" : fmt::format("a multiple of {}", step), least, most, digits));
+    throw InputError(
+        fmt::format("\"{}\" must be {} from {} to {}, found {}", key,
+                    step == 1 ? "a whole number" : fmt::format("a multiple of {}", step), least,
+                    most, in_quotes(digits)));
   }
   return *value;
 }
 
 double real_entry(const Metadata& metadata, const std::string& key, double least, double most) {
   const std::string digits = text_entry(metadata, key);
-  const std::optional<double> value = parse<double>(digits);
+  const std::optional<double> value = number_in<double>(digits);
   if (!value || !(*value >= least && *value <= most)) {
-    throw InputError(fmt::format("\"{}\" must be a number from {} to {}, found \"{}\"", key, least,
-                                 most, digits));
+    throw InputError(fmt::format("\"{}\" must be a number from {} to {}, found {}", key, least,
+                                 most, in_quotes(digits)));
   }
   return *value;
 }
@@ -69,19 +68,13 @@ void open_model(const std::string& name_or_path, const std::vector<std::string>&
       throw InputError(fmt::format("The model \"{}\" is neither a file nor one of {}.",
                                    name_or_path, fmt::join(suggestions, ", ")));
     }
-    bytes = stored = read_file(name_or_path);
+    bytes = stored = read_file(name_or_path, max_model_bytes);
   }
   try {
-    TensorFile file = decode_safetensors(bytes);
-    const int version = whole_entry(file.metadata, "format_version", 1, 1'000'000);
-    if (version > model_format_version) {
-      throw InputError(fmt::format(
-          "its format version is {}, and this Posterity reads up to {}; upgrade Posterity", version,
-          model_format_version));
-    }
-    build(std::move(file));
+    build(decode_model(bytes));
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: not a usable model: {}.", name_or_path, error.what()));
+    throw InputError(
+        fmt::format("{}: not a usable model: {}.", name_or_path, printable(error.what(), 400)));
   }
 }
 

@@ -2,17 +2,38 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "posterity/errors.h"
+#include "base/stored.h"
+#include "base/text.h"
+#include "base/toml.h"
 
 namespace posterity {
 namespace {
 
+constexpr int format_version = 1;
+
+[[noreturn]] void refuse(std::string_view source, std::int64_t line, std::string_view cause) {
+  throw InputError(fmt::format("{}, line {}: {}.", source, line, printable(cause, 400)));
+}
+
 [[noreturn]] void refuse(const toml::source_region& where, std::string_view cause) {
-  throw InputError(fmt::format("{}, line {}: {}.", *where.path, where.begin.line, cause));
+  refuse(*where.path, where.begin.line, cause);
+}
+
+/// Each dot in a key nests a table, and toml++ recurses into them without a limit.
+void check_nesting(std::string_view text, std::string_view source) {
+  constexpr int max_dots = 200;
+  std::int64_t line = 1;
+  int dots = 0;
+  for (const char c : text) {
+    if (c == '\n') ++line, dots = 0;
+    if (c == '.' && ++dots > max_dots) {
+      refuse(source, line, fmt::format("a line may have up to {} dots", max_dots));
+    }
+  }
 }
 
 const toml::node& entry(const toml::table& table, std::string_view key) {
@@ -26,11 +47,14 @@ const toml::table& as_table(const toml::node& node) {
   return *node.as_table();
 }
 
+std::string unknown_key(std::string_view key, const std::vector<std::string_view>& keys) {
+  return fmt::format("{} is unknown; expected {}", in_quotes(key), fmt::join(keys, ", "));
+}
+
 void allow_only(const toml::table& table, const std::vector<std::string_view>& keys) {
   for (const auto& [key, node] : table) {
     if (std::ranges::find(keys, key.str()) == keys.end()) {
-      refuse(node.source(),
-             fmt::format("\"{}\" is unknown; expected {}", key.str(), fmt::join(keys, ", ")));
+      refuse(node.source(), unknown_key(key.str(), keys));
     }
   }
 }
@@ -38,7 +62,9 @@ void allow_only(const toml::table& table, const std::vector<std::string_view>& k
 template <class T>
 T number(const toml::table& table, std::string_view key, T least, T most) {
   const toml::node& node = entry(table, key);
-  const std::optional<T> value = node.is_number() ? node.value<T>() : std::nullopt;
+  // toml++ converts 1e60 to a whole number before it checks that it fits.
+  const bool fits = node.is_integer() || std::abs(node.value_or(HUGE_VAL)) < 2e9;
+  const std::optional<T> value = fits ? node.value<T>() : std::nullopt;
   if (!value || !(*value >= least && *value <= most)) {
     refuse(node.source(), fmt::format("\"{}\" must be a {}number from {} to {}", key,
                                       std::is_integral_v<T> ? "whole " : "", least, most));
@@ -75,13 +101,23 @@ Stage read_stage(const toml::table& table) {
 }  // namespace
 
 Recipe parse_recipe(const std::string& text, const std::string& source) {
+  check_file_size(source, text.size(), max_recipe_bytes);
+  check_nesting(text, source);
   toml::table root;
   try {
     root = toml::parse(text, source);
   } catch (const toml::parse_error& error) {
     refuse(error.source(), error.description());
   }
-  allow_only(root, {"model", "training", "stage"});
+  if (root.contains("format_version")) {
+    const auto version = number<std::int64_t>(root, "format_version", 1, INT32_MAX);
+    try {
+      check_format_version(version, format_version);
+    } catch (const InputError& error) {
+      refuse(entry(root, "format_version").source(), error.what());
+    }
+  }
+  allow_only(root, {"format_version", "model", "training", "stage"});
   const toml::table& training = as_table(entry(root, "training"));
   allow_only(training,
              {"seed", "optimiser", "decay", "weight_decay", "checkpoint_every", "validation_sets"});
@@ -110,8 +146,7 @@ void check_model_keys(const Recipe& recipe, std::vector<std::string_view> keys) 
   keys.insert(keys.begin(), {"name", "description", "architecture", "prior"});
   for (const auto& [key, line] : recipe.model_lines) {
     if (std::ranges::find(keys, key) == keys.end()) {
-      throw InputError(fmt::format("{}, line {}: \"{}\" is unknown; expected {}.", recipe.source,
-                                   line, key, fmt::join(keys, ", ")));
+      refuse(recipe.source, line, unknown_key(key, keys));
     }
   }
 }

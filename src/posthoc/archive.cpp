@@ -5,12 +5,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
-#include "base/files.h"
+#include "base/stored.h"
 #include "base/tensor_bytes.h"
 #include "posthoc/checks.h"
+#include "posthoc/tensor_files.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -21,12 +21,9 @@ namespace {
 
 template <class Number>
 Number parse(const std::string& name, const std::string& text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) {
-    refuse_entry(name, "is not a number");
-  }
-  return value;
+  const std::optional<Number> value = number_in<Number>(text);
+  if (!value || !std::isfinite(*value)) refuse_entry(name, "is not a number");
+  return *value;
 }
 
 }  // namespace
@@ -88,7 +85,9 @@ std::string encode_archive(const Archive& archive) {
                           plain.sizes().vec(),
                           {static_cast<const char*>(plain.const_data_ptr()), plain.nbytes()}};
   }
-  return encode_tensor_bytes(file);
+  std::string bytes = encode_tensor_bytes(file);
+  check_file_size("The fit", bytes.size(), max_tensor_file_bytes);  // It could not be read again.
+  return bytes;
 }
 
 void write_archive(const std::filesystem::path& path, const Archive& archive) {
@@ -97,15 +96,20 @@ void write_archive(const std::filesystem::path& path, const Archive& archive) {
 
 namespace {
 
+void check_version(const std::map<std::string, std::string>& texts) {
+  const auto found = texts.find("version");
+  if (found == texts.end()) return;  // A method's constructor says what else is amiss.
+  const std::optional<std::int64_t> version = number_in<std::int64_t>(found->second);
+  if (version) check_format_version(*version, archive_format_version);
+}
+
 Archive read(const std::filesystem::path& path, Checksum sum, std::string_view kind) {
-  const std::string bytes = read_file(path);
+  const std::string bytes = read_file(path, max_tensor_file_bytes);
   try {
-    TensorBytesFile file = decode_tensor_bytes(bytes, sum);
+    TensorBytesFile file = decode_tensor_bytes(
+        bytes, sum, sum == Checksum::required ? check_version : MetadataCheck());
     Archive archive{.texts = std::move(file.metadata)};
     for (const auto& [name, stored] : file.tensors) {
-      if (std::ranges::any_of(stored.shape, [](std::int64_t extent) { return extent < 0; })) {
-        throw InputError(fmt::format("tensor \"{}\" has a negative extent", name));
-      }
       const at::ScalarType type = stored.type == "I64"   ? at::kLong
                                   : stored.type == "F64" ? at::kDouble
                                                          : at::kFloat;

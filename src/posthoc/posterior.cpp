@@ -10,18 +10,19 @@
 #include <limits>
 #include <numbers>
 
+#include "base/stored.h"
 #include "posterity/random.h"
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/passes.h"
 #include "posthoc/poll.h"
 #include "posthoc/running.h"
+#include "posthoc/tensor_files.h"
 
 namespace posterity::posthoc {
 namespace {
 
 constexpr std::string_view format_name = "posterity-posthoc";
-constexpr std::int64_t format_version = 1;
 
 Task checked(Task task) {
   require_finite(at::tensor(task.y_mean, at::kDouble), "y_mean");
@@ -33,9 +34,11 @@ Task stored_task(const Archive& archive, std::string_view method) {
   if (!archive.texts.contains("format") || archive.text("format") != format_name) {
     throw InputError("This is not the saved fit of a post-hoc method.");
   }
-  if (archive.integer("version") != format_version) {
-    throw InputError(fmt::format("The saved fit has format {}, and this Posterity reads format {}.",
-                                 archive.integer("version"), format_version));
+  const std::int64_t version = archive.integer("version");
+  try {
+    check_format_version(version, archive_format_version);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("The saved fit cannot be read: {}.", error.what()));
   }
   if (archive.text("method") != method) {
     throw InputError(fmt::format("The saved fit is of the method \"{}\", not \"{}\".",
@@ -184,7 +187,7 @@ Archive Posterior::archive() const {
   archive.texts = {{"format", std::string(format_name)},
                    {"method", method()},
                    {"likelihood", to_word(task_.likelihood)}};
-  archive.set_integer("version", format_version);
+  archive.set_integer("version", archive_format_version);
   archive.tensors = {{"y_mean", at::tensor(task_.y_mean, at::kDouble)},
                      {"y_std", at::tensor(task_.y_std, at::kDouble)}};
   store(archive);

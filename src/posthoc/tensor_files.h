@@ -5,6 +5,8 @@
 
 namespace posterity::posthoc {
 
+inline constexpr int archive_format_version = 1;
+
 /// The bytes that `write_archive` writes.
 [[nodiscard]] std::string encode_archive(const Archive& archive);
 

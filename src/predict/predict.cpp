@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "nn/overflow.h"
 #include "predict/engines/engines.h"
 #include "predict/pfn/model.h"
 #include "predict/tabular/model.h"
@@ -144,6 +145,8 @@ Prediction Predictor::predict(MatrixView queries, std::optional<int> threads,
   check_cells(model_.card(), queries, "new");
   Prediction result = posterior_->predict(queries, thread_count(threads), poll);
   if (!diagnostics()) {  // A reference engine has no range of training.
+    const Matrix& chances = result.probabilities;
+    refuse_overflow(std::span(chances.data(), chances.rows() * chances.cols()));
     for (const std::string& warning : model_.body().unfamiliar(queries, {})) {
       if (std::ranges::count(warnings(), warning) == 0) result.warnings.push_back(warning);
     }

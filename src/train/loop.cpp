@@ -9,7 +9,8 @@
 #include <numbers>
 #include <span>
 
-#include "base/files.h"
+#include "base/stored.h"
+#include "nn/model_bytes.h"
 #include "train/optimiser.h"
 #include "train/team.h"
 
@@ -36,7 +37,7 @@ std::int64_t resume(const std::string& bytes, const std::filesystem::path& check
                     const Recipe& recipe, const Tensors& extra, Parameters& parameters,
                     Optimiser& optimiser) {
   try {
-    TensorFile file = decode_safetensors(bytes);
+    TensorFile file = decode_model(bytes);
     const std::int64_t step = whole_entry(file.metadata, "step", 1, INT_MAX);
     file.metadata.erase("step");
     file.metadata.erase("training_sets");
@@ -97,8 +98,9 @@ double learning_rate(const Stage& stage, std::int64_t done, bool cosine) {
 std::int64_t begin(const TrainerSetup& setup, const Tensors& extra, Optimiser& optimiser,
                    const std::filesystem::path& checkpoint, const TrainOptions& options) {
   const bool found = options.team.rank == 0 && std::filesystem::exists(checkpoint);
-  const std::string bytes = broadcast(options.team, found ? read_file(checkpoint) : "",
-                                      setup.parameters.compute().device);
+  const std::string bytes =
+      broadcast(options.team, found ? read_file(checkpoint, max_model_bytes) : "",
+                setup.parameters.compute().device);
   if (found || !bytes.empty()) {
     if (options.resume)
       return resume(bytes, checkpoint, setup.recipe, extra, setup.parameters, optimiser);

@@ -1,11 +1,11 @@
 #include "train/plan.h"
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "base/toml.h"
 #include "nn/model_file.h"
 
 namespace posterity {

@@ -10,8 +10,8 @@
 #include <chrono>
 #include <set>
 
-#include "base/files.h"
 #include "base/parallel.h"
+#include "base/stored.h"
 #include "nn/kept_draws.h"
 #include "train/loop.h"
 #include "train/plan.h"
@@ -227,7 +227,7 @@ std::string recipe_for(const CheckedPrior& prior, const Budget& budget, const De
 }  // namespace
 
 fs::path train(const fs::path& recipe_path, const TrainOptions& options) {
-  Recipe recipe = parse_recipe(read_file(recipe_path), recipe_path.string());
+  Recipe recipe = parse_recipe(read_file(recipe_path, max_recipe_bytes), recipe_path.string());
   const Destination to = find_destination(fs::path(recipe_path).replace_extension(".safetensors"),
                                           recipe_path, options);
   if (options.seed) replace_seed(recipe, *options.seed);

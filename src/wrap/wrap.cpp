@@ -5,9 +5,9 @@
 #include <ATen/ops/cat.h>
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <numbers>
 
+#include "analysis/column_json.h"
 #include "base/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -65,18 +65,15 @@ void store_columns(const Columns& columns, Archive& archive) {
                      {"predictions", columns.predictions}, {"classes", columns.classes},
                      {"nameless", columns.nameless},       {"formats", nlohmann::json::object()}};
   for (const auto& [name, format] : columns.formats) {
-    all["formats"][name] = {{"unit", format.unit},
-                            {"missing_codes", format.missing_codes},
-                            {"low", format.low},
-                            {"high", format.high},
-                            {"decimal_comma", format.decimal == ','}};
+    all["formats"][name] = column_format_json(format);
   }
   archive.texts["columns"] = all.dump();
 }
 
 Columns stored_columns(const Archive& archive) {
-  try {
-    const nlohmann::json all = nlohmann::json::parse(archive.text("columns"));
+  constexpr std::string_view subject = "The saved fit's list of columns";
+  return reading_json(subject, [&] {
+    const nlohmann::json all = parse_json(archive.text("columns"), subject);
     Columns columns;
     all.at("inputs").get_to(columns.inputs);
     all.at("targets").get_to(columns.targets);
@@ -84,18 +81,10 @@ Columns stored_columns(const Archive& archive) {
     all.at("classes").get_to(columns.classes);
     all.at("nameless").get_to(columns.nameless);
     for (const auto& [name, stored] : all.at("formats").items()) {
-      NumberColumn& format = columns.formats[name];
-      format.name = name;
-      stored.at("unit").get_to(format.unit);
-      stored.at("missing_codes").get_to(format.missing_codes);
-      stored.at("low").get_to(format.low);
-      stored.at("high").get_to(format.high);
-      format.decimal = stored.at("decimal_comma").get<bool>() ? ',' : '.';
+      columns.formats[name] = read_column_format(name, stored);
     }
     return columns;
-  } catch (const nlohmann::json::exception&) {
-    throw InputError("The saved fit's list of columns is damaged.");
-  }
+  });
 }
 
 class Job {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-FIRST_FORMAT = Path(__file__).parents[1] / "data" / "faithful_version_1.fit"
+FIRST_FORMAT = Path(__file__).parents[1] / "formats" / "files" / "fit-1.fit"
 
 
 def test_rows_get_their_labels_again_in_any_column_order(posterity, penguins):
@@ -77,7 +77,7 @@ def test_a_column_that_the_new_file_lacks_is_named(posterity):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 99}, "version 99"),
+        ({"version": 99}, "version is 99"),
         ({"columns": []}, "0 columns"),
         ({"fit": 1}, "bad.fit"),
         ({"fill": [1]}, "its fill"),

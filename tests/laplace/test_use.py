@@ -61,7 +61,7 @@ def test_a_file_that_does_not_belong_is_refused(problem, tmp_path):
         ELLA.load(path, problem.model)
     with pytest.raises(InputError, match="other weights"):
         Laplace.load(path, copy.deepcopy(problem.model).float())
-    with pytest.raises(InputError, match="has format 2"):
+    with pytest.raises(InputError, match="format version is 2"):
         laplace.load_state_dict(laplace.state_dict() | {"version": "2"})
     with pytest.raises(InputError, match=r"kron\.0\.A.* has shape"):
         laplace.load_state_dict(laplace.state_dict() | {"tensor.kron.0.A": torch.eye(2)})

@@ -135,7 +135,9 @@ def test_every_operator_that_is_lacking_is_named(linear, tmp_path):
         ("weights_config.json", b'"weight_0"', b'"other"', "lacks the record"),
         ("model.json", b'"major": 8', b'"major": 9', "format 9"),
         ("model.json", b'"name": "bias"', b'"name": "other"', "other arguments"),
-        ("model.json", b'"nodes"', b'"nodes', "damaged"),
+        ("model.json", b'"nodes"', b'"nodes', "malformed"),
+        ("model.json", b'[{"as_int": 3}', b'[{"as_int": 1e300}', "whole number"),
+        ("model.json", b'[{"as_int": 3}', b'[{"as_int": 3000000000}', "only batches of"),
     ],
 )
 def test_a_damaged_record_is_refused(linear, tmp_path, record, old, new, message):
@@ -156,3 +158,43 @@ def test_other_files_are_refused_and_the_pickled_example_is_never_read(linear, t
         path.write_bytes(linear.read_bytes()[:length])
         with pytest.raises(ValueError, match=r"not a \.pt2 file|damaged"):
             FMGP(path)
+
+
+def test_a_number_cannot_stand_for_a_type(tmp_path):
+    path = export(
+        Function(lambda h: h.softmax(1, torch.float32)), torch.ones(3, 2), tmp_path / "a.pt2"
+    )
+
+    def retype(text):
+        return text.replace(b'"as_scalar_type": 7', b'"as_int": 100')
+
+    with pytest.raises(ValueError, match='"dtype" a value of the wrong kind'):
+        FMGP(edited(path, tmp_path / "b.pt2", "model.json", retype))
+
+
+def test_no_operator_that_names_a_file_can_run(linear, tmp_path):
+    targets = {
+        f"torch.ops.aten.{schema.name.removeprefix('aten::')}.{schema.overload_name or 'default'}"
+        for schema in torch._C._jit_get_all_schemas()
+        if schema.name.startswith("aten::")
+        and any(word in a.name for a in schema.arguments for word in ("file", "path", "url"))
+        and any(str(a.type) == "str" for a in schema.arguments)
+        and not schema.name.endswith("einsum")  # Its path is an order of contractions.
+    }
+    assert "torch.ops.aten.from_file.default" in targets
+
+    def add_nodes(text):
+        model = json.loads(text)
+        model["graph_module"]["graph"]["nodes"] += [{"target": target} for target in targets]
+        return json.dumps(model)
+
+    with pytest.raises(ValueError, match="cannot run from a file") as refusal:
+        FMGP(edited(linear, tmp_path / "net.pt2", "model.json", add_nodes))
+    assert all(target in str(refusal.value) for target in targets)
+
+
+def test_the_fields_of_a_zip_past_4_gib_are_read(linear, tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
+    path, x = edited(linear, tmp_path / "net.pt2", "none", bytes), torch.randn(4, 2)
+    assert b"\xff" * 8 in path.read_bytes()
+    assert_close(outputs(path, x), outputs(linear, x))

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <string>
 
+#include "nn/overflow.h"
+
 namespace posterity {
 
 Floats describe_counts(std::span<const float> leader_logits, std::span<const double> earlier) {
@@ -113,6 +115,9 @@ SlotHeads SlotNetwork::operator()(const SlotView& view) const {
   count_head_.apply(hidden, second);
   for (std::size_t k = 0; k < view.earlier.size(); ++k) {
     heads.count_logits.push_back(second[k * head::channels] + 3 * counts[k * count_features]);
+  }
+  for (const Floats* outputs : {&heads.slots, &heads.pairs, &heads.count_logits}) {
+    refuse_overflow(*outputs);
   }
   return heads;
 }

@@ -70,6 +70,9 @@ Linearisation::Linearisation(const Network& network, const Archive& archive) {
   selection_.parameters = parameters;
   selection_.reduction = archive.choice<FeatureReduction>("feature_reduction");
   num_outputs_ = archive.integer("outputs");
+  if (num_outputs_ < 1 || num_outputs_ > 10'000'000) {
+    throw InputError("The saved fit's number of outputs is out of range.");
+  }
   held_ = {archive.number("held.once"), archive.number("held.per_direction")};
   work_ = {archive.number("work.once"), archive.number("work.per_direction")};
   prepare(copy);

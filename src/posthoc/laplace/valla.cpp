@@ -42,7 +42,9 @@ Valla::Valla(Network network, const Archive& archive)
       initial_precision_(archive.number("initial_prior_precision")),
       linearisation_(std::make_shared<Linearisation>(network_, archive)),
       log_precision_(archive.tensor("log_prior_precision", {})
-                         .to(linearisation_->options().dtype(at::kDouble))) {}
+                         .to(linearisation_->options().dtype(at::kDouble))) {
+  check_stored_classes(inducing(), linearisation_->num_outputs());
+}
 
 void Valla::store(Archive& archive) const {
   SparseGp::store(archive);

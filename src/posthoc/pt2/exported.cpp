@@ -1,5 +1,6 @@
 #include "posterity/posthoc/exported.h"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/rand.h>
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
@@ -7,11 +8,10 @@
 
 #include <algorithm>
 
-#include "base/files.h"
+#include "base/stored.h"
 #include "base/text.h"
 #include "posthoc/pt2/file.h"
 #include "posthoc/pt2/graph.h"
-#include "posthoc/running.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -82,15 +82,22 @@ void check_shape(const Inputs& inputs, const std::vector<std::int64_t>& row_shap
   }
 }
 
+constexpr double max_probe_cells = 5e7;
+
 // On the export's own number of rows the graph runs as it was written. With those rows reversed
-// and two more added, each must get the same answer.
+// and two more added, each must get the same answer. A huge example is not tried.
 bool takes_any_number_of_rows(const ExportedNetwork& exported, std::int64_t rows,
                               at::Device device) {
   const c10::NoGradGuard no_gradients;
-  std::vector<std::int64_t> shape{rows + 2};
-  for (const std::int64_t size : exported.row_shape) shape.push_back(size < 0 ? 32 : size);
+  std::vector<std::int64_t> shape{rows};
+  double cells = static_cast<double>(rows);
+  for (const std::int64_t size : exported.row_shape) {
+    cells *= static_cast<double>(shape.emplace_back(size < 0 ? 32 : size));
+  }
+  if (cells > max_probe_cells) return false;
+  shape[0] += 2;
   const at::Tensor probe =
-      at::rand(shape, generator_from(0)).mul(2).to(device, exported.input_type);
+      at::rand(shape, at::detail::createCPUGenerator(0)).mul(2).to(device, exported.input_type);
   const auto answer = [&](const at::Tensor& x) {
     return exported.network.forward(x, exported.network.weights, Mode::evaluation).to(at::kDouble);
   };
@@ -107,16 +114,18 @@ bool takes_any_number_of_rows(const ExportedNetwork& exported, std::int64_t rows
   }
 }
 
-ExportedNetwork read(std::string bytes, at::Device device) {
-  const pt2::Contents contents = pt2::read_contents(std::move(bytes));
+ExportedNetwork read(std::string_view bytes, at::Device device) {
+  const pt2::Contents contents = pt2::read_contents(bytes);
   Signature signature(contents, device);
   const json& graph = contents.model.at("graph_module").at("graph");
   const json& input = graph.at("tensor_values").at(signature.inputs.rows);
   ExportedNetwork exported{signature.network, {}, pt2::scalar_type(input.at("dtype"))};
   const json& sizes = input.at("sizes");
-  if (sizes.at(0).contains("as_int")) signature.inputs.fixed_rows = sizes[0]["as_int"];
+  if (sizes.at(0).contains("as_int"))
+    signature.inputs.fixed_rows = whole_number(sizes[0]["as_int"], 1);
   for (std::size_t d = 1; d < sizes.size(); ++d) {
-    exported.row_shape.push_back(sizes[d].value("as_int", std::int64_t{-1}));
+    exported.row_shape.push_back(
+        sizes.at(d).contains("as_int") ? whole_number(sizes[d]["as_int"], 1) : -1);
   }
   exported.network.forward = [graph = pt2::Graph(graph, signature.inputs),
                               places = signature.places, row_shape = exported.row_shape,
@@ -147,16 +156,14 @@ ExportedNetwork read_exported(const std::filesystem::path& path, at::Device devi
     return InputError(
         fmt::format("{}: the file is damaged ({}).", path.string(), printable(cause, 160)));
   };
-  std::string bytes = read_file(path);
+  const std::string bytes = read_file(path, max_tensor_file_bytes);
   try {
-    return read(std::move(bytes), device);
+    return read(bytes, device);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}.", path.string(), error.what()));
   } catch (const c10::Error& error) {
     throw damaged(error.what_without_backtrace());
   } catch (const json::exception& error) {
-    throw damaged(error.what());
-  } catch (const std::out_of_range& error) {
     throw damaged(error.what());
   }
 }

@@ -1,59 +1,37 @@
 #include "posthoc/pt2/file.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/util/accumulate.h>
 #include <c10/util/safe_numerics.h>
-#include <caffe2/serialize/inline_container.h>
 #include <fmt/format.h>
 
-#include <sstream>
-
+#include "base/files.h"
 #include "base/text.h"
-#include "posterity/errors.h"
+#include "posthoc/pt2/zip.h"
 
 namespace posterity::posthoc::pt2 {
 namespace {
 
 using nlohmann::json;
 
-class Records {
- public:
-  explicit Records(std::string bytes)
-      : file_size_(bytes.size()), stream_(std::move(bytes)), zip_(&stream_) {}
-
-  [[nodiscard]] bool has(const std::string& name) { return zip_.hasRecord(name); }
-
-  [[nodiscard]] at::Tensor bytes(const std::string& name) {
-    if (!has(name)) throw InputError(fmt::format("it lacks the record {}", in_quotes(name)));
-    const std::size_t size = zip_.getRecordSize(name);
-    if (size > file_size_) {
-      throw InputError(fmt::format("the record {} is larger than the file", in_quotes(name)));
-    }
-    at::Tensor found = at::empty({static_cast<std::int64_t>(size)}, at::kByte);
-    if (size > 0) zip_.getRecord(name, found.mutable_data_ptr(), size);
-    return found;
-  }
-
-  [[nodiscard]] std::string text(const std::string& name) {
-    const at::Tensor found = bytes(name);
-    return {static_cast<const char*>(found.const_data_ptr()), found.nbytes()};
-  }
-
- private:
-  std::size_t file_size_;
-  std::istringstream stream_;
-  caffe2::serialize::PyTorchStreamReader zip_;
+struct Records {
+  Zip zip;
+  /// How many more bytes tensors may take. Views of one record get a copy each, so without a limit
+  /// a small file could ask for any amount of memory.
+  std::uint64_t allowance;
 };
 
 std::vector<std::int64_t> whole_numbers(const json& list) {
   std::vector<std::int64_t> numbers;
-  for (const json& item : list) numbers.push_back(item.at("as_int"));
+  for (const json& item : list) numbers.push_back(whole_number(item.at("as_int")));
   return numbers;
 }
 
-// Whether every element lies among the first `stored`, and they are no more than that many.
-bool fits(at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset,
-          std::uint64_t stored) {
-  if (sizes.size() != strides.size() || offset < 0) return false;
+// How many places lie from a tensor's first element to its last. Nothing, unless every element lies
+// among the first `stored`, and they are no more than that many.
+std::optional<std::uint64_t> span_of(at::IntArrayRef sizes, at::IntArrayRef strides,
+                                     std::int64_t offset, std::uint64_t stored) {
+  if (sizes.size() != strides.size() || offset < 0) return std::nullopt;
   std::uint64_t last = offset;
   std::uint64_t count = 1;
   for (std::size_t d = 0; d < sizes.size(); ++d) {
@@ -62,10 +40,11 @@ bool fits(at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset,
     if (sizes[d] < 1 || strides[d] < 0 || c10::mul_overflows(count, size, &count) ||
         c10::mul_overflows(size - 1, static_cast<std::uint64_t>(strides[d]), &reach) ||
         c10::add_overflows(last, reach, &last)) {
-      return false;
+      return std::nullopt;
     }
   }
-  return last < stored && count <= stored;
+  if (last >= stored || count > stored) return std::nullopt;
+  return last - offset + 1;
 }
 
 at::Tensor read_tensor(Records& records, const std::string& folder, const std::string& name,
@@ -81,15 +60,24 @@ at::Tensor read_tensor(Records& records, const std::string& folder, const std::s
   const std::vector<std::int64_t> sizes = whole_numbers(meta.at("sizes"));
   if (std::ranges::count(sizes, 0) > 0) return at::empty(sizes, type);
   const std::vector<std::int64_t> strides = whole_numbers(meta.at("strides"));
-  const std::int64_t offset = meta.at("storage_offset").at("as_int");
-  const at::Tensor bytes = records.bytes(folder + entry.at("path_name").get<std::string>());
+  const std::int64_t offset = whole_number(meta.at("storage_offset").at("as_int"));
+  const std::string_view bytes =
+      records.zip.read(folder + entry.at("path_name").get<std::string>());
   const std::size_t width = c10::elementSize(type);
-  if (bytes.nbytes() % width != 0 || !fits(sizes, strides, offset, bytes.nbytes() / width)) {
+  const std::optional<std::uint64_t> span = span_of(sizes, strides, offset, bytes.size() / width);
+  if (bytes.size() % width != 0 || !span) {
     throw InputError(fmt::format("{} does not lie within its {} bytes", in_quotes(name),
-                                 with_commas(bytes.numel())));
+                                 with_commas(std::ssize(bytes))));
   }
-  return bytes.view(type)
-      .as_strided(sizes, strides, offset)
+  const std::uint64_t needed =
+      width * std::max<std::uint64_t>(*span, c10::multiply_integers(sizes));
+  if (needed > records.allowance) {
+    throw InputError("its tensors would take many times more memory than the file's size");
+  }
+  records.allowance -= needed;
+  const at::Tensor stored = at::empty({static_cast<std::int64_t>(*span)}, type);
+  bytes.copy(static_cast<char*>(stored.mutable_data_ptr()), stored.nbytes(), offset * width);
+  return stored.as_strided(sizes, strides)
       .clone(at::MemoryFormat::Contiguous)
       .requires_grad_(at::isFloatingType(type) && meta.at("requires_grad").get<bool>());
 }
@@ -97,7 +85,8 @@ at::Tensor read_tensor(Records& records, const std::string& folder, const std::s
 void read_tensors(Records& records, const std::string& kind,
                   std::map<std::string, at::Tensor>& tensors) {
   const std::string folder = fmt::format("data/{}/", kind);
-  const json index = json::parse(records.text(fmt::format("{}model_{}_config.json", folder, kind)));
+  const json index = parse_json(
+      records.zip.read(fmt::format("{}model_{}_config.json", folder, kind)), "its list of " + kind);
   std::map<json, at::Tensor> by_place;
   for (const auto& [name, entry] : index.at("config").items()) {
     at::Tensor& tensor = by_place[entry];
@@ -108,32 +97,35 @@ void read_tensors(Records& records, const std::string& kind,
 
 }  // namespace
 
-at::ScalarType scalar_type(int code) {
-  static const std::map<int, at::ScalarType> types{
+at::ScalarType scalar_type(const json& code) {
+  static const std::map<std::int64_t, at::ScalarType> types{
       {1, at::kByte}, {2, at::kChar},  {3, at::kShort},  {4, at::kInt},   {5, at::kLong},
       {6, at::kHalf}, {7, at::kFloat}, {8, at::kDouble}, {12, at::kBool}, {13, at::kBFloat16}};
-  if (!types.contains(code)) {
-    throw InputError(fmt::format("it has tensors of type {}, which is not supported", code));
+  const std::int64_t number = whole_number(code);
+  if (!types.contains(number)) {
+    throw InputError(fmt::format("it has tensors of type {}, which is not supported", number));
   }
-  return types.at(code);
+  return types.at(number);
 }
 
-Contents read_contents(std::string bytes) {
+Contents read_contents(std::string_view bytes) {
   constexpr std::string_view how_to_export =
       "Write one with torch.export.save(torch.export.export(model.eval(), (x,)), \"network.pt2\")";
   if (!bytes.starts_with("PK")) {
     throw InputError(fmt::format("it is not a .pt2 file. {}", how_to_export));
   }
-  Records records(std::move(bytes));
-  if (!records.has("models/model.json") || !records.has("data/weights/model_weights_config.json")) {
+  Records records{Zip(bytes), 8 * bytes.size() + 64 * mebibyte};
+  Zip& zip = records.zip;
+  if (!zip.has("models/model.json") || !zip.has("data/weights/model_weights_config.json")) {
     throw InputError(
         fmt::format("it holds no exported graph with raw weights, and pickles are never loaded. {}",
                     how_to_export));
   }
-  if (records.text("byteorder") != "little") throw InputError("its numbers are big-endian");
-  Contents contents{json::parse(records.text("models/model.json"))};
+  if (zip.read("byteorder") != "little") throw InputError("its numbers are big-endian");
+  Contents contents{parse_json(zip.read("models/model.json"), "its graph")};
   constexpr int known_schema = 8;
-  if (const int schema = contents.model.at("schema_version").at("major"); schema != known_schema) {
+  const std::int64_t schema = whole_number(contents.model.at("schema_version").at("major"));
+  if (schema != known_schema) {
     throw InputError(
         fmt::format("its graph has format {}, and only {} is known", schema, known_schema));
   }

@@ -5,8 +5,9 @@
 #include <ATen/core/Tensor.h>
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
+
+#include "base/json.h"
 
 namespace posterity::posthoc::pt2 {
 
@@ -18,12 +19,12 @@ struct Contents {
 
 /// Checks that each tensor lies within its record. Throws InputError with the cause, or what
 /// libtorch and the JSON library throw for a damaged file; the caller adds the file's name.
-[[nodiscard]] Contents read_contents(std::string bytes);
+[[nodiscard]] Contents read_contents(std::string_view bytes);
 
 /// What the file calls an ordinary, dense tensor.
 constexpr int strided_layout = 7;
 
 /// The type that the file calls `code`.
-[[nodiscard]] at::ScalarType scalar_type(int code);
+[[nodiscard]] at::ScalarType scalar_type(const nlohmann::json& code);
 
 }  // namespace posterity::posthoc::pt2

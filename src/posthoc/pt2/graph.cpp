@@ -122,6 +122,18 @@ c10::TypePtr without_optional(const c10::TypePtr& type) {
   return optional ? optional->getElementType() : type;
 }
 
+// The dispatcher passes an enumeration as a whole number, and operators index tables with it.
+void check_enumeration(const c10::Argument& declared, const json& given) {
+  static const std::map<c10::TypeKind, std::string> kinds{
+      {c10::TypeKind::ScalarTypeType, "as_scalar_type"},
+      {c10::TypeKind::LayoutType, "as_layout"},
+      {c10::TypeKind::MemoryFormatType, "as_memory_format"}};
+  const auto needed = kinds.find(without_optional(declared.real_type())->kind());
+  if (needed == kinds.end() || given.contains(needed->second) || given.contains("as_none")) return;
+  throw InputError(fmt::format("its graph gives the argument {} a value of the wrong kind",
+                               in_quotes(declared.name())));
+}
+
 class Parser {
  public:
   Parser(const json& graph, const GraphInputs& inputs) : graph_(graph), inputs_(inputs) {
@@ -188,7 +200,7 @@ class Parser {
   Argument plain(const std::string& kind, const json& content) {
     if (kind == "as_tensor") return named(content.at("name"));
     if (kind == "as_name") return named(content);
-    if (kind == "as_int") return constant(content.get<std::int64_t>());
+    if (kind == "as_int") return constant(whole_number(content));
     if (kind == "as_float") return constant(number(content));
     if (kind == "as_bool") return constant(content.get<bool>());
     if (kind == "as_string") return constant(content.get<std::string>());
@@ -197,7 +209,7 @@ class Parser {
     if (kind == "as_memory_format") {
       using enum at::MemoryFormat;
       constexpr std::array formats{Contiguous, ChannelsLast, ChannelsLast3d, Preserve};
-      return constant(formats.at(content.get<std::size_t>() - 1));
+      return constant(formats[whole_number(content, 1, formats.size()) - 1]);
     }
     // Wherever the graph was exported, it runs where its input is.
     if (kind == "as_device") return [](const Frame& f) { return IValue(f[0].toTensor().device()); };
@@ -244,6 +256,7 @@ class Parser {
     std::size_t used = 0;
     for (const c10::Argument& declared : handle.schema().arguments()) {
       if (passed.contains(declared.name())) {
+        check_enumeration(declared, *passed[declared.name()]);
         node.arguments.push_back(item(*passed[declared.name()], declared.type()));
         ++used;
       } else if (declared.default_value()) {
@@ -339,6 +352,26 @@ void run_node(const Node& node, Frame& frame) {
   for (const std::size_t slot : node.last_uses) frame[slot] = IValue();
 }
 
+// Whatever an operator refuses, the fault lies with the graph or its input.
+template <class Work>
+auto blaming(std::string_view step, const Work& work) {
+  const auto failure = [&](std::string_view cause) {
+    return InputError(
+        fmt::format("The network failed in {}: {}", printable(step), printable(cause, 300)));
+  };
+  try {
+    return work();
+  } catch (const InputError&) {
+    throw;
+  } catch (const c10::Error& error) {
+    throw failure(error.what_without_backtrace());
+  } catch (const std::logic_error& error) {
+    throw failure(error.what());
+  } catch (const std::runtime_error& error) {
+    throw failure(error.what());
+  }
+}
+
 }  // namespace
 
 struct Graph::Body {
@@ -367,15 +400,8 @@ at::Tensor Graph::run(const at::Tensor& rows, const std::vector<at::Tensor>& sto
   Frame frame{rows.clone()};  // The graph may work in place.
   frame.insert(frame.end(), stored.begin(), stored.end());
   frame.resize(body_->slots);
-  for (const Node& node : body_->nodes) {
-    try {
-      run_node(node, frame);
-    } catch (const c10::Error& error) {
-      throw InputError(fmt::format("The network failed in {}: {}", printable(node.target),
-                                   printable(error.what_without_backtrace(), 300)));
-    }
-  }
-  return body_->output(frame).toTensor();
+  for (const Node& node : body_->nodes) blaming(node.target, [&] { run_node(node, frame); });
+  return blaming("its output", [&] { return body_->output(frame).toTensor(); });
 }
 
 }  // namespace posterity::posthoc::pt2

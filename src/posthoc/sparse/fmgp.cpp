@@ -285,6 +285,10 @@ Fmgp::Fmgp(const Network& network, const Archive& archive, FmgpParts parts)
   log_length_scales_ = archive.tensor("log_length_scales", row_shape).to(exact);
   const std::int64_t outputs = archive.tensor("output_factor", {-1, -1}).size(0);
   output_factor_ = archive.tensor("output_factor", {outputs, outputs}).to(exact);
+  check_stored_classes(inducing(), outputs);
+  if (!parts_.kernel && !inducing().locations.x.is_floating_point()) {
+    throw InputError("The saved fit's inducing points are not real numbers.");
+  }
   if (archive.tensors.contains("input_scale")) {
     input_scale_ = archive.tensor("input_scale", row_shape).to(exact);
   }

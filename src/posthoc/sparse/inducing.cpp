@@ -154,6 +154,11 @@ Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs, Like
   return {found.locations.map(moved), moved(found.classes)};
 }
 
+void check_stored_classes(const Inducing& stored, std::int64_t outputs) {
+  if (stored.classes.clamp(0, outputs - 1).equal(stored.classes) && outputs > 0) return;
+  throw InputError("The saved fit ties an inducing point to an output that it does not have.");
+}
+
 double median_distance(const at::Tensor& rows) {
   const at::Tensor some = rows.slice(0, 0, 316);
   const at::Tensor distances = at::pdist(some.reshape({some.size(0), -1}));

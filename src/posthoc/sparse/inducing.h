@@ -15,6 +15,9 @@ namespace posterity::posthoc {
 [[nodiscard]] Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs,
                                       Likelihood likelihood, const SparseOptions& options);
 
+/// For points from a saved fit. Throws InputError unless each is tied to one of the outputs.
+void check_stored_classes(const Inducing& stored, std::int64_t outputs);
+
 /// Over the 50,000 pairs among the first 316 rows, leaving out equal rows; 1 if all are equal.
 [[nodiscard]] double median_distance(const at::Tensor& rows);
 

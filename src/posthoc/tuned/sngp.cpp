@@ -368,6 +368,9 @@ Sngp::Sngp(const Network& network, const Archive& archive)
   phases_ = archive.tensor("phases", {count}).to(working);
   beta_ = archive.tensor("beta", {count, -1}).to(working);
   roots_ = archive.tensor("roots", {-1, count, count}).to(working.dtype(at::kDouble));
+  if (roots_.size(0) != 1 && roots_.size(0) != beta_.size(1)) {
+    throw InputError("The saved fit needs one covariance, or one for each output.");
+  }
 }
 
 }  // namespace posterity::posthoc

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "predict/bucket_borders.h"
 
 namespace posterity {
 
@@ -52,47 +54,6 @@ Spread spread_of(std::vector<double> values) {
   if (spread.scale == 0)
     spread.scale = spread.high > spread.low ? (spread.high - spread.low) / 2 : 1;
   return spread;
-}
-
-/// A target in an outer bucket costs nats however well the known rows place it. So each is cut into
-/// `parts` that widen outwards, and a tail as wide as the whole begins at the sample's extreme.
-Buckets divide_outer(const Buckets& buckets, int parts) {
-  if (parts == 0) return buckets;
-  const Index last = buckets.size() - 1;
-  std::vector<double> borders(buckets.borders().begin() + 1, buckets.borders().end() - 1);
-  for (const auto& [start, width] : {std::pair(borders.front(), -buckets.width(0)),
-                                     std::pair(borders.back(), buckets.width(last))}) {
-    for (int i = 1; i <= parts; ++i) borders.push_back(start + width * i * i / (parts * parts));
-    borders.push_back(start + 2 * width);
-  }
-  std::ranges::sort(borders);
-  borders.erase(std::ranges::unique(borders).begin(), borders.end());
-  return Buckets(std::move(borders));
-}
-
-/// Whole numbers get borders half-way between them: a bucket each where there are enough, and an
-/// empty tail on either side.
-Buckets place_buckets(std::vector<double> targets, const Spread& spread,
-                      const PfnSettings& settings) {
-  const bool whole = std::ranges::all_of(
-      targets, [](double y) { return y == std::floor(y) && std::abs(y) < 1e15; });
-  const double span = spread.high - spread.low + 1;
-  if (whole && span + 2 <= settings.buckets) {
-    std::vector<double> borders{spread.low - 1.5};
-    for (int i = 0; i <= span; ++i) borders.push_back(spread.low - 0.5 + i);
-    borders.push_back(spread.high + 0.5 + std::ceil(span / 4));
-    return Buckets(std::move(borders));
-  }
-  const int outer = settings.outer_buckets;
-  Buckets buckets =
-      divide_outer(Buckets::of_equal_mass(std::move(targets), settings.buckets - 2 * outer), outer);
-  if (!whole) return buckets;
-  std::vector<double> borders = buckets.borders();
-  for (double& border : borders) {
-    border = border > spread.low ? std::floor(border) + 0.5 : std::ceil(border) - 0.5;
-  }
-  borders.erase(std::ranges::unique(borders).begin(), borders.end());
-  return Buckets(std::move(borders));
 }
 
 }  // namespace
@@ -154,7 +115,7 @@ PfnScaling measure_scaling(const PfnSettings& settings, std::span<const DataSet>
   if (settings.card.regression) {
     scaling.target = spread_of(targets);
     scaling.buckets = std::make_shared<const Buckets>(
-        place_buckets(std::move(targets), scaling.target, settings));
+        place_buckets(std::move(targets), settings.buckets, settings.outer_buckets));
   }
   return scaling;
 }
@@ -170,17 +131,16 @@ void write_scaling(const PfnScaling& scaling, Metadata& metadata) {
 
 PfnScaling read_scaling(const PfnSettings& settings, const Metadata& metadata) {
   PfnScaling scaling;
-  try {
-    const auto entry = nlohmann::json::parse(text_entry(metadata, "scaling"));
+  constexpr std::string_view subject = "its \"scaling\"";
+  reading_json(subject, [&] {
+    const nlohmann::json entry = parse_json(text_entry(metadata, "scaling"), subject);
     entry.at("inputs").get_to(scaling.inputs);
     if (settings.card.regression) {
       entry.at("target").get_to(scaling.target);
       scaling.buckets =
           std::make_shared<const Buckets>(entry.at("borders").get<std::vector<double>>());
     }
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError(std::string("its \"scaling\" is malformed: ") + error.what());
-  }
+  });
   const auto flat = [](const Spread& spread) { return !(spread.scale > 0); };
   if (std::ssize(scaling.inputs) != settings.card.max_columns || flat(scaling.target) ||
       std::ranges::any_of(scaling.inputs, flat) ||

@@ -1,0 +1,14 @@
+// A fit's clusters as a JSON value, for files that hold more beside them.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "posterity/cluster.h"
+
+namespace posterity {
+
+/// Reads what `ClusterFit::to_json` wrote. Throws InputError with the cause; the caller adds the
+/// file's name.
+[[nodiscard]] ClusterFit read_cluster_fit(const nlohmann::json& stored);
+
+}  // namespace posterity
