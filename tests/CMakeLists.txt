@@ -1,5 +1,7 @@
 include(GoogleTest)
 
+add_custom_target(core_tests) # All that need no libtorch.
+
 # Each folder of tests is one executable, so that a part can be built and run alone.
 function(posterity_test_folder name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -12,18 +14,13 @@ function(posterity_test_folder name)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-posterity_test_folder(base)
-posterity_test_folder(kernels)
-posterity_test_folder(metrics)
-posterity_test_folder(engines)
-posterity_test_folder(predict_engines)
-posterity_test_folder(table)
-posterity_test_folder(analysis)
-posterity_test_folder(report)
-posterity_test_folder(cluster)
-posterity_test_folder(pfn)
-posterity_test_folder(tabular)
-if(POSTERITY_TORCH)
+foreach(name base kernels metrics engines predict_engines table analysis report cluster pfn
+    tabular formats)
+  posterity_test_folder(${name})
+  add_dependencies(core_tests ${name}_tests)
+endforeach()
+add_subdirectory(fuzz)
+if(POSTERITY_TORCH AND NOT POSTERITY_SANITIZE)
   posterity_test_folder(train posterity::torch)
   posterity_test_folder(laplace posterity::torch)
   target_include_directories(laplace_tests SYSTEM PRIVATE ${torch_modules_include})
