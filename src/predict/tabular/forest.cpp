@@ -17,12 +17,12 @@ constexpr int max_depth = 48;
 /// Nodes read their random numbers from pools, at one of this many offsets.
 constexpr Index pool_offsets = 1024;
 
-struct Pools {
+}  // namespace
+
+struct Forest::Pools {
   std::vector<float> positions;
   std::vector<float> favours;
 };
-
-}  // namespace
 
 /// Grows one tree. In each node's run of rows the tree's own come first.
 class Forest::Grower {

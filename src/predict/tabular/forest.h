@@ -66,6 +66,7 @@ class Forest {
     std::vector<Node> nodes;
     std::vector<Place> places;  ///< For each node.
   };
+  struct Pools;
   class Grower;
 
   std::vector<Tree> trees_;
