@@ -125,6 +125,13 @@ TEST(TargetScale, ItsInverseUndoesItInsideAndBeyondTheKnownRange) {
   }
 }
 
+TEST(TablePrior, GivesASingleClassToEveryRow) {
+  for (int trial = 0; trial < 200; ++trial) {
+    Random random(trial);
+    EXPECT_EQ(draw_table(10, 2, 1, random).targets, std::vector<double>(10)) << trial;
+  }
+}
+
 TEST(TablePrior, DrawsValidTablesWithTheMarksOfMeasurement) {
   int with_gaps = 0;
   int with_categories = 0;

@@ -253,7 +253,7 @@ Variable draw_classes(Graph& graph, int num_classes, double bend, Random& random
   const double noise = draw_noise_level(random);
   if (num_classes == 2 || random.chance(0.25)) {
     const Variable score = graph.disturb(draw_effect(causes, bend, random), noise);
-    if (num_classes > 2 || random.chance(0.75)) return cut_into_levels(score, num_classes, random);
+    if (num_classes != 2 || random.chance(0.75)) return cut_into_levels(score, num_classes, random);
     Variable sorted = score;
     std::ranges::sort(sorted);
     const double cut = sorted[static_cast<Index>(random.log_uniform(0.02, 0.3) *
