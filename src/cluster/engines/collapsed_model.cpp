@@ -5,6 +5,8 @@
 #include <numbers>
 #include <utility>
 
+#include "base/log_gamma.h"
+
 namespace posterity::engines {
 namespace {
 
@@ -56,7 +58,7 @@ CollapsedModel::CollapsedModel(NormalWishart prior, Index rows, int max_clusters
   const auto columns = static_cast<double>(columns_);
   for (Index n = 0; n <= rows + columns_; ++n) {
     log_half_gamma_.push_back(
-        std::lgamma((prior_.degrees + static_cast<double>(n) + 1 - columns) / 2));
+        log_gamma((prior_.degrees + static_cast<double>(n) + 1 - columns) / 2));
   }
   Matrix root = prior_.moments.scatter;
   factor_constant_.push_back(prior_.degrees / 2 * factor_in_place(root));
@@ -72,8 +74,8 @@ CollapsedModel::CollapsedModel(NormalWishart prior, Index rows, int max_clusters
 }
 
 double CollapsedModel::log_component_term(int components, Index groups) const {
-  return std::lgamma(components + 1) - std::lgamma(components - groups + 1) +
-         std::lgamma(components) - std::lgamma(components + rows_);
+  return log_gamma(components + 1) - log_gamma(components - groups + 1) + log_gamma(components) -
+         log_gamma(components + rows_);
 }
 
 double CollapsedModel::component_probability(int components, Index groups) const {

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include "base/log_gamma.h"
 #include "cluster/engines/kmeans.h"
 
 namespace posterity::engines {
@@ -53,7 +54,7 @@ class PosteriorUpdate {
     const double rows = total_weight(moments);
     const auto count = static_cast<double>(moments.size());
     const double digamma_total = digamma(count + rows);
-    double bound = std::lgamma(count) - std::lgamma(count + rows) -
+    double bound = log_gamma(count) - log_gamma(count + rows) -
                    rows * columns_ / 2 * std::log(std::numbers::pi);
     for (Index c = 0; c < std::ssize(moments); ++c) {
       const double size = moments[c].weight;
@@ -71,7 +72,7 @@ class PosteriorUpdate {
           digamma(1 + size) - digamma_total + (precision_gap - columns_ / posterior_.weight) / 2;
 
       const double log_scatter = component.whitener.log_determinant + columns_ * std::log(degrees);
-      bound += std::lgamma(1 + size) + log_normalizer(posterior_.weight, degrees, log_scatter) -
+      bound += log_gamma(1 + size) + log_normalizer(posterior_.weight, degrees, log_scatter) -
                prior_normalizer_;
     }
     return bound;
@@ -81,7 +82,7 @@ class PosteriorUpdate {
   // Of a normal inverse Wishart density, without the factors that cancel in a ratio of two.
   [[nodiscard]] double log_normalizer(double weight, double degrees, double log_scatter) const {
     double sum = -(degrees * log_scatter + columns_ * std::log(weight)) / 2;
-    for (int j = 0; j < columns_; ++j) sum += std::lgamma((degrees - j) / 2);
+    for (int j = 0; j < columns_; ++j) sum += log_gamma((degrees - j) / 2);
     return sum;
   }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "base/log_gamma.h"
 #include "base/parallel.h"
 #include "cluster/engines/kmeans.h"
 #include "cluster/engines/mixture_fit.h"
@@ -122,7 +123,7 @@ class Search {
   [[nodiscard]] double score(const MixtureFit& fit) const {
     const auto count = static_cast<double>(fit.components.size());
     const double log_density = fit.objective + problem_.table.log_jacobian;
-    if (engine_ == Engine::vi) return log_density - std::lgamma(count + 1);
+    if (engine_ == Engine::vi) return log_density - log_gamma(count + 1);
     if (criterion_ == Criterion::silhouette) {
       problem_.interrupt.check();
       return silhouette(points_, likeliest(blocks_.responsibilities(fit.components)),
