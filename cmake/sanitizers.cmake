@@ -22,3 +22,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND POSTERITY_SANITIZE STREQUAL "addres
   file(RELATIVE_PATH ignored ${CMAKE_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/sanitizers_ignore.txt)
   add_compile_options(-fsanitize-ignorelist=${ignored})
 endif()
+
+# The sanitizers bring their own operator new.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/large_pages.cpp
+  PROPERTIES HEADER_FILE_ONLY ON)
