@@ -14,7 +14,6 @@
 #include "posthoc/pt2/file.h"
 
 namespace posterity::posthoc::pt2 {
-namespace {
 
 using c10::IValue;
 using nlohmann::json;
@@ -30,6 +29,8 @@ struct Node {
   std::vector<std::size_t> results;                ///< Where they go, with lists spread out.
   std::vector<std::size_t> last_uses;
 };
+
+namespace {
 
 /// Operators that only check what the export saw.
 const std::set<std::string> skipped{"torch.ops.aten._assert_tensor_metadata.default",
