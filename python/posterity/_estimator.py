@@ -18,7 +18,7 @@ from posterity._core import ClusterModel, InputError, PredictModel, __version__
 RandomState: TypeAlias = int | np.random.RandomState | None
 _Model = TypeVar("_Model", ClusterModel, PredictModel)
 
-_MOST_THREADS = 4096
+_MOST_THREADS = 1024
 _shipped: dict[tuple[type, str], Any] = {}
 
 
