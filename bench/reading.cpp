@@ -100,6 +100,7 @@ void time_writing(const std::filesystem::path& path) {
   Matrix shares(rows, columns);
   for (double& share : std::span(shares.data(), rows * columns)) share = random.uniform();
   std::vector<AddedColumn> added;
+  added.reserve(columns + 1);
   for (Index j = 0; j < columns; ++j) {
     added.push_back({fmt::format("p{}", j), [&, j](Index i) { return shares(i, j); }, true});
   }

@@ -54,7 +54,7 @@ double log_constant(const StudentView& student, int dims) {
   if (dims % 2 == 1) {
     double y = x;
     double divisor = 1;
-    for (; y < 8; ++y) product *= y, divisor *= y + 0.5;
+    while (y < 8) product *= y, divisor *= y++ + 0.5;
     product *= std::sqrt(y / x) / divisor;
     const double w = 1 / (y * y);
     sum = -(1.0 / 8 - w * (1.0 / 192 - w * (1.0 / 640 - w * 17 / 14336))) / y;
