@@ -48,8 +48,6 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(posterity ${cli_sources})
 target_link_libraries(posterity PRIVATE posterity_commands CLI11::CLI11)
 target_compile_definitions(posterity PRIVATE POSTERITY_VERSION="${PROJECT_VERSION}")
-# GCC mistakes an `operator delete` that it can inline for a mismatched one.
-set_source_files_properties(src/cli/large_pages.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(target posterity_commands posterity)
   target_compile_options(${target} PRIVATE -O1)
   posterity_unite(${target})
