@@ -1,5 +1,6 @@
 #include "train/parameters.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/util/accumulate.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -56,6 +57,7 @@ double Parameters::add_gradient(Index parts, int threads,
   std::vector<std::vector<at::Tensor>> gradients(parts);
   std::vector<at::Tensor> losses(parts);
   parallel_for(parts, compute_.device.is_cpu() ? threads : 1, [&](Index p) {
+    at::init_num_threads();  // Else a new thread lets its first products use every core.
     const c10::AutoGradMode recording(true);
     const at::Tensor value = loss(p);
     gradients[p] = torch::autograd::grad({value}, inputs, {}, /*retain_graph=*/false,
