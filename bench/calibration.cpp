@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "base/parallel.h"
+#include "cluster/labels.h"
 #include "cluster/priors/training_tables.h"
 #include "cluster/slots/model.h"
-#include "cluster/slots/search.h"
 #include "metrics/matching.h"
 #include "posterity/metrics.h"
 

@@ -3,9 +3,6 @@
 // An operation is one addition, multiplication or multiply-add.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-#include <ctime>
 #include <vector>
 
 #include "cluster/slots/model.h"
@@ -86,16 +83,6 @@ Work long_table_work(MatrixView points, const Clustering& found) {
           .bytes = rows * (3 * 8 * dims + (dims + 1) * 4 * 12 + 8 * found.num_clusters)};
 }
 
-double least_cpu_seconds(int trials, const auto& work) {
-  double least = HUGE_VAL;
-  for (int trial = 0; trial < trials; ++trial) {
-    const std::clock_t start = std::clock();
-    work();
-    least = std::min(least, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-  }
-  return least;
-}
-
 }  // namespace
 
 int main() {
@@ -122,7 +109,8 @@ int main() {
       const Index rows = 100 + random.below(401);
       const Matrix points = sample(GaussianPrior{.beta = 0.1}, rows, t % 2 ? 5 : 2, random).points;
       floor += floor_of(search_work(dynamic_cast<const SlotModel&>(model.body()), points));
-      seconds += least_cpu_seconds(10, [&] { (void)cluster(model, points, options); });
+      const auto work = [&] { (void)cluster(model, points, options); };
+      seconds += peak::best_seconds(10, work, peak::processor_clock);
     }
     show(fmt::format("`{}`, 100 to 500 rows", name), floor / tables, seconds / tables);
   }
@@ -135,6 +123,7 @@ int main() {
   }
   const ClusterModel model = ClusterModel::load("general");
   Clustering found;
-  const double seconds = least_cpu_seconds(3, [&] { found = cluster(model, points, options); });
+  const auto work = [&] { found = cluster(model, points, options); };
+  const double seconds = peak::best_seconds(3, work, peak::processor_clock);
   show("`general`, a million rows", floor_of(long_table_work(points, found)), seconds);
 }

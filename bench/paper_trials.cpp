@@ -14,7 +14,8 @@
 
 #include "base/files.h"
 #include "base/parallel.h"
-#include "cluster/engines/problem.h"
+#include "cluster/engines/engine.h"
+#include "cluster/labels.h"
 #include "posterity/metrics.h"
 #include "posterity/priors.h"
 #include "posterity/table.h"
@@ -92,10 +93,9 @@ int run(std::string_view experiment, const Trial& trial, const Method& method,
     answer = run_engine(trial.draw.points, options);
   }
   const double seconds = thread_seconds() - start;
-  const std::vector<int> labels = engines::likeliest(answer.responsibilities);
+  const std::vector<int> labels = likeliest(answer.responsibilities);
   const std::vector<int>& truth = trial.draw.labels;
-  const auto count =
-      std::ranges::max_element(answer.count_posterior) - answer.count_posterior.begin() + 1;
+  const int count = most_probable(answer.count_posterior);
   fmt::print("{},\"{}\",{},{},\"{}\",{},{},{},{},{},{},{},{}\n", experiment, trial.setting,
              trial.index, trial.level, method.name, asked.value_or(trial.draw.num_components),
              count, distinct(labels), adjusted_mutual_information(truth, labels),

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstring>
+#include <ctime>
 #include <limits>
 #include <vector>
 
@@ -15,14 +16,20 @@
 
 namespace posterity::peak {
 
+inline double wall_clock() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Other programs disturb this less, but it adds up the time of all threads.
+inline double processor_clock() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
 /// The least time in seconds that `work` takes in `trials` runs.
-double best_seconds(int trials, const auto& work) {
+double best_seconds(int trials, const auto& work, double (*clock)() = wall_clock) {
   double best = std::numeric_limits<double>::infinity();
   for (int trial = 0; trial < trials; ++trial) {
-    const auto start = std::chrono::steady_clock::now();
+    const double start = clock();
     work();
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    best = std::min(best, taken.count());
+    best = std::min(best, clock() - start);
   }
   return best;
 }

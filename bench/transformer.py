@@ -23,13 +23,13 @@ from torch import Tensor
 from torch.nn import functional
 
 WIDE = str(BUILD.parent / "models/paper/5d-hard.toml")
-# A model, whether it answers with bfloat16 products, and its sizes as (context, queries).
+# A model, the format that it answers in if the processor has it, and its sizes as (context, queries).
 CASES = [
-    ("gp", True, [(20, 50), (200, 200)]),
-    ("gp-hyper", False, [(20, 50), (200, 200), (1000, 1000)]),
-    ("bnn", True, [(20, 50), (200, 200)]),
-    ("tabular", True, [(32, 50), (128, 1000)]),
-    (WIDE, True, [(100, 0), (500, 0), (1000, 0)]),
+    ("gp", "bfloat16", [(20, 50), (200, 200)]),
+    ("gp-hyper", "float32", [(20, 50), (200, 200), (1000, 1000)]),
+    ("bnn", "bfloat16", [(20, 50), (200, 200)]),
+    ("tabular", "bfloat16", [(32, 50), (128, 1000)]),
+    (WIDE, "bfloat16", [(100, 0), (500, 0), (1000, 0)]),
 ]
 # The root mean square of the outputs' differences, over that of the outputs. A product's relative
 # error is about 2^-24 or 2^-9, and a few dozen products follow each other.
@@ -160,12 +160,13 @@ def best_seconds(work: Callable[[], object]) -> float:
 
 
 def distance(found: Tensor, wanted: Tensor) -> float:
-    return float((found - wanted).norm() / wanted.norm())
+    return float(((found - wanted).norm() / wanted.norm()).nan_to_num(math.inf))
 
 
 def time_pytorch(core: Core, context: int, dtype: torch.dtype) -> tuple[float, Tensor]:
     """The time and the outputs of its fastest way."""
-    packings = {False, torch.ops.mkldnn._is_mkldnn_bf16_supported()}
+    can_pack = dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    packings = {False, can_pack and torch.backends.mkldnn.is_available()}
     paddings = {False, core.tensors["coordinates"].numel() > 0}
     results = []
     for packed, fused in product(packings, paddings):
@@ -173,6 +174,33 @@ def time_pytorch(core: Core, context: int, dtype: torch.dtype) -> tuple[float, T
         outputs = run()
         results.append((best_seconds(run), outputs))
     return min(results, key=lambda result: result[0])
+
+
+def compare(
+    core: Core, context: int, used: str, errors: dict[str, float]
+) -> tuple[float, list[str]]:
+    """Core's lead over PyTorch's float32, and a row's figures. Raises `errors` to those seen."""
+    ours = core.facts["seconds"]  # Without bfloat16 where the processor lacks it.
+    used = used if used in ours else "float32"
+    with torch.inference_mode():
+        peer = {name: time_pytorch(core, context, getattr(torch, name)) for name in ours}
+    single, wanted = peer["float32"]
+    outputs = {name: core.tensors[name] for name in ours}
+    if "bfloat16" in peer:
+        outputs["PyTorch's bfloat16"] = peer["bfloat16"][1]
+    for name, found in outputs.items():
+        errors[name] = max(errors.get(name, 0), distance(found, wanted))
+
+    def in_each_format(figures: dict[str, str]) -> list[str]:
+        return [figures.get(name, "") for name in TOLERANCES]
+
+    times = {name: f"{1000 * seconds:.3g}" for name, seconds in ours.items()}
+    return single / ours[used], [
+        *in_each_format(times | {used: f"**{times[used]}**"}),
+        *in_each_format({name: f"{1000 * seconds:.3g}" for name, (seconds, _) in peer.items()}),
+        *in_each_format({name: f"{taken / ours[used]:.1f}" for name, (taken, _) in peer.items()}),
+        f"{ours[used] / core.facts['floor'][used]:.1f}",
+    ]
 
 
 def main() -> None:
@@ -185,32 +213,19 @@ def main() -> None:
 
     rows: list[list[object]] = []
     least = math.inf
-    errors = dict.fromkeys(["float32", "bfloat16", "PyTorch's bfloat16"], 0.0)
+    errors: dict[str, float] = {}
     pipe = subprocess.PIPE
     with subprocess.Popen(BUILD / "bin/transformer_passes", stdin=pipe, stdout=pipe) as helper:
-        for model, halved, sizes in CASES:
+        for model, used, sizes in CASES:
             for (context, queries), threads in product(sizes, options.threads):
-                time.sleep(
-                    0.25 if max(options.threads) > 1 else 0
-                )  # PyTorch's threads stop spinning.
+                if max(options.threads) > 1:
+                    time.sleep(0.25)  # PyTorch's threads stop spinning.
                 core = ask(helper, model, context, queries, threads)
                 torch.set_num_threads(threads)
-                with torch.inference_mode():
-                    single, wanted = time_pytorch(core, context, torch.float32)
-                    half, rounded = time_pytorch(core, context, torch.bfloat16)
-                for name in errors:
-                    errors[name] = max(
-                        errors[name], distance(core.tensors.get(name, rounded), wanted)
-                    )
-                used = "bfloat16" if halved else "float32"
-                ours = core.facts["seconds"][used]
-                least = min(least, single / ours)
-                times = [*(core.facts["seconds"][name] for name in TOLERANCES), single, half]
-                ratios = [single / ours, half / ours, ours / core.facts["floor"][used]]
+                lead, figures = compare(core, context, used, errors)
+                least = min(least, lead)
                 name = "256 wide" if model == WIDE else f"`{model}`"
                 size = f"{context:,} + {queries:,}" if queries else f"{context:,}"
-                figures = [f"{1000 * t:.3g}" for t in times] + [f"{r:.1f}" for r in ratios]
-                figures[halved] = f"**{figures[halved]}**"
                 rows.append([name, size, threads, *figures])
     gaps = ", ".join(f"{error:.1g} for {name}" for name, error in errors.items())
     show(
@@ -220,7 +235,7 @@ def main() -> None:
         HEADER,
         rows,
     )
-    if not all(errors[name] <= tolerance for name, tolerance in TOLERANCES.items()):
+    if not all(errors[name] <= TOLERANCES[name] for name in errors.keys() & TOLERANCES):
         sys.exit("Core's outputs differ from PyTorch's.")
     if least < options.need:
         sys.exit(f"Core is only {least:.2f} times as fast as PyTorch in one row.")

@@ -59,7 +59,7 @@ void measure(const Pass& pass) {
   if (shipped) {
     file = decode_safetensors(shipped_model(pass.model));
   } else {
-    file.metadata = parse_recipe(read_file(pass.model), pass.model).metadata;
+    file.metadata = parse_recipe(read_file(pass.model, mebibyte), pass.model).metadata;
   }
   TransformerShape shape = read_transformer_shape(file.metadata);
   const std::string architecture = text_entry(file.metadata, "architecture");
@@ -95,6 +95,7 @@ void measure(const Pass& pass) {
                         {"max_log_reach", max_log_reach}};
   for (const auto& [name, arithmetic] :
        {std::pair{"float32", Arithmetic::float32}, {"bfloat16", Arithmetic::bfloat16}}) {
+    if (arithmetic == Arithmetic::bfloat16 && !has_bfloat16()) continue;
     const Transformer transformer(source, "transformer", shape, arithmetic);
     Floats states;
     const auto work = [&] { states = run(transformer, shape, tokens, pass); };

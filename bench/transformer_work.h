@@ -3,22 +3,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 
 #include "nn/transformer.h"
 #include "peak.h"
 
 namespace posterity {
 
-/// The best of the runs of `work` that fit into 0.1 seconds, and of at least three. One thread is
-/// timed by its processor time, which other programs disturb less.
+/// The best of the runs of `work` that fit into 0.1 seconds, and of at least three.
 double least_seconds(int threads, const auto& work) {
   double least = INFINITY;
   double spent = 0;
   for (int runs = 0; runs < 3 || spent < 0.1; ++runs) {
-    const std::clock_t start = std::clock();
-    double seconds = peak::best_seconds(1, work);
-    if (threads == 1) seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    const double seconds =
+        peak::best_seconds(1, work, threads == 1 ? peak::processor_clock : peak::wall_clock);
     least = std::min(least, seconds);
     spent += seconds;
   }

@@ -69,7 +69,7 @@ struct ImputedCell {
 /// A value and a central interval for each missing cell, row by row. Each cluster is a Gaussian
 /// whose parameters and missing cells are integrated out, and a row mixes the clusters by its
 /// responsibilities. A column with fewer than two values is skipped, and one with no negative value
-/// gets none.
+/// is imputed no negative value.
 [[nodiscard]] std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
                                               const ImputeOptions& options = {});
 
@@ -100,9 +100,6 @@ struct ImputationModel {
                                               const Assignment& assignment,
                                               const ImputeOptions& options = {});
 
-/// Each column's mean or median: what an engine's `fill` puts in its missing cells.
-[[nodiscard]] std::vector<double> fill_values(MatrixView points, Fill fill);
-
 /// A fit together with the way its table was read: the file of `--save`.
 struct SavedFit {
   ClusterFit fit;
@@ -111,11 +108,6 @@ struct SavedFit {
   bool keep_codes = false;
   std::vector<double> count_posterior;
   ImputationModel imputation = {};
-  std::vector<double> fill = {};  ///< From `fill_values`, if missing cells were filled in.
-
-  /// Labels new rows, treating their missing cells as the fit treated its own.
-  [[nodiscard]] Assignment assign(MatrixView points,
-                                  std::optional<int> threads = std::nullopt) const;
 
   [[nodiscard]] std::string to_json() const;
   /// Throws InputError, naming `source`, unless `text` is a whole fit of this or an earlier

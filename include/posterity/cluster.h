@@ -78,7 +78,8 @@ class ClusterFit {
   [[nodiscard]] int num_clusters() const;
   [[nodiscard]] int num_columns() const;
 
-  /// Labels rows that have the fit's columns, in the same order and units.
+  /// Labels rows that have the fit's columns, in the same order and units. Missing cells are
+  /// treated as the fit treated its own.
   [[nodiscard]] Assignment assign(MatrixView points, std::optional<int> threads = std::nullopt,
                                   const std::function<void()>& poll = {}) const;
 

@@ -25,17 +25,18 @@ struct GaussianPrior {
   double beta = 0.01;
 };
 
+/// This and its overload throw InputError for a size or a setting that is out of range.
 [[nodiscard]] MixtureDraw sample(const GaussianPrior& prior, Index rows, Index columns,
                                  Random& random);
 
 /// Groups as measured data shows them: related covariances, skew, heavy tails, bends, flat and
 /// curved shapes, weak subgroups, common factors, warped, censored, rounded, derived and irrelevant
-/// columns, and outliers. Few clusters are likelier than many, and each has at least three rows.
+/// columns, and outliers. Few clusters are likelier than many, and each has at least three rows
+/// if the table has.
 struct GeneralPrior {
   int max_clusters = 20;
 };
 
-/// Both need at least one column; this one needs at least three rows.
 [[nodiscard]] MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns,
                                  Random& random);
 

@@ -1,6 +1,9 @@
 #include "analysis/gaussian_draws.h"
 
 #include <cmath>
+#include <functional>
+
+#include "base/log_gamma.h"
 
 namespace posterity {
 namespace {
@@ -26,13 +29,6 @@ struct Posterior {
   Eigen::LLT<MatrixXd> scale;
   double log_evidence = 0;  ///< Up to a constant that does not depend on the prior.
 };
-
-// Stirling's series after eight steps up. std::lgamma writes a global, so threads cannot share it.
-double log_gamma(double x) {
-  double product = 1;
-  for (int step = 0; step < 8; ++step) product *= x++;
-  return (x - 0.5) * std::log(x) - x + 0.9189385332046727 + 1 / (12 * x) - std::log(product);
-}
 
 Posterior posterior_for(const Prior& prior, const MatrixXd& scatter, double rows) {
   const auto d = static_cast<double>(scatter.rows());
@@ -70,7 +66,7 @@ GaussianDraw draw_from(const Posterior& posterior, const VectorXd& centre, doubl
 
 // Calls `record` with the posterior, its centre and a draw, in `count` sweeps after the warm-up.
 void run_chain(
-    RowMatrix rows, int count, Random& random, const std::function<void()>& poll,
+    RowMatrix rows, int count, Random& random, Interrupt& interrupt,
     const std::function<void(const Posterior&, const VectorXd&, GaussianDraw&)>& record) {
   const bool has_gaps = rows.hasNaN();
   std::vector<std::vector<Index>> gaps(rows.rows());
@@ -90,7 +86,7 @@ void run_chain(
   Conditional conditional;
   VectorXd row;
   for (int sweep = 0; sweep < warm_up_sweeps + count; ++sweep) {
-    if (poll) poll();
+    interrupt.check();
     if (sweep == 0 || has_gaps) {
       centre = rows.colwise().sum().transpose() / (n + 1);
       scatter = rows.transpose() * rows;
@@ -169,9 +165,9 @@ const VectorXd& Conditional::draw(Random& random) {
 }
 
 std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
-                                         const std::function<void()>& poll) {
+                                         Interrupt& interrupt) {
   std::vector<GaussianDraw> draws;
-  run_chain(std::move(rows), count, random, poll,
+  run_chain(std::move(rows), count, random, interrupt,
             [&](const Posterior&, const VectorXd&, GaussianDraw& draw) {
               draws.push_back(std::move(draw));
             });
@@ -179,7 +175,7 @@ std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random rando
 }
 
 // Averages over the sweeps. A row with gaps counts for as much of it as was seen.
-void summarise_gaussian(RowMatrix rows, Random random, const std::function<void()>& poll,
+void summarise_gaussian(RowMatrix rows, Random random, Interrupt& interrupt,
                         ClusterSummary& summary) {
   constexpr int count = 10;
   const Index d = rows.cols();
@@ -188,7 +184,7 @@ void summarise_gaussian(RowMatrix rows, Random random, const std::function<void(
   summary.covariance_weight = -unseen;
   VectorXd mean = VectorXd::Zero(d);
   MatrixXd covariance = MatrixXd::Zero(d, d);
-  run_chain(std::move(rows), count, random, poll,
+  run_chain(std::move(rows), count, random, interrupt,
             [&](const Posterior& posterior, const VectorXd& centre, GaussianDraw&) {
               const double weight = posterior.freedom - static_cast<double>(d + 1);
               summary.covariance_weight += weight / count;

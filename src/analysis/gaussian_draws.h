@@ -2,10 +2,10 @@
 #pragma once
 
 #include <Eigen/Cholesky>
-#include <functional>
 #include <vector>
 
 #include "base/eigen.h"
+#include "base/interrupt.h"
 #include "posterity/analysis.h"
 #include "posterity/random.h"
 
@@ -41,10 +41,10 @@ class Conditional {
 /// Sigma ~ inverse Wishart(d + 1 + s, r I) and mu ~ N(0, Sigma). s and r are sampled too, so that
 /// correlations count only as far as the rows bear them out, even with fewer rows than columns.
 [[nodiscard]] std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
-                                                       const std::function<void()>& poll);
+                                                       Interrupt& interrupt);
 
 /// Fills in `summary` from `mean` on, with the conjugate posterior that is closest to the above.
-void summarise_gaussian(RowMatrix rows, Random random, const std::function<void()>& poll,
+void summarise_gaussian(RowMatrix rows, Random random, Interrupt& interrupt,
                         ClusterSummary& summary);
 
 /// `count` draws from that posterior.

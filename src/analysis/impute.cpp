@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <thread>
 
 #include "analysis/checks.h"
 #include "analysis/gaussian_draws.h"
+#include "base/interrupt.h"
 #include "base/parallel.h"
 #include "posterity/analysis.h"
 
@@ -69,8 +69,8 @@ void standardise(std::span<const double> values, const ClusterDraws& cluster, Ve
     row[j] = (values[j] - cluster.centre[j]) / cluster.scale[j];
 }
 
-// Calls `fit(c, units, rows, stream, poll)` for each cluster, in parallel, with up to `max_rows` of
-// its rows in those units.
+// Calls `fit(c, units, rows, stream, interrupt)` for each cluster, in parallel, with up to
+// `max_rows` of its rows in those units.
 template <class Fit>
 void fit_clusters(MatrixView points, const Assignment& assignment, const Profiles& profiles,
                   Index max_rows, const ImputeOptions& options, const Fit& fit) {
@@ -82,7 +82,7 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
     members[random.categorical(assignment.responsibilities.row(i))].push_back(i);
   }
 
-  const std::thread::id caller = std::this_thread::get_id();
+  Interrupt interrupt(options.poll);
   parallel_for(std::ssize(members), thread_count(options.threads), [&](Index c) {
     Random stream = random.split(c);
     stream.shuffle(std::span(members[c]));
@@ -95,8 +95,7 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
     }
     const auto gaps = rows.array().isNaN().cast<double>().colwise().sum().transpose();
     cluster.widening = 1 + 1 / (static_cast<double>(rows.rows()) - gaps).max(2);
-    const bool may_poll = std::this_thread::get_id() == caller;
-    fit(c, std::move(cluster), std::move(rows), stream, may_poll ? options.poll : nullptr);
+    fit(c, std::move(cluster), std::move(rows), stream, interrupt);
   });
 }
 
@@ -264,10 +263,10 @@ std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
   return predict_cells(points, assignment, ranges_of(points, profiles), options, [&] {
     std::vector<ClusterDraws> clusters(profiles.sizes.size());
     const auto draw = [&](Index c, ClusterDraws units, RowMatrix rows, Random stream,
-                          const std::function<void()>& poll) {
+                          Interrupt& interrupt) {
       const int count = draws_for(static_cast<double>(rows.rows()));
       clusters[c] = std::move(units);
-      clusters[c].draws = draw_gaussians(std::move(rows), count, stream, poll);
+      clusters[c].draws = draw_gaussians(std::move(rows), count, stream, interrupt);
     };
     fit_clusters(points, assignment, profiles, max_fitted_rows, options, draw);
     return clusters;
@@ -281,10 +280,10 @@ ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
   ImputationModel model{ranges_of(points, profiles),
                         std::vector<ClusterSummary>(profiles.sizes.size())};
   const auto keep = [&](Index c, const ClusterDraws& units, RowMatrix rows, Random stream,
-                        const std::function<void()>& poll) {
+                        Interrupt& interrupt) {
     const auto copy = [](const VectorXd& v) { return std::vector(v.begin(), v.end()); };
     model.clusters[c] = {copy(units.centre), copy(units.scale), copy(units.widening)};
-    summarise_gaussian(std::move(rows), stream, poll, model.clusters[c]);
+    summarise_gaussian(std::move(rows), stream, interrupt, model.clusters[c]);
   };
   fit_clusters(points, assignment, profiles,
                std::min(max_fitted_rows, max_summarised_cells / points.cols()), options, keep);

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "analysis/checks.h"
 #include "analysis/column_json.h"
@@ -24,7 +23,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view format_name = "posterity-fit";
-constexpr int format_version = 2;  // Version 1 has no checksum.
+constexpr int format_version = 3;
 
 void check_seal(json& file) {
   if (!file.contains("format") || file["format"] != std::string(format_name)) {
@@ -32,12 +31,18 @@ void check_seal(json& file) {
   }
   const std::int64_t version = whole_number(file.at("version"));
   check_format_version(version, format_version);
+  // Version 1 has no checksum.
   if (version == 1 && !file.contains("checksum")) return;
   const auto stored = file.at("checksum").get<std::string>();
   file.erase("checksum");
   if (stored != json_checksum(file)) {
     throw InputError("its checksum does not match; the file was altered or damaged");
   }
+}
+
+// Up to version 2 the fill stood beside the clusters.
+void migrate(json& file) {
+  if (file.at("version") <= 2) file.at("fit")["fill"] = file.at("fill");
 }
 
 SavedFit read_fields(const json& file) {
@@ -49,16 +54,12 @@ SavedFit read_fields(const json& file) {
   file.at("keep_codes").get_to(saved.keep_codes);
   file.at("count_posterior").get_to(saved.count_posterior);
   file.at("imputation").get_to(saved.imputation);
-  file.at("fill").get_to(saved.fill);
   if (std::ssize(saved.columns) != saved.fit.num_columns()) {
     throw InputError(fmt::format("it names {} columns, but its clusters have {}",
                                  saved.columns.size(), saved.fit.num_columns()));
   }
   if (!std::ranges::all_of(saved.count_posterior, [](double p) { return p >= 0 && p < 1.001; })) {
     throw InputError("its count_posterior does not hold probabilities");
-  }
-  if (!saved.fill.empty() && saved.fill.size() != saved.columns.size()) {
-    throw InputError("its fill does not have one value for each column");
   }
   if (!saved.imputation.clusters.empty() &&
       !is_usable(saved.imputation, saved.fit.num_columns(), saved.fit.num_clusters())) {
@@ -69,43 +70,11 @@ SavedFit read_fields(const json& file) {
 
 }  // namespace
 
-std::vector<double> fill_values(MatrixView points, Fill fill) {
-  std::vector<double> fills(points.cols());
-  for (Index j = 0; j < points.cols(); ++j) {
-    std::vector<double> seen;
-    for (Index i = 0; i < points.rows(); ++i) {
-      if (!std::isnan(points(i, j))) seen.push_back(points(i, j));
-    }
-    if (fill == Fill::mean) {
-      for (const double value : seen) fills[j] += value / static_cast<double>(seen.size());
-    } else if (!seen.empty()) {
-      std::ranges::sort(seen);
-      fills[j] = std::midpoint(seen[(seen.size() - 1) / 2], seen[seen.size() / 2]);
-    }
-  }
-  return fills;
-}
-
-Assignment SavedFit::assign(MatrixView points, std::optional<int> threads) const {
-  Assignment unfilled = fit.assign(points, threads);
-  if (fill.empty()) return unfilled;
-  Matrix filled(points);
-  for (Index i = 0; i < filled.rows(); ++i) {
-    for (Index j = 0; j < filled.cols(); ++j) {
-      if (std::isnan(filled(i, j))) filled(i, j) = fill.at(j);
-    }
-  }
-  Assignment assignment = fit.assign(filled, threads);
-  // As in the fit, a value that was filled in does not make its row an outlier.
-  assignment.outliers = std::move(unfilled.outliers);
-  return assignment;
-}
-
 std::string SavedFit::to_json() const {
   json file{{"format", format_name},    {"version", format_version},
             {"columns", json::array()}, {"missing", missing},
             {"keep_codes", keep_codes}, {"count_posterior", count_posterior},
-            {"imputation", imputation}, {"fill", fill}};
+            {"imputation", imputation}};
   for (const NumberColumn& column : columns) {
     file["columns"].emplace_back(column_format_json(column))["name"] = column.name;
   }
@@ -121,6 +90,7 @@ SavedFit SavedFit::from_json(std::string_view text, std::string_view source) {
     json file = parse_json(text, "it");
     return reading_json("it", [&] {
       check_seal(file);
+      migrate(file);
       return read_fields(file);
     });
   } catch (const InputError& error) {

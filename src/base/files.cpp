@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <system_error>
+#include <utility>
 
 #include "base/memory.h"
 #include "base/signals.h"
@@ -51,6 +52,23 @@ std::optional<int> linked_stream(const fs::path& path, const struct stat& target
 
 std::string path_of_descriptor(int descriptor) {
   return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+// Where writing to `path` leads. Its links form no loop, but the last may point to no file yet.
+fs::path link_target(fs::path path) {
+  for (std::error_code unknown; fs::is_symlink(path, unknown);) {
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
+bool is_same_file(const fs::path& output, const fs::path& other) {
+  std::error_code unknown;
+  if (fs::exists(output, unknown)) {
+    return fs::is_regular_file(output) && fs::equivalent(output, other, unknown);
+  }
+  return fs::weakly_canonical(fs::absolute(link_target(output)), unknown) ==
+         fs::weakly_canonical(fs::absolute(other), unknown);
 }
 
 }  // namespace
@@ -107,7 +125,23 @@ std::string read_file(const fs::path& path, std::size_t max_bytes,
   }
 }
 
-AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
+std::string read_marked_file(const fs::path& path, std::size_t max_bytes, FileMark mark) {
+  struct Unmarked {
+    std::string start;
+  };
+  try {
+    return read_file(path, max_bytes, [&, is_first = true](std::string_view piece) mutable {
+      if (std::exchange(is_first, false) &&
+          !piece.substr(std::min(mark.at, piece.size())).starts_with(mark.text)) {
+        throw Unmarked{std::string(piece)};
+      }
+    });
+  } catch (const Unmarked& file) {
+    return file.start;
+  }
+}
+
+AtomicFile::AtomicFile(const fs::path& path, Hiding hiding) : path_(path) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && (errno != ENOENT || !path.has_filename())) refuse("write", path.string());
@@ -117,8 +151,8 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
     descriptor_ =
         stream ? fcntl(*stream, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!exists || access(path.c_str(), W_OK) == 0) {
-    if (exists) path_ = fs::canonical(path);
-    open_temporary();
+    path_ = link_target(path);
+    open_temporary(hiding);
   }
   if (descriptor_ < 0) refuse("write", path.string());
   if (exists && !is_direct_) fchmod(descriptor_, old.st_mode & 0777U);
@@ -131,12 +165,14 @@ AtomicFile::~AtomicFile() {
   keep_on_signal(temporary_);
 }
 
-void AtomicFile::open_temporary() {
+void AtomicFile::open_temporary([[maybe_unused]] Hiding hiding) {
 #ifdef O_TMPFILE
-  descriptor_ = open((path_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  // Only through /proc can it be given a name later.
-  if (descriptor_ >= 0 && access(path_of_descriptor(descriptor_).c_str(), F_OK) == 0) return;
-  if (descriptor_ >= 0) close(descriptor_);
+  if (hiding == Hiding::nameless) {
+    descriptor_ = open((path_.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    // Only through /proc can it be given a name later.
+    if (descriptor_ >= 0 && access(path_of_descriptor(descriptor_).c_str(), F_OK) == 0) return;
+    if (descriptor_ >= 0) close(descriptor_);
+  }
 #endif
   take_temporary_name([&](const char* name) {
     descriptor_ = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -201,6 +237,25 @@ void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.write(bytes);
   file.commit();
+}
+
+bool is_standard_output(const fs::path& path) {
+  struct stat target{};
+  return stat(path.c_str(), &target) == 0 && linked_stream(path, target) == STDOUT_FILENO;
+}
+
+void check_writable(const std::vector<fs::path>& outputs, std::vector<fs::path> inputs) {
+  for (const fs::path& path : outputs) {
+    // Opening a pipe just to try it would end its reader.
+    std::error_code unknown;
+    if (!fs::is_other(fs::status(path, unknown))) const AtomicFile trial(path);
+    if (std::ranges::any_of(inputs,
+                            [&](const fs::path& other) { return is_same_file(path, other); })) {
+      throw InputError(fmt::format(
+          "{} is already read or written by this command. Choose another name.", path.string()));
+    }
+    inputs.push_back(fs::exists(path, unknown) ? path : link_target(path));
+  }
 }
 
 }  // namespace posterity

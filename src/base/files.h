@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace posterity {
 
@@ -14,9 +16,19 @@ inline constexpr std::size_t gibibyte = std::size_t{1} << 30U;
 /// The bytes of a file, or of standard input for "-". Throws InputError if it cannot be read or has
 /// more than `max_bytes`: at once for a regular file, and for a pipe or a device when that many
 /// have come. `watch` sees each piece as it arrives, and may throw to refuse the rest.
-[[nodiscard]] std::string read_file(const std::filesystem::path& path,
-                                    std::size_t max_bytes = 16 * gibibyte,
+[[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t max_bytes,
                                     const std::function<void(std::string_view)>& watch = {});
+
+/// What every file of a format holds near its start.
+struct FileMark {
+  std::size_t at;
+  std::string_view text;
+};
+
+/// As `read_file`, but gives only the start of a file without the mark. That is enough for the
+/// format's reader to refuse it, however long it is.
+[[nodiscard]] std::string read_marked_file(const std::filesystem::path& path, std::size_t max_bytes,
+                                           FileMark mark);
 
 /// What messages call an input: its path, or "standard input" for "-".
 [[nodiscard]] std::string input_name(const std::filesystem::path& path);
@@ -29,8 +41,10 @@ void check_file_size(std::string_view source, std::size_t bytes, std::size_t max
 /// neighbour that ends in .partial. A pipe, a device and /dev/stdout are written directly.
 class AtomicFile {
  public:
+  enum class Hiding : std::uint8_t { nameless, neighbour };
+
   /// Throws InputError if the file cannot be created, or is there and may not be written.
-  explicit AtomicFile(const std::filesystem::path& path);
+  explicit AtomicFile(const std::filesystem::path& path, Hiding hiding = Hiding::nameless);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -43,7 +57,7 @@ class AtomicFile {
   void commit();
 
  private:
-  void open_temporary();
+  void open_temporary(Hiding hiding);
   void take_temporary_name(const std::function<bool(const char*)>& create);
   [[noreturn]] void fail() const;
 
@@ -56,5 +70,12 @@ class AtomicFile {
 
 /// Writes `bytes` through an AtomicFile.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// Whether `path` is a link to standard output, as /dev/stdout is.
+[[nodiscard]] bool is_standard_output(const std::filesystem::path& path);
+
+/// Throws InputError if an output cannot be created, is also an input, or is named twice.
+void check_writable(const std::vector<std::filesystem::path>& outputs,
+                    std::vector<std::filesystem::path> inputs);
 
 }  // namespace posterity

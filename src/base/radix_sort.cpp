@@ -51,6 +51,7 @@ void sort_roughly(std::span<Keyed> items, Keyed* spare) {
   for (const Keyed& item : items) spare[ends[range_of(item)]++] = item;
   std::copy_n(spare, items.size(), items.begin());
   for (std::size_t r = 0, begin = 0; r < range_of.count; begin = ends[r++]) {
+    // Most ranges are small, and the test spares them a call.
     if (ends[r] - begin > few) sort_roughly(items.subspan(begin, ends[r] - begin), spare);
   }
 }

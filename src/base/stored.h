@@ -19,7 +19,10 @@ inline constexpr std::size_t max_model_bytes = 4 * gibibyte;
 /// A post-hoc fit, a file of tensors, or a .pt2 file.
 inline constexpr std::size_t max_tensor_file_bytes = 16 * gibibyte;
 
-/// An entry of a file's metadata, if all of it is a number of this type.
+inline constexpr FileMark safetensors_mark{8, "{"};
+inline constexpr FileMark zip_mark{0, "PK"};
+
+/// The text's value, if all of it is a number of this type.
 template <class Number>
 [[nodiscard]] std::optional<Number> number_in(const std::string& text) {
   Number value = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <limits>
 #include <map>
 #include <optional>
@@ -10,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/parallel.h"
+#include "base/stored.h"
 #include "commands/process.h"
 #include "commands/steps.h"
 
@@ -38,15 +39,13 @@ inline int parse_and_run(CLI::App& app, int count, char** arguments) {
 // CLI11's own conversion reads 010 as octal, and lets an unsigned number wrap around.
 template <class Number>
 Number whole_number(const std::string& flag, const std::string& text, Number least) {
-  Number value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error != std::errc() || stop != end || value < least) {
+  const std::optional<Number> value = number_in<Number>(text);
+  if (!value || *value < least) {
     throw InputError(flag + ": expected a whole number from " + std::to_string(least) + " to " +
                      std::to_string(std::numeric_limits<Number>::max()) + ", found \"" + text +
                      "\".");
   }
-  return value;
+  return *value;
 }
 
 template <class Number, class Target>
@@ -139,7 +138,8 @@ inline void add_device_flag(CLI::App& command, std::string& device) {
 }
 
 inline void add_threads_flag(CLI::App& command, std::optional<int>& threads) {
-  add_whole_number(command, "--threads", threads, 1, "The most to use; every core by default");
+  add_whole_number(command, "--threads", threads, 1, "The most to use; every core by default")
+      ->each([](const std::string& text) { (void)thread_count(number_in<int>(text)); });
 }
 
 inline void add_run_flags(CLI::App& command, std::uint64_t& seed, std::optional<int>& threads) {

@@ -76,20 +76,18 @@ std::vector<std::string> warnings_for(const ModelCard& card, const Survey& surve
   return warnings;
 }
 
-/// For a table whose values are all the same: a point, from which any other value is an outlier.
-SlotAnswer single_point(MatrixView points, int max_clusters) {
+/// For a table in which no column varies: a point in the column of its first value, from which any
+/// other value there is an outlier.
+FittedMixture single_point(MatrixView points) {
   Index at = 0;
   while (std::isnan(points.data()[at])) ++at;
   const double value = points.data()[at];
   const ColumnMap column{static_cast<int>(at % points.cols()), value,
                          1e-9 * std::abs(value) + 1e-300};
-  SlotAnswer answer{{.columns = static_cast<int>(points.cols()),
-                     .space = {.columns = {column}},
-                     .components = {{.weight = 1, .dof = 15, .mean = {0}, .scale = {1}}},
-                     .membership = Matrix(1, 1, 1)},
-                    std::vector<double>(max_clusters)};
-  answer.count_posterior[0] = 1;
-  return answer;
+  return {.columns = static_cast<int>(points.cols()),
+          .space = {.columns = {column}},
+          .components = {{.weight = 1, .dof = 15, .mean = {0}, .scale = {1}}},
+          .membership = Matrix(1, 1, 1)};
 }
 
 Clustering finish(MatrixView points, const ClusterOptions& options, std::span<const Index> order,
@@ -112,28 +110,31 @@ Clustering finish(MatrixView points, const ClusterOptions& options, std::span<co
 }
 
 /// The engine's Gaussians as a mixture, in units of a thousandth of the columns' spread.
-FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
-  const auto dims = static_cast<int>(clusters[0].mean.size());
-  FittedMixture mixture{.columns = dims,
+FittedMixture mixture_of(const EngineAnswer& answer, Index table_columns) {
+  const std::vector<GaussianCluster>& clusters = answer.clusters;
+  const auto count = static_cast<double>(clusters.size());
+  FittedMixture mixture{.columns = static_cast<int>(table_columns),
                         .membership = Matrix(std::ssize(clusters), std::ssize(clusters))};
   std::vector<ColumnMap>& maps = mixture.space.columns;
-  for (int j = 0; j < dims; ++j) {
+  for (const Index j : answer.columns) {
     double centre = 0;
     double variance = 0;
-    for (const GaussianCluster& c : clusters)
-      centre += c.mean[j] / static_cast<double>(clusters.size());
+    for (const GaussianCluster& c : clusters) centre += c.mean[j] / count;
     for (const GaussianCluster& c : clusters) {
       variance += c.covariance(j, j) + (c.mean[j] - centre) * (c.mean[j] - centre);
     }
-    maps.push_back({j, centre, std::sqrt(variance / static_cast<double>(clusters.size())) / 1024});
+    maps.push_back({static_cast<int>(j), centre, std::sqrt(variance / count) / 1024});
   }
   for (const GaussianCluster& c : clusters) {
     mixture.membership(std::ssize(mixture.components), std::ssize(mixture.components)) = 1;
     Component component{.weight = std::max(c.weight, 1e-300), .dof = 1e6};
-    for (int i = 0; i < dims; ++i) {
-      component.mean.push_back((c.mean[i] - maps[i].centre) / maps[i].scale);
-      for (int j = 0; j <= i; ++j)
-        component.scale.push_back(c.covariance(i, j) / maps[i].scale / maps[j].scale);
+    for (std::size_t a = 0; a < maps.size(); ++a) {
+      const ColumnMap& row = maps[a];
+      component.mean.push_back((c.mean[row.source] - row.centre) / row.scale);
+      for (const ColumnMap& column : std::span(maps).first(a + 1)) {
+        component.scale.push_back(c.covariance(row.source, column.source) / row.scale /
+                                  column.scale);
+      }
     }
     mixture.components.push_back(std::move(component));
   }
@@ -141,13 +142,12 @@ FittedMixture mixture_of(const std::vector<GaussianCluster>& clusters) {
 }
 
 Clustering finish_engine(MatrixView points, const ClusterOptions& options, EngineAnswer answer) {
-  FittedMixture mixture = mixture_of(answer.clusters);
+  FittedMixture mixture =
+      answer.columns.empty() ? single_point(points) : mixture_of(answer, points.cols());
+  mixture.fill = std::move(answer.fill);
   Assignment assignment = assign_rows(mixture, points, thread_count(options.threads), options.poll);
   assignment.responsibilities = std::move(answer.responsibilities);
-  for (Index i = 0; i < points.rows(); ++i) {
-    const std::span<double> row = assignment.responsibilities.row(i);
-    assignment.labels[i] = static_cast<int>(std::ranges::max_element(row) - row.begin());
-  }
+  assignment.labels = likeliest(assignment.responsibilities);
   Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture),
                              std::move(answer.warnings));
   result.count_posterior = std::move(answer.count_posterior);
@@ -166,9 +166,13 @@ Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
                       std::back_inserter(answer.warnings));
     return finish_engine(points, options, std::move(answer));
   }
-  SlotAnswer answer = overview.columns.empty() ? single_point(points, model.card.max_clusters)
-                                               : infer_slots(dynamic_cast<const SlotModel&>(model),
-                                                             points, overview, options);
+  SlotAnswer answer;
+  if (overview.columns.empty()) {
+    answer = {single_point(points), std::vector<double>(model.card.max_clusters)};
+    answer.count_posterior[0] = 1;
+  } else {
+    answer = infer_slots(dynamic_cast<const SlotModel&>(model), points, overview, options);
+  }
   Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
   Clustering result =
       finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),

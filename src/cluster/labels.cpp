@@ -28,6 +28,19 @@ Matrix pick_columns(const Matrix& shares, const std::vector<int>& columns) {
 
 }  // namespace
 
+std::vector<int> likeliest(MatrixView responsibilities) {
+  std::vector<int> labels(responsibilities.rows());
+  for (Index i = 0; i < responsibilities.rows(); ++i) {
+    const std::span<const double> row = responsibilities.row(i);
+    labels[i] = static_cast<int>(std::ranges::max_element(row) - row.begin());
+  }
+  return labels;
+}
+
+int most_probable(std::span<const double> count_posterior) {
+  return 1 + static_cast<int>(std::ranges::max_element(count_posterior) - count_posterior.begin());
+}
+
 void require_distinct_rows(MatrixView points, int count) {
   std::vector<Index> distinct;
   for (Index i = 0; i < points.rows() && std::ssize(distinct) < count; ++i) {

@@ -2,10 +2,17 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "cluster/mixture.h"
 
 namespace posterity {
+
+/// The position of each row's largest entry.
+[[nodiscard]] std::vector<int> likeliest(MatrixView responsibilities);
+
+/// The most probable count.
+[[nodiscard]] int most_probable(std::span<const double> count_posterior);
 
 /// Throws InputError unless the table has `count` distinct rows.
 void require_distinct_rows(MatrixView points, int count);

@@ -8,6 +8,7 @@
 
 #include "base/packed.h"
 #include "base/parallel.h"
+#include "cluster/fill.h"
 
 namespace posterity {
 namespace {
@@ -138,7 +139,13 @@ Assignment ClusterFit::assign(MatrixView points, std::optional<int> threads,
                                  body_->columns, points.cols()));
   }
   check_finite(points);
-  return assign_rows(*body_, points, thread_count(threads), poll);
+  Assignment unfilled = assign_rows(*body_, points, thread_count(threads), poll);
+  if (body_->fill.empty()) return unfilled;
+  Assignment filled =
+      assign_rows(*body_, filled_in(points, body_->fill), thread_count(threads), poll);
+  // As in the fit, a value that was filled in does not make its row an outlier.
+  filled.outliers = std::move(unfilled.outliers);
+  return filled;
 }
 
 }  // namespace posterity

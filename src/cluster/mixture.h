@@ -26,6 +26,8 @@ struct FittedMixture {
   std::vector<Component> components;
   double sharpness = 1;
   Matrix membership;
+  /// What `ClusterFit::assign` puts in the missing cells of each column; empty to leave them.
+  std::vector<double> fill = {};
 };
 
 /// Some rows of a table, scored by every component.

@@ -15,7 +15,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int format_version = 1;
+constexpr int format_version = 2;  // Version 1 has no fill.
 // Labelling takes memory for each row in proportion to these, and to the square of the dimensions.
 constexpr int max_columns = 10'000;
 constexpr int max_dims = 200;
@@ -116,6 +116,9 @@ FittedMixture read_mixture(const json& stored) {
     const auto [least, most] = std::ranges::minmax(mixture.membership.row(s));
     require(least >= 0 && most > 0 && most < 1 + 1e-9, "\"membership\" must hold probabilities");
   }
+  mixture.fill = stored.value("fill", std::vector<double>());
+  require(mixture.fill.empty() || std::ssize(mixture.fill) == mixture.columns,
+          "its fill does not have one value for each column");
   return mixture;
 }
 
@@ -132,7 +135,8 @@ std::string ClusterFit::to_json() const {
   json stored{{"format_version", format_version},
               {"columns", body_->columns},
               {"sharpness", body_->sharpness},
-              {"membership", rows_of(body_->membership)}};
+              {"membership", rows_of(body_->membership)},
+              {"fill", body_->fill}};
   for (const ColumnMap& map : space.columns) {
     stored["space"]["columns"].push_back({{"source", map.source},
                                           {"centre", map.centre},

@@ -22,15 +22,15 @@ struct Run {
   Clustering clustering = {};
   double seconds = 0;
   const SavedFit* saved = nullptr;  ///< The fit that labelled the rows, in `assign`.
-  std::optional<Fill> fill = std::nullopt;
   CheckReport checks = {};
 };
 
-void check_destinations(const std::vector<std::string>& inputs, const Destinations& to) {
+void check_destinations(const std::vector<std::string>& inputs, const Destinations& to,
+                        const std::string& model = "") {
   if (to.impute && !to.json && !to.output) {
     throw InputError("--impute needs --output or --json, which receive the values.");
   }
-  check_paths(inputs, paths_of(to));
+  check_paths(inputs, paths_of(to), model);
 }
 
 // Reads a column of labels, if one is named, and keeps it out of the fit.
@@ -72,13 +72,12 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
   }
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.save) {
-    SavedFit saved{clustering.fit,
-                   data.columns,
-                   reading.missing,
-                   reading.keep_codes,
-                   clustering.count_posterior,
-                   fit_imputation(data.values, clustering, imputing)};
-    if (run.fill) saved.fill = fill_values(data.values, *run.fill);
+    const SavedFit saved{clustering.fit,
+                         data.columns,
+                         reading.missing,
+                         reading.keep_codes,
+                         clustering.count_posterior,
+                         fit_imputation(data.values, clustering, imputing)};
     outputs.push_back({*to.save, text_writer(saved.to_json())});
   }
   if (to.json) {
@@ -95,7 +94,7 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
 }  // namespace
 
 void run_cluster(ClusterRequest request) {
-  check_destinations({request.file}, request.to);
+  check_destinations({request.file}, request.to, request.model);
   const ClusterModel model = ClusterModel::load(request.model);
   const Table table = Table::read(request.file, request.reading);
   ColumnChoice choice{split_lists(request.choice.columns, table),
@@ -103,9 +102,7 @@ void run_cluster(ClusterRequest request) {
   const std::optional<Category> truth = set_aside(request.truth, table, choice);
   const std::optional<Category> first = set_aside(request.start, table, choice);
   if (first) request.options.reference.start_labels = first->codes;
-  Run run{.table = table,
-          .data = choose_columns(table, choice),
-          .fill = request.options.reference.fill};
+  Run run{.table = table, .data = choose_columns(table, choice)};
   if (truth) std::ranges::copy(truth->warnings, std::back_inserter(run.data.warnings));
   if (first) std::ranges::copy(first->warnings, std::back_inserter(run.data.warnings));
   print_warnings(run.data.warnings);
@@ -136,7 +133,7 @@ void run_assign(AssignRequest request) {
 
   const Clock::time_point start = Clock::now();
   Clustering& clustering = run.clustering;
-  clustering = {saved.assign(run.data.values, reading.threads), 0, saved.count_posterior,
+  clustering = {saved.fit.assign(run.data.values, reading.threads), 0, saved.count_posterior,
                 saved.fit};
   run.seconds = seconds_since(start);
   for (int c = 0; c < saved.fit.num_clusters(); ++c) {

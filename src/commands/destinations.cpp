@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/files.h"
+
 namespace posterity::cli {
 
 std::vector<std::string> paths_of(const Destinations& to) {
   std::vector<std::string> paths(to.json ? 1 : 0, "-");
   for (const auto& path : {to.output, to.report, to.save}) {
-    if (path) paths.push_back(*path);
+    if (path) paths.push_back(is_standard_output(*path) ? "-" : *path);
   }
   return paths;
 }

@@ -15,7 +15,7 @@ struct Destinations {
   std::optional<std::string> save;
 };
 
-/// Every output that is asked for, with "-" for --json.
+/// Every output that is asked for, with "-" for --json and for a link such as /dev/stdout.
 [[nodiscard]] std::vector<std::string> paths_of(const Destinations& to);
 /// Whether standard output is free for the summary.
 [[nodiscard]] bool shows_summary(const Destinations& to);

@@ -29,7 +29,7 @@ void deliver_evaluation(const Evaluation& evaluation, const Destinations& to) {
 }  // namespace
 
 void run_evaluate(const EvaluateRequest& request) {
-  check_paths({request.model}, paths_of(request.to));
+  check_paths({}, paths_of(request.to), request.model);
   if (is_for_clustering(metadata_of(request.model))) {
     deliver_evaluation(evaluate_with_progress<ClusterModel>(request), request.to);
   } else {

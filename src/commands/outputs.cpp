@@ -10,11 +10,10 @@
 
 #include "base/files.h"
 #include "base/signals.h"
+#include "nn/model_file.h"
 
 namespace posterity::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) < text.size() || std::fflush(stdout) != 0) {
@@ -31,17 +30,10 @@ void send(const Writer& writer, const TextSink& sink) {
   }
 }
 
-bool is_same_file(const std::string& a, const std::string& b) {
-  if (a == "-" || b == "-") return false;
-  std::error_code unknown;
-  if (fs::exists(a, unknown)) return fs::is_regular_file(a) && fs::equivalent(a, b, unknown);
-  return fs::weakly_canonical(fs::absolute(a), unknown) ==
-         fs::weakly_canonical(fs::absolute(b), unknown);
-}
-
 }  // namespace
 
-void check_paths(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
+void check_paths(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
+                 const std::string& model) {
   if (std::ranges::count(inputs, "-") > 1) throw InputError("only one input can be \"-\".");
   if (std::ranges::count(outputs, "-") > 1) {
     throw InputError("standard output can take only one of --json, --output, --report and --save.");
@@ -49,19 +41,14 @@ void check_paths(const std::vector<std::string>& inputs, const std::vector<std::
   if (std::ranges::count(inputs, "") + std::ranges::count(outputs, "") > 0) {
     throw InputError("expected the name of a file, found \"\".");
   }
-  std::vector<std::string> taken = inputs;
-  for (const std::string& path : outputs) {
-    if (path == "-") continue;
-    // Opening a pipe just to try it would end its reader.
-    std::error_code unknown;
-    if (!fs::is_other(fs::status(path, unknown))) const AtomicFile trial(path);
-    for (const std::string& other : taken) {
-      if (!is_same_file(path, other)) continue;
-      throw InputError(
-          fmt::format("{} is already read or written by this command. Choose another name.", path));
-    }
-    taken.push_back(path);
-  }
+  const auto files = [](const std::vector<std::string>& paths) {
+    std::vector<std::filesystem::path> found(paths.begin(), paths.end());
+    std::erase(found, "-");
+    return found;
+  };
+  std::vector<std::filesystem::path> read = files(inputs);
+  if (!model.empty() && shipped_model(model).empty()) read.emplace_back(model);
+  check_writable(files(outputs), std::move(read));
 }
 
 void write_outputs(const std::vector<Output>& outputs) {

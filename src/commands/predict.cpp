@@ -11,6 +11,7 @@
 #include "table/body.h"
 #include "table/footer.h"
 #include "table/limits.h"
+#include "table/names.h"
 
 namespace posterity::cli {
 namespace {
@@ -47,20 +48,6 @@ ReadOptions reading_like(const Schema& schema, ReadOptions reading) {
   }
   if (has_such_level && !reading.skip_footer) reading.skip_footer = 0;
   return reading;
-}
-
-// Names that come from positions shift when a column is left out.
-void check_nameless_columns(const Table& known, const Table& fresh, const Schema& schema) {
-  if (!known.body().header.empty() || !fresh.body().header.empty() ||
-      known.names().size() == fresh.names().size() ||
-      (schema.target.name == known.names().back() &&
-       known.names().size() == fresh.names().size() + 1)) {
-    return;
-  }
-  throw InputError(fmt::format(
-      "{} has {} and {} has {}, and neither names them.\nGive both a header, or the same columns.",
-      known.source(), counted(std::ssize(known.names()), "column"), fresh.source(),
-      fresh.names().size()));
 }
 
 // Each new row gets a probability for every class.
@@ -102,7 +89,7 @@ int folds_for(const PredictRequest& request) {
 
 void run_predict(PredictRequest request) {
   const Destinations& to = request.to;
-  check_paths({request.known_file, request.new_file}, paths_of(to));
+  check_paths({request.known_file, request.new_file}, paths_of(to), request.model);
   if (request.folds == 1) throw InputError("--folds: expected 0 for none, or at least 2.");
   const PredictModel model = PredictModel::load(request.model);
   PredictOptions& options = request.options;
@@ -119,7 +106,10 @@ void run_predict(PredictRequest request) {
   warnings.add(known.warnings, file_name(known_table));
 
   const Table new_table = Table::read(request.new_file, reading_like(schema, request.reading));
-  check_nameless_columns(known_table, new_table, schema);
+  if (known_table.body().header.empty()) {
+    check_nameless_columns(new_table.body(), known_table.names(), {&schema.target.name, 1},
+                           known_table.source());
+  }
   check_answer_size(new_table, known.data.num_classes);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));

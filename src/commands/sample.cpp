@@ -12,7 +12,7 @@ namespace posterity::cli {
 void run_sample(SampleRequest request) {
   Destinations& to = request.to;
   if (paths_of(to).empty()) to.output = "-";
-  check_paths({request.source}, paths_of(to));
+  check_paths({}, paths_of(to), request.source);
   request.options.sets = request.sets.value_or(to.report ? 12 : 1);
   const bool is_recipe = request.source.ends_with(".toml");
   const Metadata model =

@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cluster/labels.h"
 #include "cluster/network.h"
 #include "cluster/priors/training_tables.h"
 #include "evaluate/draws.h"
@@ -224,8 +225,8 @@ ClusterEvaluation evaluate(const ClusterModel& model, const EvaluateOptions& opt
                               : draw_table(model, sizes[z], result.columns, random);
       if (kept) draw.count = std::min(draw.num_components, card.max_clusters);
       const Clustering found = cluster(model, draw.points, {.seed = random.bits(), .threads = 1});
-      const auto best = std::ranges::max_element(found.count_posterior);
-      choices[s * count + z] = {*best, best - found.count_posterior.begin() + 1 == draw.count};
+      const int best = most_probable(found.count_posterior);
+      choices[s * count + z] = {found.count_posterior[best - 1], best == draw.count};
       std::vector<int> truth;
       std::vector<int> labels;
       for (Index i = 0; i < sizes[z]; ++i) {

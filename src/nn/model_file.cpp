@@ -68,7 +68,7 @@ void open_model(const std::string& name_or_path, const std::vector<std::string>&
       throw InputError(fmt::format("The model \"{}\" is neither a file nor one of {}.",
                                    name_or_path, fmt::join(suggestions, ", ")));
     }
-    bytes = stored = read_file(name_or_path, max_model_bytes);
+    bytes = stored = read_marked_file(name_or_path, max_model_bytes, safetensors_mark);
   }
   try {
     build(decode_model(bytes));

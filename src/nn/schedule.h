@@ -6,6 +6,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/interrupt.h"
 #include "base/parallel.h"
 #include "kernels/tiles.h"
 
@@ -20,12 +21,12 @@ inline void run_stages(Index stages, Index parts, int threads,
   std::atomic<Index> next = 0;
   std::atomic<Index> done = 0;
   std::atomic<bool> failed = false;
-  const std::thread::id caller = std::this_thread::get_id();
+  Interrupt interrupt(poll);
   // Tasks are taken in order, so those that one waits for are already running.
   const auto work = [&](Index /*worker*/) {
     try {
       for (Index i = next++; i < stages * parts && !failed; i = next++) {
-        if (poll && std::this_thread::get_id() == caller) poll();
+        interrupt.check();
         while (done < i - i % parts && !failed) std::this_thread::yield();
         if (failed) return;
         task(i / parts, i % parts);

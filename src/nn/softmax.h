@@ -8,16 +8,19 @@
 
 namespace posterity {
 
-/// The probabilities of the first `out.size()` logits.
+/// Replaces logits by their probabilities. All but one may be minus infinity.
+inline void softmax(std::span<double> logits) {
+  const double top = std::ranges::max(logits);
+  double total = 0;
+  for (double& value : logits) total += value = std::exp(value - top);
+  for (double& value : logits) value /= total;
+}
+
+/// The probabilities of a network's first `out.size()` logits.
 inline void softmax_of(const float* logits, std::span<double> out) {
   refuse_overflow(std::span(logits, out.size()));
-  const double top = *std::max_element(logits, logits + out.size());
-  double total = 0;
-  for (double& odds : out) {
-    odds = std::exp(*logits++ - top);
-    total += odds;
-  }
-  for (double& odds : out) odds /= total;
+  std::copy_n(logits, out.size(), out.begin());
+  softmax(out);
 }
 
 }  // namespace posterity

@@ -26,6 +26,16 @@ Number parse(const std::string& name, const std::string& text) {
   return *value;
 }
 
+// The checksum leaves types out, and I64 has the size of F64. So the metadata, which it covers,
+// lists the tensors of that type.
+std::string integer_names(const TensorBytesFile& file) {
+  std::string names;
+  for (const auto& [name, tensor] : file.tensors) {
+    if (tensor.type == "I64") names += name + ' ';
+  }
+  return names;
+}
+
 }  // namespace
 
 std::size_t position_of_word(std::string_view option, std::string_view word,
@@ -85,6 +95,7 @@ std::string encode_archive(const Archive& archive) {
                           plain.sizes().vec(),
                           {static_cast<const char*>(plain.const_data_ptr()), plain.nbytes()}};
   }
+  file.metadata["integers"] = integer_names(file);
   std::string bytes = encode_tensor_bytes(file);
   check_file_size("The fit", bytes.size(), max_tensor_file_bytes);  // It could not be read again.
   return bytes;
@@ -104,10 +115,14 @@ void check_version(const std::map<std::string, std::string>& texts) {
 }
 
 Archive read(const std::filesystem::path& path, Checksum sum, std::string_view kind) {
-  const std::string bytes = read_file(path, max_tensor_file_bytes);
+  const std::string bytes = read_marked_file(path, max_tensor_file_bytes, safetensors_mark);
   try {
     TensorBytesFile file = decode_tensor_bytes(
         bytes, sum, sum == Checksum::required ? check_version : MetadataCheck());
+    const auto integers = file.metadata.extract("integers");
+    if (sum == Checksum::required && integers && integers.mapped() != integer_names(file)) {
+      throw InputError("a tensor has another type than it was saved with; the file was altered");
+    }
     Archive archive{.texts = std::move(file.metadata)};
     for (const auto& [name, stored] : file.tensors) {
       const at::ScalarType type = stored.type == "I64"   ? at::kLong

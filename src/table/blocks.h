@@ -10,6 +10,7 @@
 
 #include "base/parallel.h"
 #include "posterity/table.h"
+#include "table/body.h"
 
 namespace posterity {
 
@@ -18,7 +19,7 @@ namespace posterity {
 template <class AppendRow>
 void write_rows(Index rows, Index cells_per_row, int threads, const TextSink& sink,
                 const AppendRow& append_row) {
-  const Index block_rows = std::max<Index>(1, 100'000 / std::max<Index>(1, cells_per_row));
+  const Index block_rows = std::max<Index>(1, cells_per_block / std::max<Index>(1, cells_per_row));
   const Index blocks = (rows + block_rows - 1) / block_rows;
   const Index round = threads == 1 ? 1 : 4 * std::min(threads, 16);
   std::vector<std::string> texts(2 * round);

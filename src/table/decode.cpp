@@ -98,8 +98,9 @@ std::string Decoder::convert(std::string_view bytes) const {
     if (!only_checks) text.append(buffer.data(), out);
     if (failed) {
       const std::string_view good = only_checks ? bytes.substr(0, bytes.size() - in_left) : text;
-      throw InputError(fmt::format("{}, line {}: this is not {} text.\n{}", source_,
-                                   std::ranges::count(good, '\n') + 1, encoding_, encoding_advice));
+      const Index ends = std::max(std::ranges::count(good, '\n'), std::ranges::count(good, '\r'));
+      throw InputError(fmt::format("{}, line {}: this is not {} text.\n{}", source_, ends + 1,
+                                   encoding_, encoding_advice));
     }
   }
   return text;

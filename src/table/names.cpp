@@ -98,4 +98,17 @@ Index find_column(const TableBody& table, std::string_view name) {
                                shown < names.size() ? " and more" : ""));
 }
 
+void check_nameless_columns(const TableBody& table, std::span<const std::string> known,
+                            std::span<const std::string> targets, std::string_view source) {
+  const std::size_t width = table.names.size();
+  if (!table.header.empty() || known.empty()) return;
+  const auto is_target = [&](const std::string& name) {
+    return std::ranges::count(targets, name) > 0;
+  };
+  if (width <= known.size() && std::ranges::all_of(known.subspan(width), is_target)) return;
+  throw InputError(fmt::format(
+      "{} has {} and {} has {}, and neither names them.\nGive both a header, or the same columns.",
+      table.source, counted(static_cast<Index>(width), "column"), source, known.size()));
+}
+
 }  // namespace posterity

@@ -27,4 +27,10 @@ namespace posterity {
 /// The same, or else throws InputError.
 [[nodiscard]] Index find_column(const TableBody& table, std::string_view name);
 
+/// Names that come from positions shift when a column is left out. So this throws InputError if
+/// `table` has no header and lacks any but the last `targets` of the `known` columns of `source`,
+/// or has more. `known` is empty if that table had a header.
+void check_nameless_columns(const TableBody& table, std::span<const std::string> known,
+                            std::span<const std::string> targets, std::string_view source);
+
 }  // namespace posterity

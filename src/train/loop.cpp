@@ -126,7 +126,6 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
     throw InputError(fmt::format("{} processes cannot share a batch of {} data sets equally.",
                                  team.size, stage.batch));
   }
-  if (options.snapshots && team.rank == 0) std::filesystem::create_directories(*options.snapshots);
 
   const auto save = [&](bool ends_stage) {
     TensorFile file = model_at(progress.step, setup, extra);

@@ -2,6 +2,7 @@
 #include <ATen/TensorOperators.h>
 
 #include "base/parallel.h"
+#include "cluster/rows/examples.h"
 #include "cluster/rows/model.h"
 #include "train/row_network.h"
 #include "train/trainers.h"

@@ -6,12 +6,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <chrono>
-#include <set>
 
 #include "base/parallel.h"
 #include "base/stored.h"
+#include "base/torch_device.h"
 #include "nn/kept_draws.h"
 #include "train/loop.h"
 #include "train/plan.h"
@@ -75,22 +74,8 @@ bool processor_has_bfloat16() {
 
 Compute choose_compute(const TrainOptions& options) {
   Compute compute;
-  if (options.device != "cpu") {
-    const std::string& name = options.device;
-    const bool numbered = name.size() == 6 && name.starts_with("cuda:") && std::isdigit(name[5]);
-    if (name != "cuda" && !numbered) {
-      throw InputError(fmt::format("The device must be cpu, cuda or cuda:N, found \"{}\".", name));
-    }
-    compute.device = at::Device(name);
-    const int count = at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0;
-    if (std::max<int>(compute.device.index(), 0) >= count) {
-      throw InputError(
-          fmt::format("There is no device {}: libtorch sees {} GPUs. It needs a CUDA build of "
-                      "torch, and a driver.",
-                      name, count));
-    }
-    at::globalContext().lazyInitDevice(at::kCUDA);
-  }
+  compute.device = device_named(options.device);
+  if (compute.device.is_cuda()) at::globalContext().lazyInitDevice(at::kCUDA);
   if (options.precision == Precision::bfloat16 ||
       (options.precision == Precision::automatic &&
        (compute.device.is_cuda() || processor_has_bfloat16()))) {
@@ -131,13 +116,18 @@ Destination find_destination(const fs::path& usual, const std::optional<fs::path
   }
   Destination to{options.output.value_or(usual)};
   to.checkpoint = options.checkpoint.value_or(to.output.string() + ".checkpoint");
-  const auto whole = [](const fs::path& path) { return weakly_canonical(absolute(path)); };
-  std::set paths{whole(to.output), whole(to.checkpoint)};
-  if (paths.size() < 2 || (recipe && paths.contains(whole(*recipe)))) {
-    throw InputError("The recipe, the output and the checkpoint must be three different files.");
+  if (team.rank != 0) return to;
+  std::vector<fs::path> inputs;
+  if (recipe) inputs.push_back(*recipe);
+  if (options.start_from && shipped_model(*options.start_from).empty()) {
+    inputs.emplace_back(*options.start_from);
   }
-  if (team.rank == 0) {
-    for (const fs::path& path : paths) const AtomicFile writable(path);
+  check_writable({to.output, to.checkpoint}, inputs);
+  std::error_code failure;
+  if (options.snapshots) fs::create_directories(*options.snapshots, failure);
+  if (failure) {
+    throw InputError(
+        fmt::format("{}: cannot create it: {}.", options.snapshots->string(), failure.message()));
   }
   return to;
 }

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/parallel.h"
-#include "cluster/slots/search.h"
+#include "cluster/labels.h"
 #include "posterity/metrics.h"
 
 namespace posterity {

@@ -59,23 +59,6 @@ Table without_empty_end(const Table& table, std::vector<std::string>& warnings) 
   return Table::parse(body.text.substr(0, *first_empty), body.source, options);
 }
 
-// Names that come from positions shift when a column is left out, unless it is among the last.
-void check_nameless_columns(const Table& table, const Columns& known) {
-  const std::size_t width = table.names().size();
-  if (!table.body().header.empty() || known.nameless.empty()) return;
-  const auto is_target = [&](const std::string& name) {
-    return std::ranges::count(known.targets, name) > 0;
-  };
-  if (width <= known.nameless.size() &&
-      std::ranges::all_of(std::span(known.nameless).subspan(width), is_target)) {
-    return;
-  }
-  throw InputError(fmt::format(
-      "{} has {} and the fit's table had {}, and neither names them.\n"
-      "Give both a header, or the same columns.",
-      table.source(), counted(static_cast<Index>(width), "column"), known.nameless.size()));
-}
-
 }  // namespace
 
 DataFile::DataFile(const std::string& path, ReadOptions options, const Columns& known)
@@ -87,7 +70,7 @@ DataFile::DataFile(const std::string& path, ReadOptions options, const Columns& 
       options.skip_footer = 0;
     }
     table_ = without_empty_end(Table::read(path, options), warnings_);
-    check_nameless_columns(*table_, known);
+    check_nameless_columns(table_->body(), known.nameless, known.targets, "the fit's table");
     return;
   }
   tensors_ = posthoc::read_tensors(path);

@@ -1,6 +1,5 @@
 #include "wrap/wrap.h"
 
-#include <ATen/DeviceAccelerator.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/cat.h>
 #include <fmt/format.h>
@@ -11,6 +10,7 @@
 #include "base/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/torch_device.h"
 #include "commands/progress_line.h"
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
@@ -29,17 +29,6 @@ Matrix to_matrix(const at::Tensor& values) {
   const at::Tensor plain =
       values.to(at::kCPU, at::kDouble).reshape({values.size(0), -1}).contiguous();
   return Matrix({plain.const_data_ptr<double>(), plain.size(0), plain.size(1)});
-}
-
-at::Device checked_device(const std::string& name) {
-  if (name == "cpu") return at::kCPU;
-  const int count = at::getAccelerator() == at::kCUDA ? at::accelerator::deviceCount() : 0;
-  for (int index = 0; index < count; ++index) {
-    if (name == "cuda" || name == fmt::format("cuda:{}", index)) return {name};
-  }
-  throw InputError(
-      fmt::format("--device: expected cpu, cuda or cuda:N, found {}. libtorch sees {}.",
-                  in_quotes(name), counted(count, "GPU")));
 }
 
 void check_usage(const Request& request) {
@@ -90,7 +79,7 @@ Columns stored_columns(const Archive& archive) {
 class Job {
  public:
   explicit Job(const Request& request) : request_(request) {
-    const at::Device device = checked_device(request.device);
+    const at::Device device = device_named(request.device);
     if (request.network) network_ = posthoc::read_exported(*request.network, device);
     if (request.link) link_ = from_word<posthoc::Link>("--link", *request.link);
     request.train ? fit() : load();

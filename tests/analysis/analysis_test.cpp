@@ -142,6 +142,14 @@ TEST(Impute, AnUndecidedRowSpansBothClustersAtAnyThreadCount) {
   EXPECT_EQ(impute(table.points, table.clustering, {.threads = 3}).back().low, cells.back().low);
 }
 
+TEST(Impute, StopsWhenPollThrows) {
+  Random random(3);
+  const Blanked table = two_clusters(400, 3, 0, 0.2, random);
+  const auto poll = [] { throw std::domain_error("stop"); };
+  const ImputeOptions options{.threads = 1, .poll = poll};
+  EXPECT_THROW((void)fit_imputation(table.points, table.clustering, options), std::domain_error);
+}
+
 TEST(Impute, SurvivesIdenticalRowsAndColumnsWithoutValues) {
   const std::vector<double> values{0, 0, NAN, 0, 0, NAN, 0, NAN, NAN, 5, NAN, NAN, 6, NAN, NAN};
   const auto cells = impute({values.data(), 5, 3}, sure_of({0, 0, 0, 1, 1}, 3));

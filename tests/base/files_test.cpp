@@ -5,10 +5,10 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 
 #include "base/signals.h"
 #include "posterity/errors.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
@@ -17,19 +17,12 @@ namespace fs = std::filesystem;
 
 class Files : public testing::Test {
  protected:
-  void SetUp() override {
-    std::string name = fs::temp_directory_path() / "posterity-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder = name;
-    path = folder / "out";
-  }
-  void TearDown() override { fs::remove_all(folder); }
-
   [[nodiscard]] auto count() const { return std::distance(fs::directory_iterator(folder), {}); }
   [[nodiscard]] std::string content() const { return read_file(path, mebibyte); }
 
-  fs::path folder;
-  fs::path path;
+  TempFolder temporary;
+  fs::path folder = temporary.path;
+  fs::path path = folder / "out";
 };
 
 TEST_F(Files, AreReadUpToTheLimitAndNoFurther) {
@@ -79,17 +72,39 @@ TEST_F(Files, ALinkIsFollowedAndTheLongestNameIsAllowed) {
 
 TEST_F(Files, ASignalWhileWritingLeavesTheOlderOneAlone) {
   write_file(path, "old");
-  const auto interrupted = [&] {
-    end_cleanly_on_signals();
-    AtomicFile file(path);
-    file.write("half");
-    std::ofstream(folder / "named") << "half";
-    remove_on_signal(folder / "named");
-    std::raise(SIGTERM);
-  };
-  EXPECT_EXIT(interrupted(), testing::KilledBySignal(SIGTERM), "");
-  EXPECT_EQ(content(), "old");
+  for (const auto hiding : {AtomicFile::Hiding::nameless, AtomicFile::Hiding::neighbour}) {
+    const auto interrupted = [&] {
+      end_cleanly_on_signals();
+      AtomicFile file(path, hiding);
+      file.write("half");
+      std::raise(SIGTERM);
+    };
+    EXPECT_EXIT(interrupted(), testing::KilledBySignal(SIGTERM), "");
+    EXPECT_EQ(content(), "old");
+    EXPECT_EQ(count(), 1);
+  }
+}
+
+TEST_F(Files, AHiddenNeighbourIsRenamedOrRemoved) {
+  AtomicFile(path, AtomicFile::Hiding::neighbour).write("abandoned");
+  EXPECT_EQ(count(), 0);
+  AtomicFile file(path, AtomicFile::Hiding::neighbour);
+  file.write("new");
   EXPECT_EQ(count(), 1);
+  EXPECT_FALSE(fs::exists(path));
+  file.commit();
+  EXPECT_EQ(content(), "new");
+  EXPECT_EQ(count(), 1);
+}
+
+TEST_F(Files, ALinkToNoFileYetIsFollowedToo) {
+  fs::create_symlink("out", folder / "link");
+  EXPECT_THROW(check_writable({folder / "link", path}, {}), InputError);
+  EXPECT_THROW(check_writable({path, folder / "link"}, {}), InputError);
+  write_file(folder / "link", "new");
+  EXPECT_EQ(content(), "new");
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_THROW(AtomicFile(folder / "loop"), InputError);
 }
 
 TEST_F(Files, ADelayedSignalComesAfterTheLastCommit) {

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <numeric>
 
+#include "cluster/labels.h"
 #include "cluster/slots/infer.h"
-#include "cluster/slots/search.h"
 #include "cluster/tables.h"
 #include "metrics/matching.h"
 #include "posterity/metrics.h"
@@ -153,72 +151,6 @@ TEST(GeneralModel, FlagsAWildRowAndKeepsTheGroups) {
     EXPECT_EQ(result.num_clusters, 2);
     EXPECT_EQ(result.outliers[7], 1);
     EXPECT_LE(std::ranges::count(result.outliers, 1), 2);
-  }
-}
-
-TEST(ClusterFit, LabelsItsOwnRowsAsTheFitDidAfterARoundTrip) {
-  for (const Index columns : {3, 30}) {
-    Random random(columns);
-    MixtureDraw draw = blobs({90, 60, 40}, columns, 2, random);
-    blank_cells(draw.points, 0.2, random);
-    const Clustering result = cluster(model("general"), draw.points);
-    const Assignment again = ClusterFit::from_json(result.fit.to_json()).assign(draw.points);
-    EXPECT_EQ(again.labels, result.labels);
-    EXPECT_EQ(again.outliers, result.outliers);
-    for (Index i = 0; i < draw.points.rows(); ++i) {
-      EXPECT_NEAR(again.responsibilities(i, 0), result.responsibilities(i, 0), 1e-12);
-    }
-    EXPECT_THROW(std::ignore = result.fit.assign(Matrix(1, columns + 1)), InputError);
-  }
-}
-
-TEST(ClusterFit, RefusesNumbersThatNoFitHolds) {
-  const auto whole = nlohmann::json::parse(
-      cluster(model("general"), blobs({50, 50}, 2, 10, Random(1)).points).fit.to_json());
-  for (const auto& [pointer, value] :
-       std::map<std::string, double>{{"/format_version", 2},
-                                     {"/sharpness", 0},
-                                     {"/membership/0/0", 50},
-                                     {"/components/0/scale/1", 1e6},
-                                     {"/components/0/weight", -1},
-                                     {"/space/columns/0/source", 2},
-                                     {"/space/columns/0/softness", 1e-200}}) {
-    nlohmann::json edited = whole;
-    edited.at(nlohmann::json::json_pointer(pointer)) = value;
-    EXPECT_THROW(std::ignore = ClusterFit::from_json(edited.dump()), InputError) << pointer;
-  }
-}
-
-// In one column 1 / Sigma is chi-squared with one degree of freedom, and so is beta mu^2 / Sigma.
-TEST(GaussianPrior, HasThePapersScales) {
-  Random random(1);
-  double precision = 0;
-  double offset = 0;
-  constexpr int trials = 4000;
-  for (int trial = 0; trial < trials; ++trial) {
-    const Matrix points =
-        sample(GaussianPrior{.max_clusters = 1, .beta = 0.1}, 300, 1, random).points;
-    const double mean = std::reduce(points.data(), points.data() + 300) / 300;
-    double variance = 0;
-    for (Index i = 0; i < 300; ++i) variance += std::pow(points(i, 0) - mean, 2) / 297;
-    precision += 1 / variance / trials;
-    offset += mean * mean / variance / trials;
-  }
-  // Four standard errors of a mean of chi-squared draws.
-  EXPECT_NEAR(precision, 1, 4 * std::sqrt(2.0 / trials));
-  EXPECT_NEAR(offset, 10, 40 * std::sqrt(2.0 / trials));
-}
-
-TEST(GeneralPrior, DrawsFiniteTablesWhoseClustersAllHaveRows) {
-  Random random(1);
-  for (int trial = 0; trial < 300; ++trial) {
-    const Index rows = 3 + random.below(150);
-    const MixtureDraw draw =
-        sample(GeneralPrior{}, rows, 1 + random.below(trial % 9 == 0 ? 200 : 6), random);
-    ASSERT_TRUE(std::all_of(draw.points.data(), draw.points.data() + rows * draw.points.cols(),
-                            [](double x) { return std::isfinite(x); }));
-    for (int c = 0; c < draw.num_components; ++c) ASSERT_GE(std::ranges::count(draw.labels, c), 3);
-    ASSERT_EQ(std::ranges::max(draw.labels), draw.num_components - 1);
   }
 }
 

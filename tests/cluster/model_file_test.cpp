@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "cluster/slots/model.h"
 #include "cluster/tables.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
@@ -14,16 +15,14 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 std::string refusal(std::string_view bytes) {
-  const std::string path =
-      testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name();
+  const TempFolder folder;
+  const std::string path = folder.path / "model";
   write_file(path, bytes);
-  try {
-    std::ignore = ClusterModel::load(path);
-  } catch (const InputError& error) {
-    EXPECT_THAT(error.what(), HasSubstr(path));
-    return error.what();
+  std::string message = refusal_of([&] { return ClusterModel::load(path); });
+  if (message != "accepted") {
+    EXPECT_THAT(message, HasSubstr(path));
   }
-  return "accepted";
+  return message;
 }
 
 std::string edited(const std::function<void(TensorFile&)>& edit) {
@@ -40,7 +39,7 @@ TEST(ModelFile, IsWrittenBackByteForByte) {
 TEST(ModelFile, HoldsTheRecipeBesideIt) {
   for (const std::string& name : ClusterModel::shipped()) {
     EXPECT_EQ(model(name).body().file.metadata.at("recipe"),
-              read_file(POSTERITY_SOURCE_DIR "/models/" + name + ".toml"));
+              read_file(POSTERITY_SOURCE_DIR "/models/" + name + ".toml", mebibyte));
   }
 }
 

@@ -3,6 +3,7 @@
 import os
 import resource
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -171,7 +172,21 @@ def test_the_file_behind_dev_stdout_is_added_to(posterity, tmp_path):
     (tmp_path / "log").write_text("old\n")
     with (tmp_path / "log").open("a") as log:
         posterity.run("cluster", FAITHFUL, "--output", "/dev/stdout", stdout=log, check=True)
-    assert (tmp_path / "log").read_text().startswith("old\neruptions,waiting,cluster")
+    table = posterity.run("cluster", FAITHFUL, "--output", "-").stdout
+    assert (tmp_path / "log").read_text() == "old\n" + table
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("slots-1", ["cluster", FAITHFUL]),
+        ("pfn-1", ["predict", FAITHFUL, FAITHFUL, "--target", "waiting"]),
+    ],
+)
+def test_an_output_may_not_replace_the_model(posterity, tmp_path, name, arguments):
+    shutil.copy(Path(__file__).parents[1] / f"formats/files/{name}.safetensors", tmp_path / "mine")
+    with unchanged(tmp_path):
+        assert "already read" in posterity.refusal(*arguments, "--model", "mine", "-o", "mine")
 
 
 @pytest.mark.parametrize("is_killed", [False, True])

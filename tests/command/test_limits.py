@@ -47,8 +47,11 @@ def test_every_input_may_be_an_endless_device(posterity, mcycle, faithful):
         ["assign", faithful.parents[1] / "tests/formats/files/fit-1.fit", "/dev/zero"],
         ["predict", "/dev/zero", mcycle, "--target", "accel"],
         ["predict", mcycle, "/dev/zero", "--target", "accel"],
+        ["assign", "/dev/zero", faithful],
     ):
         assert "/dev/zero" in posterity.refusal(*arguments, **within(150))
+    refusal = posterity.refusal("cluster", faithful, "--model", "/dev/zero", **within(150))
+    assert "not a safetensors file" in refusal
 
 
 @pytest.mark.parametrize(

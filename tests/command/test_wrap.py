@@ -234,7 +234,7 @@ def test_an_operator_that_is_lacking_is_named(posterity, files):
         ([*REGRESSION, "--inducing", "5"], "--inducing has no effect on this fit by laplace"),
         ([*REGRESSION, "--prior-precision", "nan"], "expected a number above zero"),
         ([*REGRESSION, "--method", "swag"], "sngp"),
-        ([*REGRESSION, "--device", "cuda:99"], "--device"),
+        ([*REGRESSION, "--device", "cuda:99"], "no device cuda:99"),
         ([*REGRESSION, "--save", "known.csv"], "already read"),
         (["--load", "known.csv"], "not a saved fit"),
         ([], "--train"),

@@ -9,13 +9,13 @@
 #include <thread>
 
 #include "cluster/engines/problem.h"
+#include "cluster/labels.h"
 #include "posterity/metrics.h"
 #include "posterity/priors.h"
 
 namespace posterity {
 namespace {
 
-using engines::likeliest;
 using testing::Contains;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
@@ -208,6 +208,9 @@ TEST(EngineOptions, OneThatWouldHaveNoEffectIsRefused) {
               refused("no effect"));
   EXPECT_THAT(with(Engine::em, {.start_labels = {0}, .restarts = 2}), refused("no effect"));
   EXPECT_THAT(with(Engine::em, {.start_labels = {0}}), refused("120 rows"));
+  std::vector<int> gapped(120);
+  gapped[6] = -1;
+  EXPECT_THAT(with(Engine::em, {.start_labels = gapped}), refused("row 7"));
   EXPECT_THAT(with(Engine::vi, {.beta = NAN}), refused("must be from"));
   EXPECT_THAT(with(Engine::gibbs, {.chains = 0}), refused("must be from"));
 }

@@ -37,7 +37,7 @@ TEST(Safetensors, ImpossibleShapesAndOffsetsAreRefused) {
         R"({"x":{"dtype":"F32","shape":)" + shape + R"(,"data_offsets":)" + offsets + "}}";
     const std::uint64_t length = header.size();
     const std::string bytes = std::string(reinterpret_cast<const char*>(&length), 8) + header;
-    return refusal([&] { return decode_safetensors(bytes + "1234"); });
+    return refusal_of([&] { return decode_safetensors(bytes + "1234"); });
   };
   EXPECT_THAT(with("[1]", "[0,4]"), HasSubstr("no checksum"));
   EXPECT_THAT(with("[-1,-1]", "[0,4]"), HasSubstr("-1 where a whole number belongs"));
@@ -53,7 +53,7 @@ TEST(SavedFit, AFlippedBitIsRefusedOrChangesNothing) {
   Random random(1);
   for (std::size_t at = 0; at < whole.size(); at += 3) {
     std::string found = expected;
-    std::ignore = refusal([&] {
+    std::ignore = refusal_of([&] {
       return found = SavedFit::from_json(flipped(whole, at, random.below(8)), "fit").to_json();
     });
     EXPECT_TRUE(found == expected) << at;
@@ -72,7 +72,7 @@ TEST(SavedFit, SurvivesReformatting) {
 TEST(Json, BracketsInTextAreNoNesting) {
   const std::string brackets(100, '[');
   EXPECT_EQ(parse_json(R"(["\")" + brackets + R"("])", "it").at(0), '"' + brackets);
-  EXPECT_THAT(refusal([&] { return parse_json(R"(["\\",)" + brackets, "it"); }),
+  EXPECT_THAT(refusal_of([&] { return parse_json(R"(["\\",)" + brackets, "it"); }),
               HasSubstr("nested more than 64 deep"));
 }
 
@@ -85,7 +85,8 @@ TEST(Recipe, MayStateItsFormatVersion) {
 TEST(Recipe, TextThatBreaksTheTomlLibrarysAssumptionsIsRefused) {
   for (const char* text :
        {"é = 1", "a = é", "[\n", "[[[a]]]", "a = {é", "a = [}", "a = 1979-05-27T"}) {
-    EXPECT_THAT(refusal([&] { return parse_recipe(text, "r"); }), HasSubstr("r, line 1")) << text;
+    EXPECT_THAT(refusal_of([&] { return parse_recipe(text, "r"); }), HasSubstr("r, line 1"))
+        << text;
   }
 }
 

@@ -1,8 +1,6 @@
 // What the fuzzers have found, each as the smallest file that shows it.
 #include <gmock/gmock.h>
 
-#include <cstdio>
-
 #include "base/safetensors.h"
 #include "formats/fixtures.h"
 #include "nn/recipe.h"
@@ -18,12 +16,9 @@ template <class Model>
 Model edited_model(const std::string& name, const std::function<void(TensorFile&)>& edit) {
   TensorFile file = decode_safetensors(fixture(name));
   edit(file);
-  const std::string path =
-      testing::TempDir() + testing::UnitTest::GetInstance()->current_test_info()->name();
-  write_file(path, encode_safetensors(file));
-  const Model model = Model::load(path);
-  std::remove(path.c_str());
-  return model;
+  const TempFolder folder;
+  write_file(folder.path / name, encode_safetensors(file));
+  return Model::load(folder.path / name);
 }
 
 Matrix normal_rows(Index columns) {
@@ -44,11 +39,11 @@ TEST(Findings, WeightsThatOverflowGiveNoAnswer) {
   };
   for (const char* name : {"slots-1.safetensors", "rows-1.safetensors"}) {
     const auto model = edited_model<ClusterModel>(name, enlarge);
-    EXPECT_THAT(refusal([&] { return cluster(model, normal_rows(2)); }), HasSubstr("overflow"));
+    EXPECT_THAT(refusal_of([&] { return cluster(model, normal_rows(2)); }), HasSubstr("overflow"));
   }
   const DataSet known{normal_rows(1), {0, 1, 0, 1, 0, 1, 0, 1, 0, 1}, 2};
   const auto model = edited_model<PredictModel>("own-1.safetensors", enlarge);
-  EXPECT_THAT(refusal([&] { return Predictor(model, known).predict(known.inputs); }),
+  EXPECT_THAT(refusal_of([&] { return Predictor(model, known).predict(known.inputs); }),
               HasSubstr("overflow"));
 }
 
@@ -58,7 +53,7 @@ TEST(Findings, AHugeFloatIsNoWholeNumberOfSteps) {
     return parse_recipe(text.replace(text.find("12"), 2, steps), "r").stages.at(0).steps;
   };
   EXPECT_EQ(with_steps("1e6"), 1'000'000);
-  EXPECT_THAT(refusal([&] { return with_steps("3e63"); }), HasSubstr("must be a whole number"));
+  EXPECT_THAT(refusal_of([&] { return with_steps("3e63"); }), HasSubstr("must be a whole number"));
 }
 
 }  // namespace

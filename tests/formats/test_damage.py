@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from posterity import posthoc
+
 ROOT = Path(__file__).parents[2]
 FILES = Path(__file__).parent / "files"
 KNOWN, NEW = FILES / "known.csv", FILES / "new.csv"
@@ -125,7 +127,7 @@ def test_one_flipped_bit_in_the_metadata(refusal, kind, before):
     [
         ("model", replacing(b'"format_version":"1"', b'"format_version":"7"')),
         ("checkpoint", replacing(b'"format_version":"1"', b'"format_version":"7"')),
-        ("fit", replacing(b'"version":2', b'"version":7')),
+        ("fit", replacing(b'"version":3', b'"version":7')),
         ("posterior", replacing(b'"version":"1"', b'"version":"7"')),
         ("recipe", lambda text: b"format_version = 7\nnew_key = 1\n" + text),
     ],
@@ -166,6 +168,24 @@ DEEP = b'{"a":' + b"[" * 200_000 + b"]" * 200_000 + b"}"
 )
 def test_deep_or_vast_text(refusal, kind, change, said):
     assert said in refusal(kind, change)
+
+
+def test_a_tensor_of_another_type(refusal, tmp_path):
+    fit = tmp_path / "fresh"
+    posthoc.load(FILES / "valla-1.posterior", FILES / "network.pt2").save(fit)
+    retyped = fit.read_bytes().replace(b'"F64"', b'"I64"', 1)
+    assert "another type" in refusal("posterior", lambda _: retyped)
+
+
+def test_arithmetic_without_arguments(refusal):
+    def add_node(text):
+        model = json.loads(text)
+        node = {"target": "_operator.add", "inputs": []}
+        node["outputs"] = [{"as_sym_int": {"as_name": "sum"}}]
+        model["graph_module"]["graph"]["nodes"].insert(0, node)
+        return json.dumps(model)
+
+    assert "one or two arguments" in refusal("pt2", rezipped("model.json", add_node))
 
 
 def test_a_zip_bomb(refusal):

@@ -12,7 +12,7 @@ void replay(const Target& target, const std::string& name) {
   int refused = 0;
   for (const auto& seed : std::filesystem::directory_iterator(POSTERITY_SEEDS_DIR "/" + name)) {
     SCOPED_TRACE(seed.path().string());
-    const std::string bytes = read_file(seed.path());
+    const std::string bytes = read_file(seed.path(), mebibyte);
     EXPECT_NO_THROW(target.run(bytes));
     Mutation mutation{Random(bytes.size())};
     mutation.scramble = [&](std::string& text) {

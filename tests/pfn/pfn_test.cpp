@@ -8,6 +8,7 @@
 #include "nn/model_file.h"
 #include "posterity/predict.h"
 #include "predict/pfn/model.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
@@ -143,11 +144,12 @@ TEST_P(EveryPfn, RefusesWhatItCannotTake) {
 TEST_P(EveryPfn, WasTrainedByTheRecipeBesideIt) {
   const std::string name = GetParam();
   EXPECT_EQ(decode_safetensors(shipped_model(name)).metadata.at("recipe"),
-            read_file(POSTERITY_SOURCE_DIR "/models/" + name + ".toml"));
+            read_file(POSTERITY_SOURCE_DIR "/models/" + name + ".toml", mebibyte));
 }
 
 TEST_P(EveryPfn, AFileWithAnAlteredEntryIsRefused) {
-  const auto path = std::filesystem::path(testing::TempDir()) / GetParam();
+  const TempFolder folder;
+  const std::filesystem::path path = folder.path / GetParam();
   for (const auto& [key, value] : Metadata{{"scaling", R"({"inputs": []})"},
                                            {"heads", "5"},
                                            {"max_columns", "9"},
@@ -160,7 +162,6 @@ TEST_P(EveryPfn, AFileWithAnAlteredEntryIsRefused) {
                 ThrowsMessage<InputError>(HasSubstr("not a usable model")))
         << key;
   }
-  std::filesystem::remove(path);
 }
 
 INSTANTIATE_TEST_SUITE_P(Shipped, EveryPfn, testing::Values("gp", "gp-hyper", "bnn"));

@@ -5,6 +5,7 @@
 
 #include "predict/engines/engines.h"
 #include "predict_engines/average.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
@@ -39,12 +40,7 @@ std::vector<double> answers(const Posterior& posterior, MatrixView queries, int 
 
 std::string refusal(const FunctionPrior& prior, const DataSet& known,
                     const PredictOptions& options) {
-  try {
-    (void)run_reference(prior, known, options);
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "";
+  return refusal_of([&] { return run_reference(prior, known, options); });
 }
 
 const std::vector<std::pair<FunctionPrior, PredictEngine>> every_engine = {

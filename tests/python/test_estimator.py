@@ -76,6 +76,13 @@ def test_start_labels_fix_the_count(blobs):
     assert fit.n_clusters_ == 2
 
 
+def test_new_rows_are_filled_in_as_the_fitted_ones_were(blobs):
+    X = blobs[0].copy()
+    X[::4, 0] = np.nan
+    fit = pickle.loads(pickle.dumps(ClusterPFN(3, engine="em", fill="median").fit(X)))
+    assert_allclose(fit.predict_proba(X), fit.responsibilities_, atol=1e-3)
+
+
 def test_gibbs_reports_which_rows_share_a_cluster(blobs):
     X, truth = blobs
     run = ClusterPFN(engine="gibbs", start_from_network=True, co_clustering=True).fit(X)

@@ -175,6 +175,7 @@ TEST(Layout, MalformedFilesAreRefusedAtTheirLine) {
 TEST(Layout, OtherEncodingsAreReadOnlyWhenNamed) {
   const std::string latin = "x,gr\xF6\xDF\n1,2\n3,5\n";
   EXPECT_THAT(refusal(latin), says("line 1", "--encoding"));
+  EXPECT_THAT(refusal("x,y\r1,a\r2,\x8E\r"), says("line 3", "--encoding"));
   EXPECT_THAT(measure(latin, {.encoding = "windows-1252"}).names(), ElementsAre("x", "größ"));
   const std::string wide("\xFF\xFEx\0\n\0\x31\0\n\0\x33\0", 12);
   EXPECT_THAT(values_of(measure(wide, {.encoding = "UTF-16"})), holds({1, 3}));

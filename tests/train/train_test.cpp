@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "cluster/priors/training_tables.h"
 #include "cluster/slots/model.h"
+#include "support.h"
 #include "train/slot_network.h"
 
 namespace posterity {
@@ -21,9 +22,7 @@ TEST(SlotNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
     const auto& body = dynamic_cast<const SlotModel&>(model.body());
     Parameters parameters;
     const SlotNetwork declared(body.settings, parameters.creator(Random(0)));
-    for (const auto& [key, leaf] : parameters.leaves()) {
-      leaf.detach().copy_(borrow(body.file.tensors.at(key).values.data(), leaf.sizes()));
-    }
+    parameters.load(body.file.tensors);
     std::vector<SlotExample> examples;
     for (int trial = 0; trial < 6; ++trial) {
       Random random(trial);
@@ -88,11 +87,7 @@ learning_rate = 0.003
 
 class Training : public testing::Test {
  protected:
-  void SetUp() override {
-    fs::remove_all(folder);
-    fs::create_directories(folder);
-    write_file(recipe, tiny_recipe);
-  }
+  void SetUp() override { write_file(recipe, tiny_recipe); }
 
   void edit(std::string_view from, std::string_view to) const {
     std::string text(tiny_recipe);
@@ -100,12 +95,7 @@ class Training : public testing::Test {
   }
 
   [[nodiscard]] std::string refusal(const TrainOptions& options = {}) const {
-    try {
-      train(recipe, options);
-    } catch (const InputError& error) {
-      return error.what();
-    }
-    return "accepted";
+    return refusal_of([&] { return train(recipe, options); });
   }
 
   void run_until(std::int64_t step, bool resume) const {
@@ -116,8 +106,8 @@ class Training : public testing::Test {
                  std::runtime_error);
   }
 
-  fs::path folder =
-      fs::path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
+  TempFolder temporary;
+  fs::path folder = temporary.path;
   fs::path recipe = folder / "tiny.toml";
 };
 
@@ -134,11 +124,11 @@ TEST_F(Training, LowersTheLossAndWritesAModelThatCoreRuns) {
 
 TEST_F(Training, ResumesToTheSameBytesAtAnotherThreadCount) {
   const std::string unbroken =
-      read_file(train(recipe, {.output = folder / "unbroken", .threads = 1}));
+      read_file(train(recipe, {.output = folder / "unbroken", .threads = 1}), gibibyte);
   run_until(31, false);
   EXPECT_THAT(refusal(), HasSubstr("--resume"));
   run_until(77, true);
-  EXPECT_TRUE(read_file(train(recipe, {.resume = true})) == unbroken);
+  EXPECT_TRUE(read_file(train(recipe, {.resume = true}), gibibyte) == unbroken);
 }
 
 TEST_F(Training, RefusesTheCheckpointOfAnotherRecipe) {
@@ -148,9 +138,12 @@ TEST_F(Training, RefusesTheCheckpointOfAnotherRecipe) {
 }
 
 TEST_F(Training, RefusesToWriteOverItsOwnFiles) {
-  EXPECT_THAT(refusal({.output = recipe}), HasSubstr("different files"));
+  EXPECT_THAT(refusal({.output = recipe}), HasSubstr("already read or written"));
   EXPECT_THAT(refusal({.output = folder / "m", .checkpoint = folder / "." / "m"}),
-              HasSubstr("different files"));
+              HasSubstr("already read or written"));
+  EXPECT_THAT(refusal({.output = folder / "m", .start_from = folder / "m"}),
+              HasSubstr("already read"));
+  EXPECT_THAT(refusal({.snapshots = recipe / "stages"}), HasSubstr("cannot create"));
 }
 
 TEST_F(Training, NamesWhatIsWrongWithARecipe) {

@@ -3,9 +3,11 @@
 #include <cmath>
 
 #include "base/files.h"
+#include "cluster/rows/examples.h"
 #include "cluster/rows/model.h"
 #include "nn/recipe.h"
 #include "posterity/train.h"
+#include "support.h"
 #include "train/pfn_network.h"
 #include "train/row_network.h"
 
@@ -106,11 +108,6 @@ max_missing_percent = 20)";
 
 class Transformers : public testing::Test {
  protected:
-  void SetUp() override {
-    fs::remove_all(folder);
-    fs::create_directories(folder);
-  }
-
   [[nodiscard]] fs::path recipe(std::string_view model,
                                 std::string_view more = second_stage) const {
     const fs::path path = folder / "tiny.toml";
@@ -118,8 +115,8 @@ class Transformers : public testing::Test {
     return path;
   }
 
-  fs::path folder =
-      fs::path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
+  TempFolder temporary;
+  fs::path folder = temporary.path;
 };
 
 // With that length the function is nearly flat, so known rows say much; without them the NLL
@@ -150,7 +147,7 @@ TEST_F(Transformers, ResumingOrStartingFromAStageGivesTheSameBytes) {
   const fs::path path = recipe(tiny_pfn);
   TrainOptions whole = options("whole");
   whole.snapshots = folder / "stages";
-  const std::string unbroken = read_file(train(path, whole));
+  const std::string unbroken = read_file(train(path, whole), gibibyte);
 
   TrainOptions broken = options("broken");
   broken.progress = [](const TrainProgress& p) {
@@ -159,12 +156,12 @@ TEST_F(Transformers, ResumingOrStartingFromAStageGivesTheSameBytes) {
   EXPECT_THROW(train(path, broken), std::runtime_error);
   broken = options("broken");
   broken.resume = true;
-  EXPECT_TRUE(read_file(train(path, broken)) == unbroken);
+  EXPECT_TRUE(read_file(train(path, broken), gibibyte) == unbroken);
 
   TrainOptions later = options("later");
   for (const fs::path& start : {first_stage, folder / "stages" / "step000000030.safetensors"}) {
     later.start_from = start;
-    EXPECT_TRUE(read_file(train(path, later)) == unbroken);
+    EXPECT_TRUE(read_file(train(path, later), gibibyte) == unbroken);
   }
   later.start_from = "gp";
   EXPECT_THAT([&] { train(path, later); }, ThrowsMessage<InputError>(HasSubstr("differs")));
@@ -231,7 +228,15 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
   EXPECT_EQ(result.num_clusters, 2);
   EXPECT_EQ(result.count_posterior.size(), 3);
   EXPECT_FALSE(result.diagnostics);
-  EXPECT_EQ(ClusterFit::from_json(result.fit.to_json()).assign(points).labels.size(), 500);
+  // The columns that say nothing must not decide the fit's answers.
+  Matrix other = points;
+  for (Index i = 0; i < 500; ++i) other(i, 1) = other(i, 2) = 70;
+  const ClusterFit fit = ClusterFit::from_json(result.fit.to_json());
+  EXPECT_EQ(fit.assign(other).labels, fit.assign(points).labels);
+  EXPECT_LT(std::ranges::count(fit.assign(other).outliers, 1), 10);
+
+  points(499, 0) = 1e200;
+  EXPECT_THAT(refusal_of([&] { return cluster(model, points); }), HasSubstr("column 1 runs from"));
 }
 
 TEST(RowNetwork, LabelsCountOutwardFromTheOrigin) {
@@ -245,7 +250,7 @@ TEST(RowNetwork, ThePapersRecipesDescribeItsNetwork) {
   int recipes = 0;
   for (const auto& entry : fs::directory_iterator(POSTERITY_SOURCE_DIR "/models/paper")) {
     if (entry.path().extension() != ".toml" || entry.path().stem() == "small") continue;
-    const Recipe recipe = parse_recipe(read_file(entry.path()), entry.path());
+    const Recipe recipe = parse_recipe(read_file(entry.path(), mebibyte), entry.path());
     Parameters parameters;
     const RowNetwork network(read_row_settings(recipe.metadata), parameters.creator(Random(0)));
     std::int64_t weights = 0;

@@ -9,6 +9,7 @@
 
 #include "base/parallel.h"
 #include "cluster/engines/problem.h"
+#include "cluster/labels.h"
 
 namespace posterity {
 namespace {
@@ -24,10 +25,6 @@ void check_shape(MatrixView points, const ClusterOptions& options) {
     throw InputError(fmt::format(
         "the table has {} columns, and the engine {} takes at most {}. Choose some with --columns.",
         points.cols(), engine_name(options.engine), max_gaussian_columns));
-  }
-  if (options.num_clusters.value_or(1) > points.rows()) {
-    throw InputError(fmt::format("cannot make {} clusters of {} rows.",
-                                 options.num_clusters.value_or(1), points.rows()));
   }
 }
 
@@ -59,6 +56,13 @@ void set_start(std::span<const int> labels, Problem& problem) {
     throw InputError(fmt::format("start_labels has {} entries; expected one for each of {} rows.",
                                  labels.size(), problem.table.points.rows()));
   }
+  if (const auto gap = std::ranges::find_if(labels, [](int label) { return label < 0; });
+      gap != labels.end()) {
+    throw InputError(
+        fmt::format("start_labels (--start) is missing or negative in row {}, counted from 1. Give "
+                    "every row a label.",
+                    gap - labels.begin() + 1));
+  }
   std::map<int, int> dense;
   for (const int label : labels) {
     problem.start.push_back(dense.try_emplace(label, dense.size()).first->second);
@@ -89,7 +93,7 @@ EngineAnswer one_cluster(const StandardTable& table) {
 
 void add_warnings(const Problem& problem, EngineAnswer& answer) {
   const ClusterOptions& options = problem.options;
-  const std::vector<int> labels = engines::likeliest(answer.responsibilities);
+  const std::vector<int> labels = likeliest(answer.responsibilities);
   const auto found = std::ssize(std::set<int>(labels.begin(), labels.end()));
   if (options.num_clusters && found < *options.num_clusters) {
     answer.warnings.push_back(fmt::format("The fit uses only {} of the {} clusters asked for.",
@@ -119,13 +123,12 @@ void add_warnings(const Problem& problem, EngineAnswer& answer) {
 
 }  // namespace
 
-std::vector<int> engines::likeliest(MatrixView responsibilities) {
-  std::vector<int> labels(responsibilities.rows());
-  for (Index i = 0; i < responsibilities.rows(); ++i) {
-    const std::span<const double> row = responsibilities.row(i);
-    labels[i] = static_cast<int>(std::ranges::max_element(row) - row.begin());
-  }
-  return labels;
+void check_spread(Index column, double low, double high, double spread) {
+  if (spread >= 1e-140 && spread <= 1e140) return;
+  throw InputError(
+      fmt::format("column {} runs from {} to {}, and this method needs a spread between 1e-140 and "
+                  "1e140. Change the column's units.",
+                  column + 1, low, high));
 }
 
 EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
@@ -153,6 +156,8 @@ EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
   } else {
     answer = engines::search_counts(problem);
   }
+  answer.columns = table.kept;
+  answer.fill = table.fill;
   add_warnings(problem, answer);
   return answer;
 }

@@ -1,4 +1,5 @@
-// What a reference engine hands back to `cluster`, which orders the labels and builds the fit.
+// What a reference engine or the row network hands back to `cluster`, which orders the labels and
+// builds the fit.
 #pragma once
 
 #include <span>
@@ -14,18 +15,24 @@ namespace posterity {
 struct GaussianCluster {
   double weight = 0;
   std::vector<double> mean;
-  Matrix covariance;  ///< Positive definite.
+  Matrix covariance;  ///< Positive definite over the answer's `columns`.
 };
 
 struct EngineAnswer {
   Matrix responsibilities;                ///< Rows by clusters, in any order of clusters.
   std::vector<GaussianCluster> clusters;  ///< In that order. They label new rows and flag outliers.
+  /// Those that the clusters describe. In the rest, their means and covariances say nothing.
+  std::vector<Index> columns;
+  std::vector<double> fill;  ///< For each of the table's columns, if missing cells were filled in.
   std::vector<double> count_posterior;
   std::vector<std::string> warnings;
   EngineDiagnostics diagnostics;
 };
 
 constexpr int max_engine_clusters = 200;
+
+/// Throws InputError if the square of a column's `spread` could leave the range of a double.
+void check_spread(Index column, double low, double high, double spread);
 
 /// As `--engine` spells it.
 [[nodiscard]] std::string_view engine_name(Engine engine);
@@ -34,9 +41,9 @@ constexpr int max_engine_clusters = 200;
 /// takes none of `options.reference`.
 void check_engine_options(const ClusterOptions& options);
 
-/// Runs `options.engine`, which is not `pfn`, on cells that are finite or NaN. `network_labels` is
-/// the start if the options ask for the network's. Throws InputError if the engine cannot take the
-/// options or the table.
+/// Runs `options.engine`, which is not `pfn`, on cells that are finite or NaN, with a row for each
+/// cluster asked for. `network_labels` is the start if the options ask for the network's. Throws
+/// InputError if the engine cannot take the options or the table.
 [[nodiscard]] EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
                                       std::span<const int> network_labels = {});
 

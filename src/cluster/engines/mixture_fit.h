@@ -1,4 +1,4 @@
-// One fit of a Gaussian mixture from one start. Both follow scikit-learn step for step.
+// One fit of a Gaussian mixture from one start. `em` and `vi` follow scikit-learn step for step.
 #pragma once
 
 #include <span>

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <initializer_list>
 
+#include "base/option_checks.h"
 #include "cluster/engines/engine.h"
 
 namespace posterity {
@@ -22,12 +22,7 @@ std::string spelled(std::string_view name) {
 void check_readers(const ClusterOptions& options) {
   const auto only_for = [&](std::string_view name, bool is_set,
                             std::initializer_list<Engine> readers) {
-    if (!is_set || std::ranges::find(readers, options.engine) != readers.end()) return;
-    std::vector<std::string_view> names;
-    for (const Engine reader : readers) names.push_back(engine_name(reader));
-    throw InputError(fmt::format(
-        "the engine {} does not use {}. Leave it out, or choose an engine that does: {}.",
-        engine_name(options.engine), spelled(name), fmt::join(names, ", ")));
+    if (is_set) require_reader(spelled(name), options.engine, readers, engine_name);
   };
   using enum Engine;
   const EngineOptions& given = options.reference;
@@ -48,9 +43,7 @@ void check_readers(const ClusterOptions& options) {
 
 template <class T>
 void check_range(std::string_view name, std::optional<T> value, T low, T high) {
-  if (!value || (*value >= low && *value <= high)) return;
-  throw InputError(
-      fmt::format("{} must be from {} to {}, found {}.", spelled(name), low, high, *value));
+  if (value) require_range(spelled(name), *value, low, high);
 }
 
 void check_ranges(const ClusterOptions& options) {

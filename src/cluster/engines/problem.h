@@ -26,7 +26,4 @@ struct Problem {
 /// `gibbs`.
 [[nodiscard]] EngineAnswer sample_partitions(const Problem& problem);
 
-/// The position of each row's largest entry.
-[[nodiscard]] std::vector<int> likeliest(MatrixView responsibilities);
-
 }  // namespace posterity::engines

@@ -11,6 +11,7 @@
 #include "cluster/engines/mixture_fit.h"
 #include "cluster/engines/problem.h"
 #include "cluster/engines/silhouette.h"
+#include "cluster/labels.h"
 
 namespace posterity::engines {
 namespace {

@@ -1,27 +1,12 @@
 #include "cluster/engines/standard_table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+
+#include "cluster/fill.h"
 
 namespace posterity::engines {
 namespace {
-
-// Measured from the first value, so that a huge offset costs no digits and a constant is exact.
-double mean_of(std::span<const double> values) {
-  double sum = 0;
-  for (const double value : values) sum += value - values[0];
-  return values[0] + sum / static_cast<double>(values.size());
-}
-
-double median_of(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  if (values.size() % 2 == 1) return *middle;
-  return std::midpoint(*std::max_element(values.begin(), middle), *middle);
-}
 
 double deviation_of(std::span<const double> values, double mean) {
   double sum = 0;
@@ -33,7 +18,7 @@ double deviation_of(std::span<const double> values, double mean) {
 
 StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
     : centre(original.cols()), scale(original.cols(), 1) {
-  std::vector<double> filler(original.cols(), NAN);
+  if (options.fill) fill = fill_values(original, *options.fill);
   std::vector<double> values;
   for (Index j = 0; j < original.cols(); ++j) {
     values.clear();
@@ -41,20 +26,12 @@ StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
       if (!std::isnan(original(i, j))) values.push_back(original(i, j));
     }
     if (values.empty()) continue;
-    if (options.fill) {
-      filler[j] = *options.fill == Fill::mean ? mean_of(values) : median_of(values);
-      values.resize(original.rows(), filler[j]);
-    }
+    if (options.fill) values.resize(original.rows(), fill[j]);
     centre[j] = mean_of(values);
     const auto [low, high] = std::ranges::minmax(values);
     if (low < high) {
       scale[j] = deviation_of(values, centre[j]);
-      if (std::isnan(scale[j]) || scale[j] < 1e-140 || scale[j] > 1e140) {
-        throw InputError(fmt::format(
-            "column {} runs from {} to {}, and a reference engine needs a spread between 1e-140 "
-            "and 1e140. Change the column's units.",
-            j + 1, low, high));
-      }
+      check_spread(j, low, high, scale[j]);
     }
     if (low < high || options.beta) kept.push_back(j);
     log_jacobian -= static_cast<double>(values.size()) * std::log(scale[j]);
@@ -65,7 +42,7 @@ StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
     bool incomplete = false;
     for (Index a = 0; a < points.cols(); ++a) {
       const Index j = kept[a];
-      const double value = std::isnan(original(i, j)) ? filler[j] : original(i, j);
+      const double value = options.fill && std::isnan(original(i, j)) ? fill[j] : original(i, j);
       points(i, a) = (value - centre[j]) / scale[j];
       incomplete = incomplete || std::isnan(value);
     }

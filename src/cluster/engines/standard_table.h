@@ -17,6 +17,7 @@ struct StandardTable {
   std::vector<Index> kept;     ///< The original position of each column of `points`.
   std::vector<double> centre;  ///< Of each original column.
   std::vector<double> scale;   ///< Of each original column; 1 where it does not vary.
+  std::vector<double> fill;    ///< For each original column, if missing cells were filled in.
   Index incomplete_rows = 0;
   double log_jacobian = 0;  ///< Turns a log density of all observed cells into the original units.
 

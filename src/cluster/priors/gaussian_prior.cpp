@@ -3,11 +3,16 @@
 #include <cmath>
 
 #include "base/eigen.h"
+#include "base/option_checks.h"
+#include "cluster/priors/training_tables.h"
 #include "posterity/priors.h"
 
 namespace posterity {
 
 MixtureDraw sample(const GaussianPrior& prior, Index rows, Index columns, Random& random) {
+  check_draw_size(prior.max_clusters, rows, columns);
+  require_range("alpha", prior.alpha, 0.01, 1e12);
+  require_range("beta", prior.beta, 1e-12, 1e12);
   const int count = 1 + static_cast<int>(random.below(prior.max_clusters));
   std::vector<double> weights(count);
   std::vector<Eigen::MatrixXd> roots(count, Eigen::MatrixXd(columns, columns));

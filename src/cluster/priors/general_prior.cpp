@@ -6,6 +6,7 @@
 
 #include "base/packed.h"
 #include "cluster/priors/latent_groups.h"
+#include "cluster/priors/training_tables.h"
 #include "posterity/priors.h"
 
 namespace posterity {
@@ -189,6 +190,7 @@ void add_strays(MixtureDraw& draw, Random& random) {
 }  // namespace
 
 MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random& random) {
+  check_draw_size(prior.max_clusters, rows, columns);
   const std::vector<Index> sizes = draw_sizes(prior.max_clusters, rows, random);
   Index relevant = columns;
   if (random.chance(0.25)) relevant -= static_cast<Index>(random.uniform(0.1, 0.85) * columns);

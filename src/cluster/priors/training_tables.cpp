@@ -4,6 +4,8 @@
 #include <map>
 #include <vector>
 
+#include "base/option_checks.h"
+
 namespace posterity {
 namespace {
 
@@ -35,6 +37,12 @@ MixtureDraw general_table(const ModelCard& card, Random& random) {
 }
 
 }  // namespace
+
+void check_draw_size(int max_clusters, Index rows, Index columns) {
+  require_range("max_clusters", max_clusters, 1, 10'000);
+  require_range<Index>("rows", rows, 1, 100'000'000);
+  require_range<Index>("columns", columns, 1, 10'000);
+}
 
 MixtureDraw draw_of_size(Family family, int max_clusters, Index rows, Index columns,
                          Random& random) {

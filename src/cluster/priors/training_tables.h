@@ -7,6 +7,9 @@
 
 namespace posterity {
 
+/// Throws InputError for a size that no prior can draw.
+void check_draw_size(int max_clusters, Index rows, Index columns);
+
 /// From the prior of a model that counts up to `max_clusters`, without missing cells.
 [[nodiscard]] MixtureDraw draw_of_size(Family family, int max_clusters, Index rows, Index columns,
                                        Random& random);

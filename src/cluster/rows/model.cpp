@@ -7,6 +7,7 @@
 
 #include "base/eigen.h"
 #include "base/parallel.h"
+#include "cluster/labels.h"
 #include "nn/schedule.h"
 #include "nn/softmax.h"
 
@@ -43,9 +44,8 @@ GaussianCluster moments(MatrixView points, const UnitBox& box, const Matrix& sha
   }
   for (Index j = 0; j < dims; ++j) {
     covariance(j, j) *= result.weight / observed[j];
-    const double low = std::isfinite(box.low[j]) ? box.low[j] : 0;
-    gap[j] = box.range[j] > 0 ? box.range[j] : 1e-6 * std::max(std::abs(low), 1.0);
-    result.mean[j] = low + gap[j] * result.mean[j];
+    gap[j] = std::max(box.range[j], 0.0);
+    result.mean[j] = box.low[j] + gap[j] * result.mean[j];
   }
   covariance = gap.asDiagonal() * (covariance / result.weight) * gap.asDiagonal();
   result.weight /= static_cast<double>(points.rows());
@@ -65,6 +65,14 @@ EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<cons
                         const ClusterOptions& options) {
   const RowSettings& settings = model.settings;
   const int threads = thread_count(options.threads);
+  EngineAnswer answer{.count_posterior = std::vector<double>(model.card.max_clusters)};
+  const UnitBox whole(points);
+  for (Index j = 0; j < points.cols(); ++j) {
+    if (whole.range[j] <= 0) continue;
+    check_spread(j, whole.low[j], whole.low[j] + whole.range[j], whole.range[j]);
+    answer.columns.push_back(j);
+  }
+
   Matrix sample(std::min<Index>(std::ssize(order), model.card.max_rows), points.cols());
   for (Index i = 0; i < sample.rows(); ++i) {
     std::ranges::copy(points.row(order[i]), sample.row(i).begin());
@@ -76,12 +84,10 @@ EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<cons
     return model.network.read(features, {.threads = threads, .poll = options.poll});
   };
 
-  EngineAnswer answer{.count_posterior = std::vector<double>(model.card.max_clusters)};
   Floats token;
   encode_count_token(settings, 0, token);
   softmax_of(model.network.answer(read(0), token).data(), answer.count_posterior);
-  const int count = options.num_clusters.value_or(static_cast<int>(
-      std::ranges::max_element(answer.count_posterior) - answer.count_posterior.begin() + 1));
+  const int count = options.num_clusters.value_or(most_probable(answer.count_posterior));
 
   const ContextCache cache = read(count);
   answer.responsibilities = Matrix(points.rows(), count);
@@ -96,7 +102,7 @@ EngineAnswer infer_rows(const RowModel& model, MatrixView points, std::span<cons
   };
   for_query_parts(points.rows(), threads, options.poll, label_part);
   for (int c = 0; c < count; ++c) {
-    answer.clusters.push_back(moments(points, box, answer.responsibilities, c));
+    answer.clusters.push_back(moments(points, whole, answer.responsibilities, c));
   }
   if (points.cols() < settings.min_columns) {
     answer.warnings.push_back(

@@ -21,9 +21,6 @@ struct RowSettings {
 /// Throws InputError for an entry that is absent or out of range.
 [[nodiscard]] RowSettings read_row_settings(const Metadata& metadata);
 
-/// From the settings' prior, with a share of missing cells that is uniform up to the card's.
-[[nodiscard]] MixtureDraw draw_row_table(const RowSettings& settings, Index rows, Random& random);
-
 /// Each column's least value and its range, which map it to [0, 1].
 struct UnitBox {
   std::vector<double> low;
@@ -40,10 +37,6 @@ void encode_table_rows(const RowSettings& settings, const UnitBox& box, MatrixVi
                        int count, Floats& out);
 /// Appends the features of the count token, whose columns are all -1.
 void encode_count_token(const RowSettings& settings, int count, Floats& out);
-
-/// Numbers the clusters by how near each one's nearest row is to the origin of the unit box. This
-/// gives the network one right answer among the equivalent labellings.
-[[nodiscard]] std::vector<int> labels_from_origin(const UnitBox& box, const MixtureDraw& draw);
 
 /// Rows see each other. The count token is a query: it sees the rows, and no row sees it.
 class RowNetwork {

@@ -118,14 +118,14 @@ void refit_independent(SlotPrior& prior, std::span<const Moments* const> slots) 
   }
 }
 
-}  // namespace
-
-void complete(SlotPrior& prior) {
+void derive_rest(SlotPrior& prior) {
   Symmetric root;
   prior.log_det = cholesky(prior.scatter.data(), prior.dims, root.data());
   invert(root.data(), prior.dims, prior.inverse.data());
   prior.log_gamma = log_multi_gamma(prior.dof, prior.dims);
 }
+
+}  // namespace
 
 SlotPrior initial_prior(Family family, int dims, double variance) {
   const bool gaussian = family == Family::gaussian;
@@ -136,7 +136,7 @@ SlotPrior initial_prior(Family family, int dims, double variance) {
   for (int j = 0; j < dims; ++j) {
     prior.scatter[packed(j, j)] = variance * (gaussian ? dims : pooling_strength(dims));
   }
-  complete(prior);
+  derive_rest(prior);
   return prior;
 }
 
@@ -148,7 +148,7 @@ SlotPrior refit_prior(const SlotPrior& prior, std::span<const Moments* const> sl
   } else {
     refit_related(next, slots, inertia);
   }
-  complete(next);
+  derive_rest(next);
   return next;
 }
 
@@ -159,7 +159,7 @@ SlotPrior rescale_prior(SlotPrior prior, double factor) {
   } else {
     prior.dof = prior.dims + 1 + factor * (prior.dof - prior.dims - 1);
   }
-  complete(prior);
+  derive_rest(prior);
   return prior;
 }
 

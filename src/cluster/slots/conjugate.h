@@ -30,7 +30,7 @@ struct SlotPrior {
   double mean_count = 0;
   double dof = 0;
   Symmetric scatter{};
-  /// The rest is derived by `complete`.
+  /// The rest is derived from the scatter and the degrees of freedom.
   Symmetric inverse{};
   double log_det = 0;
   double log_gamma = 0;
@@ -52,9 +52,6 @@ struct Student {
             dof,         weight,       mean_count,  posterior_dof};
   }
 };
-
-/// Derives the prior's last fields from its scatter and degrees of freedom.
-void complete(SlotPrior& prior);
 
 /// A first guess, for slots of about this variance in every direction.
 [[nodiscard]] SlotPrior initial_prior(Family family, int dims, double variance);

@@ -73,19 +73,6 @@ bool stands_apart(const Student& candidate, const Student& main, int dims) {
 
 }  // namespace
 
-FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns) {
-  FittedMixture mixture{.columns = static_cast<int>(columns), .space = space};
-  const int dims = state.prior.dims;
-  for (const Slot& slot : state.slots) {
-    const Student& s = slot.student;
-    mixture.components.push_back({s.weight,
-                                  s.dof,
-                                  {s.mean.begin(), s.mean.begin() + dims},
-                                  {s.scale.begin(), s.scale.begin() + packed_size(dims)}});
-  }
-  return mixture;
-}
-
 RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
                       const Space& space, const ClusterOptions& options, Random random) {
   const Index limit = model.settings.max_rows;

@@ -26,7 +26,4 @@ struct RowChoice {
                                            const Space& space, const std::vector<Index>& rare,
                                            Random random);
 
-/// The slots' predictives as components. The membership is left empty.
-[[nodiscard]] FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns);
-
 }  // namespace posterity

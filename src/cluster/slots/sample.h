@@ -6,7 +6,7 @@
 
 #include "base/radix_sort.h"
 #include "cluster/slots/settings.h"
-#include "cluster/slots/survey.h"
+#include "cluster/survey.h"
 #include "kernels/neighbours.h"
 #include "posterity/random.h"
 

@@ -5,17 +5,13 @@
 #include <numeric>
 #include <set>
 
+#include "cluster/labels.h"
+#include "nn/softmax.h"
+
 namespace posterity {
 namespace {
 
 double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
-
-void softmax(std::span<double> logits) {
-  const double best = std::ranges::max(logits);
-  double sum = 0;
-  for (double& value : logits) sum += value = std::exp(value - best);
-  for (double& value : logits) value /= sum;
-}
 
 /// The least count that the truth exceeds with a probability under `tail`.
 int upper_count(const std::vector<double>& posterior, double tail) {
@@ -43,10 +39,6 @@ void renumber(SlotState& state) {
 }
 
 }  // namespace
-
-int most_probable(const std::vector<double>& count_posterior) {
-  return 1 + static_cast<int>(std::ranges::max_element(count_posterior) - count_posterior.begin());
-}
 
 int median_count(const std::vector<double>& count_posterior) {
   return upper_count(count_posterior, 0.5);

@@ -59,7 +59,4 @@ class Search {
 /// probability, and is steadier than it when the posterior is flat.
 [[nodiscard]] int median_count(const std::vector<double>& count_posterior);
 
-/// The most probable count.
-[[nodiscard]] int most_probable(const std::vector<double>& count_posterior);
-
 }  // namespace posterity

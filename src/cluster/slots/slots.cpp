@@ -93,4 +93,17 @@ void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
   update_prior(state);
 }
 
+FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns) {
+  FittedMixture mixture{.columns = static_cast<int>(columns), .space = space};
+  const int dims = state.prior.dims;
+  for (const Slot& slot : state.slots) {
+    const Student& s = slot.student;
+    mixture.components.push_back({s.weight,
+                                  s.dof,
+                                  {s.mean.begin(), s.mean.begin() + dims},
+                                  {s.scale.begin(), s.scale.begin() + packed_size(dims)}});
+  }
+  return mixture;
+}
+
 }  // namespace posterity

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "cluster/mixture.h"
 #include "cluster/slots/conjugate.h"
 #include "cluster/slots/sample.h"
 
@@ -45,7 +46,8 @@ void sweep(const Rows& rows, SlotState& state);
   return difference > 0 || (difference == 0 && a < b);
 }
 
-/// Up to `count` slots around rows that lie far apart, by turns in plain and in local units.
+/// Up to `count` slots around rows that lie far apart, by turns at peaks of density, in local
+/// units and in plain ones.
 [[nodiscard]] SlotState seed_slots(const Sample& sample, Family family, int count, Random& random);
 
 /// Tries several ways to split each slot, and makes the most promising splits while there is room.
@@ -56,5 +58,8 @@ void halve_largest_slot(const Sample& sample, SlotState& state, int cluster, Ran
 
 /// Joins slots of one cluster wherever a single one describes their rows about as well.
 void fuse_slots(const Sample& sample, SlotState& state, int max_slots);
+
+/// The slots' predictives as components. The membership is left empty.
+[[nodiscard]] FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns);
 
 }  // namespace posterity

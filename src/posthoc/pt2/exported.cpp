@@ -156,7 +156,7 @@ ExportedNetwork read_exported(const std::filesystem::path& path, at::Device devi
     return InputError(
         fmt::format("{}: the file is damaged ({}).", path.string(), printable(cause, 160)));
   };
-  const std::string bytes = read_file(path, max_tensor_file_bytes);
+  const std::string bytes = read_marked_file(path, max_tensor_file_bytes, zip_mark);
   try {
     return read(bytes, device);
   } catch (const InputError& error) {

@@ -127,7 +127,8 @@ Contents read_contents(std::string_view bytes) {
   const std::int64_t schema = whole_number(contents.model.at("schema_version").at("major"));
   if (schema != known_schema) {
     throw InputError(
-        fmt::format("its graph has format {}, and only {} is known", schema, known_schema));
+        fmt::format("its graph has format {}, and only {} is known; {}", schema, known_schema,
+                    schema > known_schema ? "upgrade Posterity" : "export it with a later torch"));
   }
   read_tensors(records, "weights", contents.tensors);
   read_tensors(records, "constants", contents.tensors);

@@ -240,6 +240,10 @@ class Parser {
 
   void read_arithmetic(const json& given, Node& node) {
     for (const json& input : given.at("inputs")) node.arguments.push_back(item(input.at("arg")));
+    if (node.arguments.empty() || node.arguments.size() > 2) {
+      throw InputError(
+          fmt::format("its operator {} needs one or two arguments", in_quotes(node.target)));
+    }
     node.call = [apply = arithmetic.at(node.target),
                  kind = only_entry(given.at("outputs").at(0)).first](std::vector<IValue>& stack) {
       const c10::Scalar result =

@@ -7,6 +7,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/option_checks.h"
 #include "base/parallel.h"
 #include "predict/engines/bnn.h"
 #include "predict/engines/gp.h"
@@ -30,18 +31,9 @@ std::string_view name_of(PredictEngine engine) {
 void check_option(std::string_view name, std::optional<int> value, int low, int high,
                   PredictEngine engine, std::initializer_list<PredictEngine> readers) {
   if (!value) return;
-  if (std::ranges::find(readers, engine) == readers.end()) {
-    std::vector<std::string_view> names;
-    for (const PredictEngine reader : readers) names.push_back(name_of(reader));
-    throw InputError(
-        fmt::format("the engine {0} does not use {1} (--{1}). Leave it out, or choose an engine "
-                    "that does: {2}.",
-                    name_of(engine), name, fmt::join(names, ", ")));
-  }
-  if (*value < low || *value > high) {
-    throw InputError(
-        fmt::format("{0} (--{0}) must be from {1} to {2}, found {3}.", name, low, high, *value));
-  }
+  const std::string option = fmt::format("{0} (--{0})", name);
+  require_reader(option, engine, readers, name_of);
+  require_range(option, *value, low, high);
 }
 
 struct Limit {

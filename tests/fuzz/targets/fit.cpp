@@ -17,7 +17,7 @@ void run(std::string_view bytes) {
     points(2, j) = j == 0 ? -1e9 : NAN;
     points(3, j) = NAN;
   }
-  const Clustering found{saved.assign(points, 1), 1, saved.count_posterior, saved.fit};
+  const Clustering found{saved.fit.assign(points, 1), 1, saved.count_posterior, saved.fit};
   for (Index i = 0; i < points.rows(); ++i) {
     require(std::ranges::all_of(found.responsibilities.row(i), [](double p) { return p >= 0; }),
             "responsibilities are probabilities");

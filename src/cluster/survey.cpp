@@ -1,4 +1,4 @@
-#include "cluster/slots/survey.h"
+#include "cluster/survey.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,0 +1,44 @@
+// What tests of every part use.
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <system_error>
+
+#include "posterity/errors.h"
+
+namespace posterity {
+
+/// A new folder, which no other run of the tests shares. It is removed with all that it holds.
+struct TempFolder {
+  TempFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "posterity-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category());
+    path = name;
+  }
+  ~TempFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+
+  std::filesystem::path path;
+};
+
+/// The message of the InputError that `attempt` throws.
+template <class Attempt>
+std::string refusal_of(const Attempt& attempt) {
+  try {
+    (void)attempt();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+}  // namespace posterity
