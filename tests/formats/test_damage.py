@@ -24,7 +24,7 @@ READERS = {
         "bad",
         ["train", FILES / "recipe-1.toml", "--output", "new", "--checkpoint", "bad", "--resume"],
     ),
-    "fit": ("fit-2.fit", "bad", ["assign", "bad", FILES / "assigned.csv"]),
+    "fit": ("fit-3.fit", "bad", ["assign", "bad", FILES / "assigned.csv"]),
     "posterior": (
         "ella-1.posterior",
         "bad",
