@@ -16,10 +16,9 @@ namespace posterity {
 
 int thread_count(std::optional<int> requested) {
   if (requested) {
-    constexpr int most = 1024;
-    if (*requested < 1 || *requested > most) {
-      throw InputError(
-          fmt::format("threads must be at least 1 and at most {}, found {}.", most, *requested));
+    if (*requested < 1 || *requested > max_threads) {
+      throw InputError(fmt::format("threads must be at least 1 and at most {}, found {}.",
+                                   max_threads, *requested));
     }
     return *requested;
   }

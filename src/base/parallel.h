@@ -7,7 +7,10 @@
 
 namespace posterity {
 
-/// `requested`, or else the number of cores this process may use. Throws InputError below 1.
+inline constexpr int max_threads = 1024;
+
+/// `requested`, or else the number of cores this process may use. Throws InputError unless it is
+/// from 1 to `max_threads`.
 [[nodiscard]] int thread_count(std::optional<int> requested);
 
 /// Runs task(0) .. task(count - 1) on up to `threads` threads, the caller's among them. A thread

@@ -38,21 +38,22 @@ inline int parse_and_run(CLI::App& app, int count, char** arguments) {
 
 // CLI11's own conversion reads 010 as octal, and lets an unsigned number wrap around.
 template <class Number>
-Number whole_number(const std::string& flag, const std::string& text, Number least) {
+Number whole_number(const std::string& flag, const std::string& text, Number least,
+                    Number most = std::numeric_limits<Number>::max()) {
   const std::optional<Number> value = number_in<Number>(text);
-  if (!value || *value < least) {
+  if (!value || *value < least || *value > most) {
     throw InputError(flag + ": expected a whole number from " + std::to_string(least) + " to " +
-                     std::to_string(std::numeric_limits<Number>::max()) + ", found \"" + text +
-                     "\".");
+                     std::to_string(most) + ", found \"" + text + "\".");
   }
   return *value;
 }
 
 template <class Number, class Target>
 CLI::Option* add_whole_number(CLI::App& command, const std::string& flag, Target& target,
-                              Number least, const std::string& help) {
-  const auto store = [&target, flag, least](const std::string& text) {
-    target = whole_number(flag, text, least);
+                              Number least, const std::string& help,
+                              Number most = std::numeric_limits<Number>::max()) {
+  const auto store = [&target, flag, least, most](const std::string& text) {
+    target = whole_number(flag, text, least, most);
   };
   return command.add_option_function<std::string>(flag, store, help)->type_name("N");
 }
@@ -138,8 +139,8 @@ inline void add_device_flag(CLI::App& command, std::string& device) {
 }
 
 inline void add_threads_flag(CLI::App& command, std::optional<int>& threads) {
-  add_whole_number(command, "--threads", threads, 1, "The most to use; every core by default")
-      ->each([](const std::string& text) { (void)thread_count(number_in<int>(text)); });
+  add_whole_number(command, "--threads", threads, 1, "The most to use; every core by default",
+                   max_threads);
 }
 
 inline void add_run_flags(CLI::App& command, std::uint64_t& seed, std::optional<int>& threads) {

@@ -10,8 +10,8 @@
 
 #include "base/parallel.h"
 #include "base/stored.h"
-#include "base/torch_device.h"
 #include "nn/kept_draws.h"
+#include "train/device.h"
 #include "train/loop.h"
 #include "train/plan.h"
 #include "train/team.h"

@@ -10,12 +10,12 @@
 #include "base/files.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "base/torch_device.h"
 #include "commands/progress_line.h"
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/recipes.h"
 #include "posthoc/tensor_files.h"
+#include "train/device.h"
 #include "wrap/results.h"
 #include "wrap/rows.h"
 

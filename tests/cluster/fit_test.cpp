@@ -45,7 +45,8 @@ TEST(ClusterFit, RefusesNumbersThatNoFitHolds) {
 
 // With a group of 300 and one of 100, the median lies in the larger one.
 TEST(ClusterFit, FillsMissingCellsInAsItsEngineDid) {
-  const Matrix points = blobs({300, 100}, 2, 10, Random(1)).points;
+  Matrix points = blobs({400}, 2, 0, Random(1)).points;
+  for (Index i = 300; i < 400; ++i) points(i, 0) += 12;
   const auto share_of_larger = [&](std::optional<Fill> fill) {
     const Clustering result =
         cluster(model("general"), points,

@@ -94,8 +94,8 @@ def files_of_at_most(size):
 
 
 def test_a_closed_pipe_is_quiet_and_the_files_are_written(posterity, command, tmp_path):
-    with closed_pipe() as pipe:
-        done = posterity.run(*command, "--report", f"/dev/fd/{pipe}", stdout=pipe, pass_fds=[pipe])
+    with closed_pipe() as pipe, closed_pipe() as out:
+        done = posterity.run(*command, "--report", f"/dev/fd/{pipe}", stdout=out, pass_fds=[pipe])
     assert done.returncode == 0, done.stderr
     assert "posterity:" not in done.stderr
     assert "," in (tmp_path / "out.csv").read_text()

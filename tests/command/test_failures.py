@@ -13,7 +13,7 @@ import pytest
         (["--clusters", "500"], "500"),
         (["--seed", "-1"], "--seed"),
         (["--threads", "0"], "--threads"),
-        (["--threads", "2000000000"], "at most 1024"),
+        (["--threads", "2000000000"], "from 1 to 1024"),
         (["--columns", "wingspan"], "wingspan"),
         (["--columns", "label"], "Adelie"),
         (["--model", "absent"], "absent"),

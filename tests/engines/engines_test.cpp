@@ -135,7 +135,12 @@ TEST_P(EveryEngine, SurvivesDegenerateTables) {
 TEST_P(EveryEngine, RefusesWhatItCannotTake) {
   const Engine engine = GetParam();
   EXPECT_THAT(attempt(blobs(5, 201), {.engine = engine}), refused("--columns"));
-  EXPECT_THAT(attempt(blobs(5), {.num_clusters = 6, .engine = engine}), refused("5 rows"));
+  EXPECT_THAT(
+      [&] {
+        return cluster(ClusterModel::load("general"), blobs(5),
+                       {.num_clusters = 6, .engine = engine});
+      },
+      refused("the table has 5"));
   EXPECT_THAT(attempt(changed(blobs(), [](auto row, Index j) { return row[j] * 1e200; }),
                       {.engine = engine}),
               refused("units"));

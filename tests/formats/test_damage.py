@@ -174,6 +174,7 @@ def test_a_tensor_of_another_type(refusal, tmp_path):
     fit = tmp_path / "fresh"
     posthoc.load(FILES / "valla-1.posterior", FILES / "network.pt2").save(fit)
     retyped = fit.read_bytes().replace(b'"F64"', b'"I64"', 1)
+    fit.unlink()
     assert "another type" in refusal("posterior", lambda _: retyped)
 
 

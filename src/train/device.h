@@ -1,4 +1,4 @@
-// For the parts that link libtorch.
+// The device that `--device` names.
 #pragma once
 
 #include <ATen/DeviceAccelerator.h>
