@@ -23,7 +23,7 @@ from torch import Tensor
 from torch.nn import functional
 
 WIDE = str(BUILD.parent / "models/paper/5d-hard.toml")
-# A model, the format that it answers in if the processor has it, and its sizes as (context, queries).
+# A model, its format where the processor has that, and its sizes as (context, queries).
 CASES = [
     ("gp", "bfloat16", [(20, 50), (200, 200)]),
     ("gp-hyper", "float32", [(20, 50), (200, 200), (1000, 1000)]),
@@ -46,6 +46,8 @@ HEADER = [
     "Than its bfloat16",
     "Times the floor",
 ]
+# For core, its peer and the floor, the time in each format.
+Seconds = dict[str, dict[str, float]]
 
 
 @dataclass
@@ -166,7 +168,8 @@ def distance(found: Tensor, wanted: Tensor) -> float:
 def time_pytorch(core: Core, context: int, dtype: torch.dtype) -> tuple[float, Tensor]:
     """The time and the outputs of its fastest way."""
     can_pack = dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    packings = {False, can_pack and torch.backends.mkldnn.is_available()}
+    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    packings = {False, can_pack and has_onednn}
     paddings = {False, core.tensors["coordinates"].numel() > 0}
     results = []
     for packed, fused in product(packings, paddings):
@@ -176,30 +179,37 @@ def time_pytorch(core: Core, context: int, dtype: torch.dtype) -> tuple[float, T
     return min(results, key=lambda result: result[0])
 
 
-def compare(
-    core: Core, context: int, used: str, errors: dict[str, float]
-) -> tuple[float, list[str]]:
-    """Core's lead over PyTorch's float32, and a row's figures. Raises `errors` to those seen."""
+def time_both(core: Core, context: int, errors: dict[str, float]) -> Seconds:
+    """One round. Raises `errors` to those seen."""
     ours = core.facts["seconds"]  # Without bfloat16 where the processor lacks it.
-    used = used if used in ours else "float32"
     with torch.inference_mode():
         peer = {name: time_pytorch(core, context, getattr(torch, name)) for name in ours}
-    single, wanted = peer["float32"]
     outputs = {name: core.tensors[name] for name in ours}
     if "bfloat16" in peer:
         outputs["PyTorch's bfloat16"] = peer["bfloat16"][1]
     for name, found in outputs.items():
-        errors[name] = max(errors.get(name, 0), distance(found, wanted))
+        errors[name] = max(errors.get(name, 0), distance(found, peer["float32"][1]))
+    theirs = {name: seconds for name, (seconds, _) in peer.items()}
+    return {"core": ours, "peer": theirs, "floor": core.facts["floor"]}
+
+
+def compare(rounds: list[Seconds], used: str) -> tuple[float, list[str]]:
+    """Core's lead over PyTorch's float32, and a row's figures, from each one's best round."""
+    ours, peer, floor = (
+        {name: min(seconds[who][name] for seconds in rounds) for name in rounds[0][who]}
+        for who in ("core", "peer", "floor")
+    )
+    used = used if used in ours else "float32"
 
     def in_each_format(figures: dict[str, str]) -> list[str]:
         return [figures.get(name, "") for name in TOLERANCES]
 
     times = {name: f"{1000 * seconds:.3g}" for name, seconds in ours.items()}
-    return single / ours[used], [
+    return peer["float32"] / ours[used], [
         *in_each_format(times | {used: f"**{times[used]}**"}),
-        *in_each_format({name: f"{1000 * seconds:.3g}" for name, (seconds, _) in peer.items()}),
-        *in_each_format({name: f"{taken / ours[used]:.1f}" for name, (taken, _) in peer.items()}),
-        f"{ours[used] / core.facts['floor'][used]:.1f}",
+        *in_each_format({name: f"{1000 * seconds:.3g}" for name, seconds in peer.items()}),
+        *in_each_format({name: f"{seconds / ours[used]:.1f}" for name, seconds in peer.items()}),
+        f"{ours[used] / floor[used]:.1f}",
     ]
 
 
@@ -207,6 +217,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--need", type=float, default=1.5)
+    parser.add_argument("--rounds", type=int, default=8, help="turns that each side takes in a row")
     options = parser.parse_args()
     build = ["cmake", "--build", str(BUILD), "--target", "transformer_passes"]
     subprocess.run(build, check=True, stdout=sys.stderr)
@@ -218,11 +229,14 @@ def main() -> None:
     with subprocess.Popen(BUILD / "bin/transformer_passes", stdin=pipe, stdout=pipe) as helper:
         for model, used, sizes in CASES:
             for (context, queries), threads in product(sizes, options.threads):
-                if max(options.threads) > 1:
-                    time.sleep(0.25)  # PyTorch's threads stop spinning.
-                core = ask(helper, model, context, queries, threads)
                 torch.set_num_threads(threads)
-                lead, figures = compare(core, context, used, errors)
+                rounds = []
+                for _ in range(options.rounds):
+                    if max(options.threads) > 1:
+                        time.sleep(0.25)  # PyTorch's threads stop spinning.
+                    core = ask(helper, model, context, queries, threads)
+                    rounds.append(time_both(core, context, errors))
+                lead, figures = compare(rounds, used)
                 least = min(least, lead)
                 name = "256 wide" if model == WIDE else f"`{model}`"
                 size = f"{context:,} + {queries:,}" if queries else f"{context:,}"

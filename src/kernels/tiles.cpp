@@ -18,52 +18,54 @@ using namespace singles;
 
 namespace {
 
+/// One strip of the product, for one or two vectors of tokens.
 template <bool paired, int vectors>
-HWY_INLINE void multiply_tokens(const Product& p, const float* left, float* out) {
-  for (Index c = 0; c < p.width; c += register_lines) {
-    const float* right = (paired ? p.pairs : p.right) + c;
+HWY_INLINE void multiply_strip(const float* tile, const float* strip, Index depth,
+                               const float* bias, Finish finish, float* out) {
+  for (Index c = 0; c < TileWeights::strip; c += register_lines) {
     Sums<Tag, register_lines, vectors> sums([&](int i, Index)
-                                                HWY_ATTR { return all(p.bias[c + i]); });
+                                                HWY_ATTR { return all(bias[c + i]); });
     sums.add(
-        left, tile_tokens, 0, paired ? p.inner / 2 : p.inner,
-        [&](int i, Index k) {
-          // No processor foresees this path, down a column of weights.
-          if (i == 0)
-            __builtin_prefetch(right + k * p.width + std::min(p.width - 1 - c, Index{31}), 0, 2);
-          return right[k * p.width + i];
-        },
-        Term<paired>());
+        tile, tile_tokens, 0, depth,
+        [&](int i, Index k) { return strip[k * TileWeights::strip + c + i]; }, Term<paired>());
     sums.finish([&](int i, Index at, Vec sum)
-                    HWY_ATTR { put(sum, p.finish, out + (c + i) * tile_tokens + at); });
+                    HWY_ATTR { put(sum, finish, out + (c + i) * tile_tokens + at); });
   }
 }
 
 template <bool paired>
-HWY_NOINLINE void multiply_all(Product p, float* out) {
+HWY_NOINLINE void multiply_all(const float* tile, Index tokens, const TileWeights& weights,
+                               const float* bias, Finish finish, float* out) {
+  const Index depth = weights.depth;
   if constexpr (paired) {
     thread_local AlignedFloats rounded;
-    rounded.resize(std::max(std::ssize(rounded), p.inner / 2 * tile_tokens));
+    rounded.resize(std::max(std::ssize(rounded), depth * tile_tokens));
     float* pairs = rounded.data();
-    for (Index at = 0; at < p.rows; at += lanes()) {
-      for (Index k = 0; k < p.inner / 2; ++k) {
-        const float* two = p.left + 2 * k * tile_tokens + at;
+    for (Index at = 0; at < tokens; at += lanes()) {
+      for (Index k = 0; k < depth; ++k) {
+        const float* two = tile + 2 * k * tile_tokens + at;
         store(pair_lanes(load(two), load(two + tile_tokens)), pairs + k * tile_tokens + at);
       }
     }
-    p.left = pairs;
+    tile = pairs;
   }
-  Index at = 0;
-  for (; at + lanes() < p.rows; at += 2 * lanes()) {
-    multiply_tokens<paired, 2>(p, p.left + at, out + at);
+  for (Index c = 0; c < weights.width; c += TileWeights::strip) {
+    const float* strip = &weights.entries[c * depth];
+    float* own = out + c * tile_tokens;
+    Index at = 0;
+    for (; at + lanes() < tokens; at += 2 * lanes()) {
+      multiply_strip<paired, 2>(tile + at, strip, depth, bias + c, finish, own + at);
+    }
+    if (at < tokens) multiply_strip<paired, 1>(tile + at, strip, depth, bias + c, finish, own + at);
   }
-  if (at < p.rows) multiply_tokens<paired, 1>(p, p.left + at, out + at);
 }
 
 }  // namespace
 
-void multiply_tile_simd(const Product& product, float* out) {
-  if (product.pairs != nullptr) return multiply_all<has_pairs>(product, out);
-  multiply_all<false>(product, out);
+void multiply_tile_simd(const float* tile, Index tokens, const TileWeights& weights,
+                        const float* bias, Finish finish, float* out) {
+  if (weights.paired) return multiply_all<has_pairs>(tile, tokens, weights, bias, finish, out);
+  multiply_all<false>(tile, tokens, weights, bias, finish, out);
 }
 
 void normalise_tile_simd(const float* x, TileShape shape, const float* gain, const float* bias,
@@ -124,8 +126,26 @@ void tile_to_rows(const float* tile, Index count, Index channels, float* rows) {
   }
 }
 
-void multiply_tile(const Product& product, float* out) {
-  HWY_DYNAMIC_DISPATCH(multiply_tile_simd)(product, out);
+TileWeights::TileWeights(const float* matrix, Index rows, Index columns, Arithmetic arithmetic)
+    : depth(rows), width(columns) {
+  AlignedFloats pairs;
+  if (arithmetic == Arithmetic::bfloat16) pairs = pair_rows(matrix, rows, width);
+  if (!pairs.empty()) {
+    paired = true;
+    depth /= 2;
+    matrix = pairs.data();
+  }
+  entries.resize(depth * width);
+  for (Index c = 0; c < width; c += strip) {
+    for (Index k = 0; k < depth; ++k) {
+      std::copy_n(matrix + k * width + c, strip, &entries[c * depth + k * strip]);
+    }
+  }
+}
+
+void multiply_tile(const float* tile, Index tokens, const TileWeights& weights, const float* bias,
+                   Finish finish, float* out) {
+  HWY_DYNAMIC_DISPATCH(multiply_tile_simd)(tile, tokens, weights, bias, finish, out);
 }
 
 void normalise_tile(const float* x, TileShape shape, const float* gain, const float* bias,

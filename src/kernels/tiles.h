@@ -20,8 +20,23 @@ struct TileShape {
 void rows_to_tile(const float* rows, Index count, Index channels, float* tile);
 void tile_to_rows(const float* tile, Index count, Index channels, float* rows);
 
-/// As `multiply`, where `left` and `out` are tiles of `rows` tokens.
-void multiply_tile(const Product& product, float* out);
+/// A copy of a matrix, in the order in which a tile's product reads it: in strips of a few columns,
+/// each row after row. A processor fetches that ahead, as it does not a column of a wide matrix.
+struct TileWeights {
+  static constexpr Index strip = 8;
+
+  /// The matrix is `rows` by `columns`, a multiple of `width_block`.
+  TileWeights(const float* matrix, Index rows, Index columns, Arithmetic arithmetic);
+
+  Index depth;  ///< The rows of a strip.
+  Index width;
+  bool paired = false;  ///< Whether the rows are those of `pair_rows`.
+  AlignedFloats entries;
+};
+
+/// As `multiply`, from one tile to another.
+void multiply_tile(const float* tile, Index tokens, const TileWeights& weights, const float* bias,
+                   Finish finish, float* out);
 
 /// As `normalise_rows`. `out` may be `x`.
 void normalise_tile(const float* x, TileShape shape, const float* gain, const float* bias,

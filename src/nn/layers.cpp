@@ -35,25 +35,27 @@ Linear::Linear(const ParameterSource& source, const std::string& name, int input
   if (arithmetic == Arithmetic::bfloat16) pairs_ = pair_rows(weight_, inputs, outputs);
 }
 
-Product Linear::product(const float* x, Index rows, Finish finish) const {
-  return {.left = x,
-          .right = weight_,
-          .bias = bias_,
-          .rows = rows,
-          .inner = inputs_,
-          .width = outputs_,
-          .finish = finish,
-          .pairs = pairs_.empty() ? nullptr : pairs_.data()};
-}
-
 void Linear::apply(const Floats& x, Floats& out, Finish finish) const {
   const Index rows = std::ssize(x) / inputs_;
   out.resize(rows * outputs_);
-  multiply(product(x.data(), rows, finish), out.data());
+  multiply({.left = x.data(),
+            .right = weight_,
+            .bias = bias_,
+            .rows = rows,
+            .inner = inputs_,
+            .width = outputs_,
+            .finish = finish,
+            .pairs = pairs_.empty() ? nullptr : pairs_.data()},
+           out.data());
 }
 
-void Linear::apply(const float* tile, Index tokens, float* out, Finish finish) const {
-  multiply_tile(product(tile, tokens, finish), out);
+TileLinear::TileLinear(const ParameterSource& source, const std::string& name, int inputs,
+                       int outputs, Arithmetic arithmetic)
+    : weights_(source(name + ".weight", {inputs, outputs}), inputs, outputs, arithmetic),
+      bias_(source(name + ".bias", {outputs})) {}
+
+void TileLinear::apply(const float* tile, Index tokens, float* out, Finish finish) const {
+  multiply_tile(tile, tokens, weights_, bias_, finish, out);
 }
 
 Norm::Norm(const ParameterSource& source, const std::string& name, int width)

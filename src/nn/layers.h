@@ -1,4 +1,4 @@
-// Layers for inference. They borrow their weights from a set of named tensors.
+// Layers for inference. They take their weights from a set of named tensors.
 #pragma once
 
 #include <functional>
@@ -30,17 +30,26 @@ class Linear {
          Arithmetic arithmetic = Arithmetic::float32);
 
   void apply(const Floats& x, Floats& out, Finish finish = Finish::store) const;
-  /// The same from one tile to another.
-  void apply(const float* tile, Index tokens, float* out, Finish finish = Finish::store) const;
 
  private:
-  [[nodiscard]] Product product(const float* x, Index rows, Finish finish) const;
-
   const float* weight_;
   const float* bias_;
   int inputs_;
   int outputs_;
   AlignedFloats pairs_;  ///< Empty in float32.
+};
+
+/// The same layer from one tile to another. It copies the weights, and so misses any later change.
+class TileLinear {
+ public:
+  TileLinear(const ParameterSource& source, const std::string& name, int inputs, int outputs,
+             Arithmetic arithmetic = Arithmetic::float32);
+
+  void apply(const float* tile, Index tokens, float* out, Finish finish = Finish::store) const;
+
+ private:
+  TileWeights weights_;
+  const float* bias_;
 };
 
 /// Layer normalisation, with NAME.gain and NAME.bias.

@@ -81,7 +81,7 @@ Transformer::Transformer(const ParameterSource& source, const std::string& name,
   const int fed = shape.style == BlockStyle::gated ? 2 * shape.hidden : shape.hidden;
   for (int b = 0; b < shape.blocks; ++b) {
     const std::string block = fmt::format("{}.block{}.", name, b);
-    std::optional<Linear> reach;
+    std::optional<TileLinear> reach;
     if (shape.coordinates > 0) {
       reach.emplace(source, block + "reach", width, padded_width(shape.heads * shape.coordinates));
     }

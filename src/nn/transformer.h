@@ -76,13 +76,13 @@ class Transformer {
  private:
   struct Block {
     Norm attention_norm;
-    Linear query;
-    Linear key_value;
-    std::optional<Linear> reach;
-    Linear attention_exit;
+    TileLinear query;
+    TileLinear key_value;
+    std::optional<TileLinear> reach;
+    TileLinear attention_exit;
     Norm feed_norm;
-    Linear feed;
-    Linear feed_exit;
+    TileLinear feed;
+    TileLinear feed_exit;
   };
   /// Some tokens, as the kernels take them.
   struct Tile;

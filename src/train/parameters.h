@@ -16,7 +16,8 @@ struct Compute {
   at::ScalarType products = at::kFloat;
 };
 
-/// A network's weights. On the CPU, core's layers and libtorch's tensors share their memory.
+/// A network's weights. On the CPU, libtorch's tensors share the memory that core's layers are
+/// given. A `TileLinear` copies it, so core's transformer keeps the weights that it was made with.
 class Parameters {
  public:
   explicit Parameters(Compute compute = {}) : compute_(compute) {}

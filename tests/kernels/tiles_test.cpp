@@ -32,20 +32,20 @@ TEST(TileKernels, ProductsEqualThoseOfRows) {
     const AlignedFloats pairs = pair_rows(right.data(), inner, width);
     for (const Finish finish : {Finish::store, Finish::relu, Finish::add}) {
       for (const Index count : {1, 16, 17, 32}) {
-        for (const float* halves : {static_cast<const float*>(nullptr), pairs.data()}) {
+        for (const Arithmetic arithmetic : {Arithmetic::float32, Arithmetic::bfloat16}) {
+          const float* halves = arithmetic == Arithmetic::bfloat16 ? pairs.data() : nullptr;
           const auto left = normal_floats(count * inner, random);
           const auto before = normal_floats(count * width, random);
-          Product product{left.data(), right.data(), bias.data(), count,
-                          inner,       width,        finish,      halves};
+          const Product product{left.data(), right.data(), bias.data(), count,
+                                inner,       width,        finish,      halves};
           auto wanted = before;
           multiply(product, wanted.data());
 
           std::vector<float> tile(inner * tile_tokens);
           rows_to_tile(left.data(), count, inner, tile.data());
-          product.left = tile.data();
+          const TileWeights weights(right.data(), inner, width, arithmetic);
           EXPECT_EQ(wanted, through_tile(before, count, [&](float* out, Index tokens) {
-                      product.rows = tokens;
-                      multiply_tile(product, out);
+                      multiply_tile(tile.data(), tokens, weights, bias.data(), finish, out);
                     }));
         }
       }

@@ -14,7 +14,8 @@ TEST(TabularNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
   const TensorFile file = decode_safetensors(shipped_model("tabular"));
   Parameters parameters;
   const TabularNetwork network(read_transformer_shape(file.metadata),
-                               parameters.creator(Random(0)));
+                               stored_parameters(file.tensors));
+  const TabularNetwork declared(network.shape(), parameters.creator(Random(0)));
   parameters.load(file.tensors);
   for (int trial = 0; trial < 12; ++trial) {
     Random random(trial);

@@ -31,9 +31,10 @@ TEST(PfnNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
       }
       const PfnSettings settings = read_pfn_settings(file.metadata);
       Parameters parameters;
-      const PfnNetwork network(settings, read_scaling(settings, file.metadata),
-                               parameters.creator(Random(0)));
+      const PfnNetwork declared(settings, read_scaling(settings, file.metadata),
+                                parameters.creator(Random(0)));
       parameters.load(file.tensors);
+      const PfnNetwork network(settings, declared.scaling(), stored_parameters(file.tensors));
       for (const auto& [context, columns] : {std::pair<Index, Index>{0, 2}, {7, 2}, {90, 5}}) {
         Random random(context);
         const DataSet set = PredictModel::load(name).draw(
@@ -216,7 +217,7 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
     const at::Tensor core = borrow(logits.data(), {draw.points.rows() + 1, network.outputs()});
     return expected.sub(core.slice(1, 0, 3)).abs().max().item<double>();
   };
-  EXPECT_LT(largest_error(declared), 1e-4);
+  EXPECT_LT(largest_error(RowNetwork(body.settings, stored_parameters(body.file.tensors))), 1e-4);
   // The loaded model's products may be in bfloat16, with 8 bits, and its logits are a few units.
   EXPECT_LT(largest_error(body.network), 0.05);
 
