@@ -6,9 +6,9 @@
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 
+#include "base/stored.h"
 #include "base/text.h"
 #include "posterity/posthoc/ella.h"
 #include "posterity/posthoc/fmgp.h"
@@ -35,10 +35,8 @@ class Settings {
     const auto entry = left_.extract(name);
     if (entry.empty()) return std::nullopt;
     const std::string& text = entry.mapped();
-    Number value = 0;
-    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || stop != text.data() + text.size() || !(value > 0) ||
-        !std::isfinite(value)) {
+    const std::optional<Number> value = number_in<Number>(text);
+    if (!value || !(*value > 0) || !std::isfinite(*value)) {
       throw InputError(fmt::format("--{}: expected a {}number above zero, found {}.", name,
                                    std::is_integral_v<Number> ? "whole " : "", in_quotes(text)));
     }
