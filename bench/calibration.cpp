@@ -6,10 +6,10 @@
 #include <array>
 #include <cmath>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "cluster/labels.h"
+#include "cluster/networks/slots/model.h"
 #include "cluster/priors/training_tables.h"
-#include "cluster/slots/model.h"
 #include "metrics/matching.h"
 #include "posterity/metrics.h"
 
@@ -62,7 +62,7 @@ Tally judge(const MixtureDraw& draw, const Clustering& result) {
 
 void report(const ClusterModel& model, int tables) {
   std::vector<Tally> tallies(tables);
-  parallel_for(tables, thread_count(std::nullopt), [&](Index t) {
+  parallel_for(tables, [&](Index t) {
     Random random = Random(20'000).split(t);
     const MixtureDraw draw =
         draw_training_table(read_settings(model.body().file.metadata).family, model.card(), random);

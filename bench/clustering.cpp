@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "cluster/slots/model.h"
-#include "cluster/slots/search.h"
+#include "cluster/networks/slots/model.h"
+#include "cluster/search/search.h"
 #include "peak.h"
 #include "posterity/priors.h"
 

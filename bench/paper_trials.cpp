@@ -12,10 +12,10 @@
 #include <set>
 #include <string>
 
+#include "base/context.h"
 #include "base/files.h"
-#include "base/parallel.h"
-#include "cluster/engines/engine.h"
 #include "cluster/labels.h"
+#include "cluster/reference/engine.h"
 #include "posterity/metrics.h"
 #include "posterity/priors.h"
 #include "posterity/table.h"
@@ -198,7 +198,7 @@ class Experiments {
   [[nodiscard]] Index share(Index one_in) const { return std::max<Index>(2, sets_ / one_in); }
 
   static void each(Index count, const std::function<void(Index)>& task) {
-    parallel_for(count, thread_count(std::nullopt), task);
+    parallel_for(count, task);
   }
 
   Index sets_;

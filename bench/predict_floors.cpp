@@ -6,10 +6,10 @@
 
 #include <cmath>
 
-#include "predict/pfn/model.h"
-#include "predict/pfn/settings.h"
-#include "predict/tabular/encoding.h"
-#include "predict/tabular/model.h"
+#include "predict/networks/pfn/model.h"
+#include "predict/networks/pfn/settings.h"
+#include "predict/networks/tabular/encoding.h"
+#include "predict/networks/tabular/model.h"
 #include "transformer_work.h"
 
 namespace {

@@ -13,11 +13,11 @@
 #include <cstdio>
 #include <numeric>
 
+#include "predict/learners/arrangement.h"
+#include "predict/learners/base_learners.h"
+#include "predict/learners/blend.h"
 #include "predict/normal.h"
 #include "predict/priors/table_prior_mechanisms.h"
-#include "predict/tabular/arrangement.h"
-#include "predict/tabular/blend.h"
-#include "predict/tabular/committee.h"
 
 namespace {
 
@@ -84,18 +84,18 @@ void print_scores(Index table, std::string_view method, const Prediction& answer
 
 /// A fit's probabilities, or a normal latent value with the spread of its left-out errors. That
 /// goes into the network's own buckets, so it too gains from the target's warp and steps.
-Prediction as_prediction(const Committee& committee, const Panel& left_out, const Panel& fit) {
-  Prediction answer{.probabilities = Matrix(fit.cols(), committee.num_classes())};
+Prediction as_prediction(const BaseLearners& learners, const Panel& left_out, const Panel& fit) {
+  Prediction answer{.probabilities = Matrix(fit.cols(), learners.num_classes())};
   for (Index i = 0; i < fit.cols(); ++i) {
-    for (Index c = 0; c < committee.num_classes(); ++c)
+    for (Index c = 0; c < learners.num_classes(); ++c)
       answer.probabilities(i, c) = std::exp(fit[c][i]);
   }
-  if (committee.num_classes() > 0) return answer;
+  if (learners.num_classes() > 0) return answer;
   double square = 1e-9;
   for (Index i = 0; i < left_out.cols(); ++i)
-    square += std::pow(left_out[0][i] - committee.targets()[i], 2);
+    square += std::pow(left_out[0][i] - learners.targets()[i], 2);
   const double sd = std::sqrt(square / static_cast<double>(left_out.cols()));
-  const TargetBuckets& buckets = committee.buckets();
+  const TargetBuckets& buckets = learners.buckets();
   for (Index i = 0; i < fit.cols(); ++i) {
     std::vector<float> masses(buckets.buckets->size());
     double beyond = 1;
@@ -106,8 +106,8 @@ Prediction as_prediction(const Committee& committee, const Panel& left_out, cons
       beyond = rest;
     }
     answer.distributions.push_back(std::make_shared<const Riemann>(
-        buckets.buckets, std::move(masses), committee.scale().units().centre,
-        committee.scale().units().spread));
+        buckets.buckets, std::move(masses), learners.scale().units().centre,
+        learners.scale().units().spread));
   }
   return answer;
 }
@@ -131,13 +131,13 @@ void score(const PredictModel& model, Index table, const Problem& problem) {
 
   // With these orders and streams, the fits are the very ones that the network saw.
   const std::vector<Index> order = column_order(known);
-  const Committee committee(
+  const BaseLearners learners(
       shuffled_sample(take_columns(known, order), model.card().max_rows, Random(0).split(0)),
-      Random(0).split(1), 1, {});
-  const Opinions& seen = committee.known();
-  const Opinions opinions = committee.consult(take_columns(queries, order));
+      Random(0).split(1));
+  const Opinions& seen = learners.known();
+  const Opinions opinions = learners.consult(take_columns(queries, order));
   const auto print = [&](std::string_view method, const Panel& left_out, const Panel& fit) {
-    print_scores(table, method, as_prediction(committee, left_out, fit), truth, sd);
+    print_scores(table, method, as_prediction(learners, left_out, fit), truth, sd);
   };
   const std::vector equal(num_fits, 1.0F / static_cast<float>(num_fits));
   print("blend", seen.blend, opinions.blend);

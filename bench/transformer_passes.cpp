@@ -7,6 +7,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "base/context.h"
 #include "base/files.h"
 #include "nn/recipe.h"
 #include "nn/schedule.h"
@@ -40,12 +41,12 @@ Floats run(const Transformer& transformer, const TransformerShape& shape, const 
         {all.coordinates.begin() + first * shape.coordinates,
          all.coordinates.begin() + end * shape.coordinates}};
   };
+  const Context on(pass.threads);
   Tokens context = some(0, pass.context);
-  const ContextCache cache =
-      transformer.read(context, {.finish = pass.queries == 0, .threads = pass.threads});
+  const ContextCache cache = transformer.read(context, {.finish = pass.queries == 0});
   if (pass.queries == 0) return context.states;
   Floats states(pass.queries * shape.width);
-  for_query_parts(pass.queries, pass.threads, {}, [&](Index first, Index count) {
+  for_query_parts(pass.queries, [&](Index first, Index count) {
     Tokens queries = some(pass.context + first, pass.context + first + count);
     transformer.answer(cache, queries);
     std::ranges::copy(queries.states, &states[first * shape.width]);

@@ -13,6 +13,7 @@ find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 
 file(GLOB torch_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/train/*.cpp)
 file(GLOB_RECURSE posthoc_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/posthoc/*.cpp)
+list(FILTER posthoc_sources EXCLUDE REGEX "/src/posthoc/wrap/")
 add_library(posterity_torch STATIC ${torch_sources})
 posterity_unite(posterity_torch)
 # The post-hoc methods leave their inner loops to libtorch.
@@ -24,7 +25,7 @@ target_link_libraries(posterity_torch
   PUBLIC posterity::core ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY}
   PRIVATE $<BUILD_INTERFACE:posterity_internals>)
 
-file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/wrap/*.cpp
+file(GLOB wrap_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/posthoc/wrap/*.cpp
   ${PROJECT_SOURCE_DIR}/src/cli/torch/*.cpp)
 add_executable(posterity-torch ${wrap_sources})
 target_compile_options(posterity-torch PRIVATE -O1)

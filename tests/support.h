@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 
+#include "commands/wording.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -30,13 +31,13 @@ struct TempFolder {
   std::filesystem::path path;
 };
 
-/// The message of the InputError that `attempt` throws.
+/// The command's words for the InputError that `attempt` throws.
 template <class Attempt>
 std::string refusal_of(const Attempt& attempt) {
   try {
     (void)attempt();
   } catch (const InputError& error) {
-    return error.what();
+    return error.diagnostic().text(cli::as_flag);
   }
   return "accepted";
 }

@@ -23,7 +23,7 @@ struct Answers {
   std::vector<double> log_densities;
   std::vector<double> cdfs;
   Matrix probabilities;  ///< For classification: rows by classes.
-  std::vector<std::string> warnings;
+  Diagnostics warnings;
 
   [[nodiscard]] Task task() const {
     return probabilities.cols() == 0 ? Task::regression : Task::classification;

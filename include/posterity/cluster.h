@@ -98,7 +98,7 @@ struct Clustering : Assignment {
   /// also says how plausible that count is. The `gaussian` model counts empty components too.
   std::vector<double> count_posterior;
   ClusterFit fit;
-  std::vector<std::string> warnings;             ///< For example, data unlike the prior.
+  Diagnostics warnings;                          ///< For example, data unlike the prior.
   std::optional<EngineDiagnostics> diagnostics;  ///< From every engine but `pfn`.
 };
 

@@ -18,6 +18,8 @@ struct DataSet {
   int num_classes = 0;          ///< 0 for regression.
   /// Empty, or for each column whether its values are codes of categories, counted from 0.
   std::vector<bool> is_category = {};
+  /// Empty, or for each column what warnings and errors call it.
+  std::vector<std::string> names = {};
 
   [[nodiscard]] Task task() const {
     return num_classes == 0 ? Task::regression : Task::classification;

@@ -65,7 +65,7 @@ struct PredictEvaluation {
   /// Over all sizes, as in `AnswerScores`.
   Reliability calibration = {};
   Reliability engine_calibration = {};
-  std::vector<std::string> warnings = {};
+  Diagnostics warnings = {};
   Index queries = 50;  ///< For each data set; every size has the same ones.
 };
 

@@ -82,8 +82,8 @@ struct SamplerDiagnostics {
 /// One answer for each row asked about, in input order.
 struct Prediction {
   std::vector<std::shared_ptr<const Distribution>> distributions;  ///< For regression.
-  Matrix probabilities;               ///< For classification: rows by classes.
-  std::vector<std::string> warnings;  ///< For example, rows unlike those seen in training.
+  Matrix probabilities;  ///< For classification: rows by classes.
+  Diagnostics warnings;  ///< For example, rows unlike those seen in training.
 };
 
 /// A model that has read the known rows, once, so that each further query is cheap.
@@ -99,7 +99,7 @@ class Predictor {
                                    const std::function<void()>& poll = {}) const;
 
   /// About the known rows.
-  [[nodiscard]] const std::vector<std::string>& warnings() const;
+  [[nodiscard]] const Diagnostics& warnings() const;
   /// From every engine but `pfn`.
   [[nodiscard]] const std::optional<SamplerDiagnostics>& diagnostics() const;
 
@@ -107,6 +107,7 @@ class Predictor {
   PredictModel model_;
   std::shared_ptr<const Posterior> posterior_;
   Index columns_;
+  std::vector<std::string> names_;
 };
 
 }  // namespace posterity

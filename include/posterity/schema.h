@@ -71,8 +71,4 @@ struct NewRows {
 /// Reads the schema's columns by name, in any order and among any others. The target may be absent.
 [[nodiscard]] NewRows read_new(const Table& table, const Schema& schema, const PredictCard& model);
 
-/// A `Predictor` knows inputs only by position. In a message that starts with one, as in "Input 2",
-/// this puts the name in its place.
-[[nodiscard]] std::string with_names(std::string message, const Schema& schema);
-
 }  // namespace posterity

@@ -14,6 +14,7 @@
 #include "posterity/report.h"
 #include "predict.h"
 #include "scores.h"
+#include "wording.h"
 
 namespace posterity::python {
 namespace {
@@ -98,7 +99,7 @@ py::dict cluster_array(const ClusterModel& model, const Array<double>& points,
   py::dict result = to_dict(std::move(static_cast<Assignment&>(found)));
   result["count_posterior"] = to_array(found.count_posterior);
   result["fit"] = found.fit;
-  result["warnings"] = found.warnings;
+  result["warnings"] = worded(found.warnings);
   result["diagnostics"] =
       found.diagnostics ? py::object(to_dict(std::move(*found.diagnostics))) : py::none();
   return result;
@@ -110,7 +111,7 @@ class OwnedFindings {
   OwnedFindings(Array<double> points, std::vector<std::string> columns,
                 const std::vector<CategoryTuple>& categories, const Array<int>& labels,
                 const Array<double>& responsibilities, const Array<std::uint8_t>& outliers,
-                const Array<double>& count_posterior, std::vector<std::string> warnings)
+                const Array<double>& count_posterior, const std::vector<std::string>& warnings)
       : points_(std::move(points)), columns_(std::move(columns)) {
     for (const auto& [name, levels, codes] : categories) {
       categories_.push_back({name, levels, to_vector(codes)});
@@ -120,7 +121,7 @@ class OwnedFindings {
     clustering_.outliers = to_vector(outliers);
     clustering_.num_clusters = static_cast<int>(clustering_.responsibilities.cols());
     clustering_.count_posterior = to_vector(count_posterior);
-    clustering_.warnings = std::move(warnings);
+    for (const std::string& text : warnings) clustering_.warnings.emplace_back("worded", text);
   }
 
   template <std::string (*Render)(const Findings&)>
@@ -158,9 +159,12 @@ class OwnedFindings {
   Clustering clustering_;
 };
 
-void as_os_error(std::exception_ptr thrown) {
+void translate(std::exception_ptr thrown) {
   try {
     std::rethrow_exception(std::move(thrown));
+  } catch (const InputError& error) {
+    const std::string text = error.diagnostic().text(as_parameter);
+    py::set_error(py::module_::import("posterity._core").attr("InputError"), text.c_str());
   } catch (const std::system_error& error) {
     py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
   }
@@ -170,7 +174,7 @@ void define(py::module_& module) {
   module.attr("__version__") = POSTERITY_VERSION;
   py::register_exception<InputError>(module, "InputError", PyExc_ValueError).doc() =
       "The data, a file or a parameter cannot be used.";
-  py::register_local_exception_translator(as_os_error);
+  py::register_local_exception_translator(translate);
 
   py::class_<ClusterModel>(module, "ClusterModel")
       .def(py::init(&ClusterModel::load), "name_or_path"_a)

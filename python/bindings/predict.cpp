@@ -3,11 +3,12 @@
 
 #include <tuple>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "borrowed_frame.h"
 #include "options.h"
 #include "posterity/predict_report.h"
 #include "table/own_classes.h"
+#include "wording.h"
 
 namespace posterity::python {
 namespace {
@@ -87,8 +88,8 @@ class Distributions {
       }
     };
     without_gil([&] {
-      parallel_for((cells + cells_per_task - 1) / cells_per_task, thread_count(threads_), fill_some,
-                   signal_poll());
+      const Context context(threads_, signal_poll());
+      parallel_for((cells + cells_per_task - 1) / cells_per_task, fill_some);
     });
     return to_array(std::move(values));
   }
@@ -112,6 +113,7 @@ KnownRows known_rows(const Array<double>& inputs, const Array<double>& targets,
                   {to_variables(columns), {{target}, classes}}};
   for (const Variable& input : known.schema.inputs) {
     known.data.is_category.push_back(input.is_category());
+    known.data.names.push_back(input.name);
   }
   return known;
 }
@@ -126,9 +128,9 @@ class Fit {
       : model_(std::move(model)),
         known_(known_rows(inputs, targets, columns, target, classes)),
         options_(predict_options(Parameters(given), seed)),
-        predictor_(run([&] { return Predictor(model_, known_.data, options(threads)); })) {}
+        predictor_(without_gil([&] { return Predictor(model_, known_.data, options(threads)); })) {}
 
-  [[nodiscard]] std::vector<std::string> warnings() const { return named(predictor_.warnings()); }
+  [[nodiscard]] std::vector<std::string> warnings() const { return worded(predictor_.warnings()); }
 
   [[nodiscard]] bool takes_missing() const { return model_.card().missing; }
 
@@ -145,32 +147,32 @@ class Fit {
                                 std::optional<int> threads) const {
     const BorrowedFrame borrowed(frame);
     const ReadOptions reading = read_options(Parameters(given), threads);
-    NewRows rows = run(
+    NewRows rows = without_gil(
         [&] { return read_new(borrowed.table(reading), {known_.schema.inputs}, model_.card()); });
     return py::make_tuple(to_array(std::move(rows.inputs)), rows.warnings);
   }
 
   [[nodiscard]] py::dict answers(const Array<double>& queries, const std::vector<double>& levels,
                                  std::optional<int> threads) const {
-    Answers found = run(
+    Answers found = without_gil(
         [&] { return answer(predictor_, view_of(queries), {}, {levels, threads, signal_poll()}); });
     return py::dict("means"_a = to_array(found.means), "sds"_a = to_array(found.sds),
                     "quantiles"_a = to_array(std::move(found.quantiles)),
                     "probabilities"_a = to_array(std::move(found.probabilities)),
-                    "warnings"_a = named(found.warnings));
+                    "warnings"_a = worded(found.warnings));
   }
 
   [[nodiscard]] py::tuple distributions(const Array<double>& queries,
                                         std::optional<int> threads) const {
     Prediction found =
-        run([&] { return predictor_.predict(view_of(queries), threads, signal_poll()); });
-    const std::vector<std::string> said = named(found.warnings);
+        without_gil([&] { return predictor_.predict(view_of(queries), threads, signal_poll()); });
+    const std::vector<std::string> said = worded(found.warnings);
     return py::make_tuple(Distributions(std::move(found), threads), said);
   }
 
   [[nodiscard]] py::dict validation(int folds, std::optional<int> threads) const {
-    const AnswerScores scores =
-        run([&] { return cross_validate(model_, known_.data, options(threads), folds).scores; });
+    const AnswerScores scores = without_gil(
+        [&] { return cross_validate(model_, known_.data, options(threads), folds).scores; });
     py::dict result("rows"_a = scores.rows, "nll"_a = scores.nll,
                     "promised"_a = to_array(scores.calibration.promised),
                     "observed"_a = to_array(scores.calibration.observed));
@@ -188,7 +190,7 @@ class Fit {
                                    const std::string& title,
                                    const std::vector<std::string>& warnings,
                                    std::optional<int> threads) const {
-    return run([&] {
+    return without_gil([&] {
       PredictFindings findings{model_, known_, predictor_, options_.engine};
       findings.title = title;
       findings.warnings = warnings;
@@ -201,7 +203,7 @@ class Fit {
         rows = {Matrix(view_of(*queries)), targets};
         found =
             answer(predictor_, rows.inputs, targets, {.threads = threads, .poll = signal_poll()});
-        std::ranges::copy(named(found.warnings), std::back_inserter(findings.warnings));
+        std::ranges::copy(worded(found.warnings), std::back_inserter(findings.warnings));
         findings.rows = &rows;
         findings.answers = &found;
       }
@@ -214,23 +216,8 @@ class Fit {
   }
 
  private:
-  /// Without the GIL, and with the inputs' names in what it refuses.
-  template <class Work>
-  [[nodiscard]] std::invoke_result_t<Work> run(const Work& work) const {
-    try {
-      return without_gil(work);
-    } catch (const InputError& error) {
-      throw InputError(with_names(error.what(), known_.schema));
-    }
-  }
-
   [[nodiscard]] PredictOptions options(std::optional<int> threads) const {
     return {options_.engine, options_.seed, threads, signal_poll(), options_.reference};
-  }
-
-  [[nodiscard]] std::vector<std::string> named(std::vector<std::string> messages) const {
-    for (std::string& message : messages) message = with_names(message, known_.schema);
-    return messages;
   }
 
   PredictModel model_;

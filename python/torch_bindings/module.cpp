@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "../bindings/wording.h"
 #include "bindings.h"
 
 namespace posterity::posthoc::python {
@@ -67,7 +68,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
   try {
     std::rethrow_exception(thrown);
   } catch (const InputError& error) {
-    py::set_error(py::module_::import("posterity").attr("InputError"), error.what());
+    py::set_error(py::module_::import("posterity").attr("InputError"),
+                  error.diagnostic().text(posterity::python::as_parameter).c_str());
   } catch (const std::system_error& error) {
     py::set_error(PyExc_OSError, py::make_tuple(error.code().value(), error.what()));
   } catch (const std::bad_alloc&) {

@@ -4,8 +4,8 @@
 #include "../bindings/arrays.h"
 #include "base/files.h"
 #include "bindings.h"
+#include "evaluate/report/draws.h"
 #include "nn/kept_draws.h"
-#include "report/draws.h"
 #include "train/own_prior.h"
 
 namespace posterity::posthoc::python {

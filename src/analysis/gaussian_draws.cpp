@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 
+#include "base/context.h"
 #include "base/log_gamma.h"
 
 namespace posterity {
@@ -66,7 +67,7 @@ GaussianDraw draw_from(const Posterior& posterior, const VectorXd& centre, doubl
 
 // Calls `record` with the posterior, its centre and a draw, in `count` sweeps after the warm-up.
 void run_chain(
-    RowMatrix rows, int count, Random& random, Interrupt& interrupt,
+    RowMatrix rows, int count, Random& random,
     const std::function<void(const Posterior&, const VectorXd&, GaussianDraw&)>& record) {
   const bool has_gaps = rows.hasNaN();
   std::vector<std::vector<Index>> gaps(rows.rows());
@@ -86,7 +87,7 @@ void run_chain(
   Conditional conditional;
   VectorXd row;
   for (int sweep = 0; sweep < warm_up_sweeps + count; ++sweep) {
-    interrupt.check();
+    Context::poll();
     if (sweep == 0 || has_gaps) {
       centre = rows.colwise().sum().transpose() / (n + 1);
       scatter = rows.transpose() * rows;
@@ -164,10 +165,9 @@ const VectorXd& Conditional::draw(Random& random) {
   return result_ += mean_;
 }
 
-std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
-                                         Interrupt& interrupt) {
+std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random) {
   std::vector<GaussianDraw> draws;
-  run_chain(std::move(rows), count, random, interrupt,
+  run_chain(std::move(rows), count, random,
             [&](const Posterior&, const VectorXd&, GaussianDraw& draw) {
               draws.push_back(std::move(draw));
             });
@@ -175,8 +175,7 @@ std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random rando
 }
 
 // Averages over the sweeps. A row with gaps counts for as much of it as was seen.
-void summarise_gaussian(RowMatrix rows, Random random, Interrupt& interrupt,
-                        ClusterSummary& summary) {
+void summarise_gaussian(RowMatrix rows, Random random, ClusterSummary& summary) {
   constexpr int count = 10;
   const Index d = rows.cols();
   const double unseen = static_cast<double>(rows.array().isNaN().count()) / static_cast<double>(d);
@@ -184,7 +183,7 @@ void summarise_gaussian(RowMatrix rows, Random random, Interrupt& interrupt,
   summary.covariance_weight = -unseen;
   VectorXd mean = VectorXd::Zero(d);
   MatrixXd covariance = MatrixXd::Zero(d, d);
-  run_chain(std::move(rows), count, random, interrupt,
+  run_chain(std::move(rows), count, random,
             [&](const Posterior& posterior, const VectorXd& centre, GaussianDraw&) {
               const double weight = posterior.freedom - static_cast<double>(d + 1);
               summary.covariance_weight += weight / count;

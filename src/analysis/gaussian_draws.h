@@ -4,8 +4,8 @@
 #include <Eigen/Cholesky>
 #include <vector>
 
+#include "base/context.h"
 #include "base/eigen.h"
-#include "base/interrupt.h"
 #include "posterity/analysis.h"
 #include "posterity/random.h"
 
@@ -40,12 +40,10 @@ class Conditional {
 /// parameters. `rows` is standardised, with NaN for a missing cell. The prior for d columns is
 /// Sigma ~ inverse Wishart(d + 1 + s, r I) and mu ~ N(0, Sigma). s and r are sampled too, so that
 /// correlations count only as far as the rows bear them out, even with fewer rows than columns.
-[[nodiscard]] std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random,
-                                                       Interrupt& interrupt);
+[[nodiscard]] std::vector<GaussianDraw> draw_gaussians(RowMatrix rows, int count, Random random);
 
 /// Fills in `summary` from `mean` on, with the conjugate posterior that is closest to the above.
-void summarise_gaussian(RowMatrix rows, Random random, Interrupt& interrupt,
-                        ClusterSummary& summary);
+void summarise_gaussian(RowMatrix rows, Random random, ClusterSummary& summary);
 
 /// `count` draws from that posterior.
 [[nodiscard]] std::vector<GaussianDraw> draw_gaussians(const ClusterSummary& summary, int count,

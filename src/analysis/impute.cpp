@@ -7,8 +7,7 @@
 
 #include "analysis/checks.h"
 #include "analysis/gaussian_draws.h"
-#include "base/interrupt.h"
-#include "base/parallel.h"
+#include "base/context.h"
 #include "posterity/analysis.h"
 
 namespace posterity {
@@ -69,7 +68,7 @@ void standardise(std::span<const double> values, const ClusterDraws& cluster, Ve
     row[j] = (values[j] - cluster.centre[j]) / cluster.scale[j];
 }
 
-// Calls `fit(c, units, rows, stream, interrupt)` for each cluster, in parallel, with up to
+// Calls `fit(c, units, rows, stream)` for each cluster, in parallel, with up to
 // `max_rows` of its rows in those units.
 template <class Fit>
 void fit_clusters(MatrixView points, const Assignment& assignment, const Profiles& profiles,
@@ -82,8 +81,7 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
     members[random.categorical(assignment.responsibilities.row(i))].push_back(i);
   }
 
-  Interrupt interrupt(options.poll);
-  parallel_for(std::ssize(members), thread_count(options.threads), [&](Index c) {
+  parallel_for(std::ssize(members), [&](Index c) {
     Random stream = random.split(c);
     stream.shuffle(std::span(members[c]));
     ClusterDraws cluster = standardisation(profiles, c);
@@ -95,7 +93,7 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
     }
     const auto gaps = rows.array().isNaN().cast<double>().colwise().sum().transpose();
     cluster.widening = 1 + 1 / (static_cast<double>(rows.rows()) - gaps).max(2);
-    fit(c, std::move(cluster), std::move(rows), stream, interrupt);
+    fit(c, std::move(cluster), std::move(rows), stream);
   });
 }
 
@@ -245,8 +243,7 @@ std::vector<ImputedCell> predict_cells(
       }
     }
   };
-  parallel_for((rows + block_rows - 1) / block_rows, thread_count(options.threads), fill_block,
-               options.poll);
+  parallel_for((rows + block_rows - 1) / block_rows, fill_block);
   return cells;
 }
 
@@ -254,6 +251,7 @@ std::vector<ImputedCell> predict_cells(
 
 std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
                                 const ImputeOptions& options) {
+  const Context context(options.threads, options.poll);
   check_level(options.level);
   if (points.cols() > max_columns) {
     throw InputError(
@@ -262,11 +260,10 @@ std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
   const Profiles profiles = profile(points, assignment);
   return predict_cells(points, assignment, ranges_of(points, profiles), options, [&] {
     std::vector<ClusterDraws> clusters(profiles.sizes.size());
-    const auto draw = [&](Index c, ClusterDraws units, RowMatrix rows, Random stream,
-                          Interrupt& interrupt) {
+    const auto draw = [&](Index c, ClusterDraws units, RowMatrix rows, Random stream) {
       const int count = draws_for(static_cast<double>(rows.rows()));
       clusters[c] = std::move(units);
-      clusters[c].draws = draw_gaussians(std::move(rows), count, stream, interrupt);
+      clusters[c].draws = draw_gaussians(std::move(rows), count, stream);
     };
     fit_clusters(points, assignment, profiles, max_fitted_rows, options, draw);
     return clusters;
@@ -275,15 +272,15 @@ std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
 
 ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
                                const ImputeOptions& options) {
+  const Context context(options.threads, options.poll);
   const Profiles profiles = profile(points, assignment);
   if (points.cols() > max_columns) return {};
   ImputationModel model{ranges_of(points, profiles),
                         std::vector<ClusterSummary>(profiles.sizes.size())};
-  const auto keep = [&](Index c, const ClusterDraws& units, RowMatrix rows, Random stream,
-                        Interrupt& interrupt) {
+  const auto keep = [&](Index c, const ClusterDraws& units, RowMatrix rows, Random stream) {
     const auto copy = [](const VectorXd& v) { return std::vector(v.begin(), v.end()); };
     model.clusters[c] = {copy(units.centre), copy(units.scale), copy(units.widening)};
-    summarise_gaussian(std::move(rows), stream, interrupt, model.clusters[c]);
+    summarise_gaussian(std::move(rows), stream, model.clusters[c]);
   };
   fit_clusters(points, assignment, profiles,
                std::min(max_fitted_rows, max_summarised_cells / points.cols()), options, keep);
@@ -293,6 +290,7 @@ ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
 
 std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
                                 const Assignment& assignment, const ImputeOptions& options) {
+  const Context context(options.threads, options.poll);
   check_level(options.level);
   require_matching(points, assignment);
   if (!is_usable(model, points.cols(), assignment.responsibilities.cols())) {
@@ -305,16 +303,13 @@ std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
       return VectorXd(Eigen::Map<const VectorXd>(v.data(), points.cols()));
     };
     std::vector<ClusterDraws> clusters(model.clusters.size());
-    parallel_for(
-        std::ssize(clusters), thread_count(options.threads),
-        [&](Index c) {
-          const ClusterSummary& summary = model.clusters[c];
-          clusters[c] = {copy(summary.centre), copy(summary.scale),
-                         draw_gaussians(summary, draws_for(summary.mean_weight),
-                                        Random(options.seed).split(c)),
-                         copy(summary.widening)};
-        },
-        options.poll);
+    parallel_for(std::ssize(clusters), [&](Index c) {
+      const ClusterSummary& summary = model.clusters[c];
+      clusters[c] = {
+          copy(summary.centre), copy(summary.scale),
+          draw_gaussians(summary, draws_for(summary.mean_weight), Random(options.seed).split(c)),
+          copy(summary.widening)};
+    });
     return clusters;
   });
 }

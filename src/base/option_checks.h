@@ -21,8 +21,11 @@ void require_reader(std::string_view option, Engine engine, std::initializer_lis
   std::vector<std::string_view> names;
   for (const Engine reader : readers) names.push_back(name_of(reader));
   throw InputError(
-      fmt::format("the engine {} does not use {}. Leave it out, or choose an engine that does: {}.",
-                  name_of(engine), option, fmt::join(names, ", ")));
+      Diagnostic("unused_option", "")
+          .advise(fmt::format("the engine {} does not use {{}}. Leave it out, or choose an engine "
+                              "that does: {}.",
+                              name_of(engine), fmt::join(names, ", ")),
+                  {{std::string(option)}}));
 }
 
 /// Throws InputError unless `value` is from `low` to `high`.
@@ -30,6 +33,16 @@ template <class Number>
 void require_range(std::string_view option, Number value, Number low, Number high) {
   if (value >= low && value <= high) return;
   throw InputError(fmt::format("{} must be from {} to {}, found {}.", option, low, high, value));
+}
+
+/// The same for an option that the command and Python spell in their own ways.
+template <class Number>
+void require_option_range(std::string_view option, Number value, Number low, Number high) {
+  if (value >= low && value <= high) return;
+  throw InputError(
+      Diagnostic("option_range", "")
+          .advise(fmt::format("{{}} must be from {} to {}, found {}.", low, high, value),
+                  {{std::string(option)}}));
 }
 
 }  // namespace posterity

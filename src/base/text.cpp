@@ -7,6 +7,19 @@ namespace {
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
 
+// C0 and C1 controls, line and paragraph separators, and Unicode's Bidi_Control characters. UTF-8
+// sorts as its code points do.
+bool is_control(std::string_view character) {
+  const auto is_within = [&](std::string_view first, std::string_view last) {
+    return character.size() == first.size() && character >= first && character <= last;
+  };
+  // NOLINTBEGIN(misc-misleading-bidirectional)
+  return character < " " || character == "\x7F" || is_within("\xC2\x80", "\xC2\x9F") ||
+         character == "\u061C" || is_within("\u200E", "\u200F") || is_within("\u2028", "\u202E") ||
+         is_within("\u2066", "\u2069");
+  // NOLINTEND(misc-misleading-bidirectional)
+}
+
 }  // namespace
 
 Index count_characters(std::string_view text) {
@@ -17,14 +30,12 @@ std::string printable(std::string_view text, Index max_characters) {
   const bool is_long = count_characters(text) > max_characters;
   std::string shown;
   Index characters = 0;
+  std::size_t start = 0;  // Of the last character.
   for (const char byte : text) {
     if (starts_character(byte) && ++characters == max_characters && is_long) return shown + "…";
-    const auto code = static_cast<unsigned char>(byte);
-    if (code < 0xA0 && shown.ends_with('\xC2')) {  // The controls U+0080 to U+009F.
-      shown.back() = ' ';
-    } else {
-      shown += code < 0x20 || code == 0x7F ? ' ' : byte;
-    }
+    if (starts_character(byte)) start = shown.size();
+    shown += byte;
+    if (is_control(std::string_view(shown).substr(start))) shown.replace(start, shown.size(), " ");
   }
   return shown;
 }
@@ -35,6 +46,15 @@ std::string in_quotes(std::span<const std::string> texts) {
   std::string list;
   for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + in_quotes(text);
   return list;
+}
+
+bool is_one_of(std::string_view word, std::string_view list) {
+  for (std::size_t start = 0; start < list.size();) {
+    const std::size_t end = std::min(list.find(' ', start), list.size());
+    if (list.substr(start, end - start) == word) return true;
+    start = end + 1;
+  }
+  return false;
 }
 
 std::string with_commas(Index count) {

@@ -20,13 +20,17 @@ namespace posterity {
 /// The number of characters in UTF-8 text.
 [[nodiscard]] Index count_characters(std::string_view text);
 
-/// A user's text made fit to show: control characters become spaces, and "…" ends a long text.
+/// A user's text made fit to show: characters that control a terminal or the direction of text
+/// become spaces, and "…" ends a long text.
 [[nodiscard]] std::string printable(std::string_view text, Index max_characters = 80);
 
 /// `printable(text)` in double quotes.
 [[nodiscard]] std::string in_quotes(std::string_view text);
 /// Each text in double quotes, with commas between.
 [[nodiscard]] std::string in_quotes(std::span<const std::string> texts);
+
+/// A `list` is words with a space between them.
+[[nodiscard]] bool is_one_of(std::string_view word, std::string_view list);
 
 /// "1 row" or "1,200 rows".
 [[nodiscard]] std::string counted(Index count, std::string_view noun);

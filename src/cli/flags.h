@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/stored.h"
 #include "commands/process.h"
 #include "commands/steps.h"

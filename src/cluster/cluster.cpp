@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/context.h"
 #include "base/packed.h"
-#include "base/parallel.h"
-#include "cluster/engines/engine.h"
 #include "cluster/labels.h"
-#include "cluster/rows/model.h"
-#include "cluster/slots/infer.h"
+#include "cluster/networks/rows/model.h"
+#include "cluster/reference/engine.h"
+#include "cluster/search/infer.h"
 
 namespace posterity {
 namespace {
@@ -52,23 +52,27 @@ void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions
   }
 }
 
-std::vector<std::string> warnings_for(const ModelCard& card, const Survey& survey,
-                                      const std::vector<double>& count_posterior) {
-  std::vector<std::string> warnings;
-  if (survey.columns.empty()) return {"No column varies, so all rows form one cluster."};
+Diagnostics warnings_for(const ModelCard& card, const Survey& survey,
+                         const std::vector<double>& count_posterior) {
+  Diagnostics warnings;
+  if (survey.columns.empty())
+    return {{"nothing_varies", "No column varies, so all rows form one cluster."}};
   if (std::ssize(survey.rows) < card.min_rows) {
-    warnings.push_back(
+    warnings.emplace_back(
+        "few_rows",
         fmt::format("The table has {} usable rows, and the {} model was trained on {} or more.",
                     survey.rows.size(), card.name, card.min_rows));
   }
   if (survey.missing_share > card.max_missing) {
-    warnings.push_back(
+    warnings.emplace_back(
+        "many_missing",
         fmt::format("{:.0f}% of the cells are missing, and the {} model was trained on "
                     "up to {:.0f}%.",
                     100 * survey.missing_share, card.name, 100 * card.max_missing));
   }
   if (card.max_clusters > 1 && count_posterior.back() > 0.25) {
-    warnings.push_back(
+    warnings.emplace_back(
+        "count_limit",
         fmt::format("The posterior piles up at the {} model's limit of {} clusters, so "
                     "the table may hold more.",
                     card.name, card.max_clusters));
@@ -91,12 +95,13 @@ FittedMixture single_point(MatrixView points) {
 }
 
 Clustering finish(MatrixView points, const ClusterOptions& options, std::span<const Index> order,
-                  Assignment assignment, FittedMixture mixture, std::vector<std::string> warnings) {
+                  Assignment assignment, FittedMixture mixture, Diagnostics warnings) {
   const int filled = options.num_clusters ? fill_empty_clusters(points, *options.num_clusters,
                                                                 order, assignment, mixture)
                                           : 0;
   if (filled > 0) {
-    warnings.push_back(
+    warnings.emplace_back(
+        "unused_clusters",
         fmt::format("The fit left {} of the {} clusters empty, so each was given one "
                     "record. The fit may label those records otherwise as new rows.",
                     filled, *options.num_clusters));
@@ -145,7 +150,7 @@ Clustering finish_engine(MatrixView points, const ClusterOptions& options, Engin
   FittedMixture mixture =
       answer.columns.empty() ? single_point(points) : mixture_of(answer, points.cols());
   mixture.fill = std::move(answer.fill);
-  Assignment assignment = assign_rows(mixture, points, thread_count(options.threads), options.poll);
+  Assignment assignment = assign_rows(mixture, points);
   assignment.responsibilities = std::move(answer.responsibilities);
   assignment.labels = likeliest(assignment.responsibilities);
   Clustering result = finish(points, options, {}, std::move(assignment), std::move(mixture),
@@ -158,8 +163,7 @@ Clustering finish_engine(MatrixView points, const ClusterOptions& options, Engin
 Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
                               const ClusterOptions& options) {
   check_limits(model.card, points, options);
-  const int threads = thread_count(options.threads);
-  const Survey overview = survey(points, threads, options.poll);
+  const Survey overview = survey(points);
   if (const auto* rows = dynamic_cast<const RowModel*>(&model); rows && !overview.columns.empty()) {
     EngineAnswer answer = infer_rows(*rows, points, overview.rows, options);
     std::ranges::move(warnings_for(model.card, overview, answer.count_posterior),
@@ -173,7 +177,7 @@ Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
   } else {
     answer = infer_slots(dynamic_cast<const SlotModel&>(model), points, overview, options);
   }
-  Assignment assignment = assign_rows(answer.mixture, points, threads, options.poll);
+  Assignment assignment = assign_rows(answer.mixture, points);
   Clustering result =
       finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),
              warnings_for(model.card, overview, answer.count_posterior));
@@ -184,6 +188,7 @@ Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
 }  // namespace
 
 Clustering cluster(const ClusterModel& model, MatrixView points, const ClusterOptions& options) {
+  const Context context(options.threads, options.poll);
   check_input(points, options);
   check_engine_options(options);
   if (options.num_clusters) require_distinct_rows(points, *options.num_clusters);

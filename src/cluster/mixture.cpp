@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/context.h"
 #include "base/packed.h"
-#include "base/parallel.h"
 #include "cluster/fill.h"
 
 namespace posterity {
@@ -38,8 +38,7 @@ void check_finite(MatrixView points) {
                   at / points.cols(), at % points.cols()));
 }
 
-void score_table(const FittedMixture& mixture, MatrixView points, int threads,
-                 const std::function<void()>& poll,
+void score_table(const FittedMixture& mixture, MatrixView points,
                  const std::function<void(const ScoredBlock&)>& take) {
   const int dims = mixture.space.dims();
   const auto count = std::ssize(mixture.components);
@@ -90,16 +89,15 @@ void score_table(const FittedMixture& mixture, MatrixView points, int threads,
     }
     take(block);
   };
-  parallel_for((points.rows() + block_rows - 1) / block_rows, points.rows() > 4000 ? threads : 1,
-               score_block, poll);
+  parallel_for((points.rows() + block_rows - 1) / block_rows,
+               points.rows() > 4000 ? Context::threads() : 1, score_block);
 }
 
-Assignment assign_rows(const FittedMixture& mixture, MatrixView points, int threads,
-                       const std::function<void()>& poll) {
+Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
   const Index clusters = mixture.membership.cols();
   Assignment result{std::vector<int>(points.rows()), Matrix(points.rows(), clusters),
                     std::vector<std::uint8_t>(points.rows())};
-  score_table(mixture, points, threads, poll, [&](const ScoredBlock& block) {
+  score_table(mixture, points, [&](const ScoredBlock& block) {
     Matrix totals(clusters, block.shares.cols());
     for (Index c = 0; c < clusters; ++c) {
       for (Index s = 0; s < block.shares.rows(); ++s) {
@@ -133,16 +131,16 @@ int ClusterFit::num_columns() const { return body_ ? body_->columns : 0; }
 
 Assignment ClusterFit::assign(MatrixView points, std::optional<int> threads,
                               const std::function<void()>& poll) const {
+  const Context context(threads, poll);
   if (!body_) throw InputError("This fit is empty. Take one from the result of cluster().");
   if (points.cols() != body_->columns) {
     throw InputError(fmt::format("The fit has {} columns, and the new rows have {}.",
                                  body_->columns, points.cols()));
   }
   check_finite(points);
-  Assignment unfilled = assign_rows(*body_, points, thread_count(threads), poll);
+  Assignment unfilled = assign_rows(*body_, points);
   if (body_->fill.empty()) return unfilled;
-  Assignment filled =
-      assign_rows(*body_, filled_in(points, body_->fill), thread_count(threads), poll);
+  Assignment filled = assign_rows(*body_, filled_in(points, body_->fill));
   // As in the fit, a value that was filled in does not make its row an outlier.
   filled.outliers = std::move(unfilled.outliers);
   return filled;

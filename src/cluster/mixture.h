@@ -41,12 +41,10 @@ struct ScoredBlock {
 };
 
 /// Scores every row and hands the blocks to `take`, on several threads at once.
-void score_table(const FittedMixture& mixture, MatrixView points, int threads,
-                 const std::function<void()>& poll,
+void score_table(const FittedMixture& mixture, MatrixView points,
                  const std::function<void(const ScoredBlock&)>& take);
 
-[[nodiscard]] Assignment assign_rows(const FittedMixture& mixture, MatrixView points, int threads,
-                                     const std::function<void()>& poll);
+[[nodiscard]] Assignment assign_rows(const FittedMixture& mixture, MatrixView points);
 
 /// Throws InputError, naming the cell, if a value is infinite.
 void check_finite(MatrixView points);

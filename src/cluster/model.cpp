@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "cluster/rows/model.h"
-#include "cluster/slots/model.h"
+#include "cluster/networks/rows/model.h"
+#include "cluster/networks/slots/model.h"
 
 namespace posterity {
 

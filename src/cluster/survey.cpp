@@ -6,7 +6,7 @@
 #include <mutex>
 #include <numeric>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/radix_sort.h"
 #include "posterity/random.h"
 
@@ -60,16 +60,16 @@ RankedColumn rank_column(MatrixView points, int source) {
 }
 
 /// Calls `task(first, end)` for each block of rows, on several threads if there are many.
-void for_blocks(Index rows, int threads, const auto& task) {
+void for_blocks(Index rows, const auto& task) {
   constexpr Index size = 1 << 13;
-  parallel_for((rows + size - 1) / size, threads,
+  parallel_for((rows + size - 1) / size,
                [&](Index block) { task(block * size, std::min(rows, (block + 1) * size)); });
 }
 
 /// A column's signature sums a hash of each cell with the unordered rest of its row.
-void order_columns(std::vector<RankedColumn>& columns, Index rows, int threads) {
+void order_columns(std::vector<RankedColumn>& columns, Index rows) {
   std::mutex signatures;
-  for_blocks(rows, threads, [&](Index first, Index end) {
+  for_blocks(rows, [&](Index first, Index end) {
     std::vector<std::uint64_t> contents(end - first);
     for (const RankedColumn& column : columns) {
       for (Index i = first; i < end; ++i) contents[i - first] += scramble(column.ranks[i]);
@@ -129,20 +129,21 @@ void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>&
 
 }  // namespace
 
-Survey survey(MatrixView points, int threads, const std::function<void()>& poll) {
+Survey survey(MatrixView points) {
   // Sorting a column takes 32 bytes a row, so the threads are kept to about a gigabyte in all.
   const int most_threads = static_cast<int>(std::clamp<Index>(32'000'000 / points.rows(), 2, 64));
   std::vector<RankedColumn> columns(points.cols());
   parallel_for(
-      points.cols(), points.rows() * points.cols() > 20'000 ? std::min(threads, most_threads) : 1,
-      [&](Index j) { columns[j] = rank_column(points, static_cast<int>(j)); }, poll);
+      points.cols(),
+      points.rows() * points.cols() > 20'000 ? std::min(Context::threads(), most_threads) : 1,
+      [&](Index j) { columns[j] = rank_column(points, static_cast<int>(j)); });
   std::erase_if(columns, [](const RankedColumn& column) { return column.ranks.empty(); });
   if (columns.empty()) return {};
-  order_columns(columns, points.rows(), threads);
+  order_columns(columns, points.rows());
 
   constexpr Index no_value = -1;
   std::vector<Keyed> keyed(points.rows(), {0, no_value});
-  for_blocks(points.rows(), threads, [&](Index first, Index end) {
+  for_blocks(points.rows(), [&](Index first, Index end) {
     for (const RankedColumn& column : columns) {
       for (Index i = first; i < end; ++i) {
         keyed[i] = {scramble(keyed[i].key + column.ranks[i] + 1),

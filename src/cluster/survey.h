@@ -19,7 +19,6 @@ struct Survey {
 };
 
 /// Both orders come from hashes of the cells' ranks, so they follow the contents alone.
-[[nodiscard]] Survey survey(MatrixView points, int threads = 1,
-                            const std::function<void()>& poll = {});
+[[nodiscard]] Survey survey(MatrixView points);
 
 }  // namespace posterity

@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/stored.h"
+#include "cluster/report/checks.h"
+#include "cluster/report/results.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"
-#include "report/checks.h"
-#include "report/results.h"
 
 namespace posterity::cli {
 namespace {
@@ -49,13 +49,17 @@ std::optional<Category> set_aside(const std::optional<std::string>& name, const 
 void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::uint64_t seed) {
   const Measurements& data = run.data;
   Clustering& clustering = run.clustering;
-  print_warnings(clustering.warnings);
-  clustering.warnings.insert(clustering.warnings.begin(), data.warnings.begin(),
-                             data.warnings.end());
+  // The page and the JSON show all the warnings, as the terminal did.
+  const std::vector<std::string> later = texts_of(clustering.warnings, as_flag);
+  print_warnings(later);
+  clustering.warnings.clear();
+  for (const auto& texts : {data.warnings, later}) {
+    for (const std::string& text : texts) clustering.warnings.emplace_back("worded", text);
+  }
   const std::string title = std::filesystem::path(run.table.source()).filename();
   const Findings findings{data.values,     clustering, data.names(),
                           data.categories, title,      run.saved != nullptr};
-  const ImputeOptions imputing{.seed = seed, .threads = reading.threads};
+  const ImputeOptions imputing{.seed = seed};
   Imputed imputed;
   if (to.impute) {
     imputed = run.saved != nullptr
@@ -82,8 +86,7 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
   }
   if (to.json) {
     outputs.push_back({"-", [&](const TextSink& sink) {
-                         write_json(findings, imputed, run.seconds, run.checks.json_members,
-                                    thread_count(reading.threads), sink);
+                         write_json(findings, imputed, run.seconds, run.checks.json_members, sink);
                        }});
   } else if (shows_summary(to)) {
     outputs.push_back({"-", text_writer(summary_text(findings) + run.checks.summary)});
@@ -94,6 +97,7 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
 }  // namespace
 
 void run_cluster(ClusterRequest request) {
+  const Context context(request.reading.threads);
   check_destinations({request.file}, request.to, request.model);
   const ClusterModel model = ClusterModel::load(request.model);
   const Table table = Table::read(request.file, request.reading);
@@ -107,19 +111,16 @@ void run_cluster(ClusterRequest request) {
   if (first) std::ranges::copy(first->warnings, std::back_inserter(run.data.warnings));
   print_warnings(run.data.warnings);
 
-  request.options.threads = request.reading.threads;
   const Clock::time_point start = Clock::now();
-  try {
-    run.clustering = cluster(model, run.data.values, request.options);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", table.source(), error.what()));
-  }
+  run.clustering =
+      about(table.source(), [&] { return cluster(model, run.data.values, request.options); });
   run.seconds = seconds_since(start);
   run.checks = report_checks(run.clustering, request.options.engine, truth);
   deliver(run, request.to, request.reading, request.options.seed);
 }
 
 void run_assign(AssignRequest request) {
+  const Context context(request.reading.threads);
   check_destinations({request.fit, request.file}, request.to);
   const SavedFit saved =
       SavedFit::from_json(read_file(request.fit, max_fit_bytes), input_name(request.fit));
@@ -133,8 +134,7 @@ void run_assign(AssignRequest request) {
 
   const Clock::time_point start = Clock::now();
   Clustering& clustering = run.clustering;
-  clustering = {saved.fit.assign(run.data.values, reading.threads), 0, saved.count_posterior,
-                saved.fit};
+  clustering = {saved.fit.assign(run.data.values), 0, saved.count_posterior, saved.fit};
   run.seconds = seconds_since(start);
   for (int c = 0; c < saved.fit.num_clusters(); ++c) {
     if (std::ranges::find(clustering.labels, c) != clustering.labels.end()) {
@@ -142,9 +142,11 @@ void run_assign(AssignRequest request) {
     }
   }
   if (const Index far = std::ranges::count(clustering.outliers, 1); 2 * far > table.rows()) {
-    clustering.warnings.push_back(fmt::format(
-        "{} of {} rows lie far from every cluster. Check that the units are those of the fit.", far,
-        table.rows()));
+    clustering.warnings.emplace_back(
+        "many_outliers",
+        fmt::format(
+            "{} of {} rows lie far from every cluster. Check that the units are those of the fit.",
+            far, table.rows()));
   }
   deliver(run, request.to, reading, request.seed);
 }

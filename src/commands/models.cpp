@@ -1,5 +1,5 @@
 // `posterity models`.
-#include "report/models.h"
+#include "evaluate/report/models.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
 

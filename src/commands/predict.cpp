@@ -3,11 +3,12 @@
 
 #include <algorithm>
 
+#include "base/context.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
 #include "posterity/predict_report.h"
-#include "report/predict/results.h"
+#include "predict/report/results.h"
 #include "table/body.h"
 #include "table/footer.h"
 #include "table/limits.h"
@@ -67,16 +68,6 @@ bool are_same_rows(const Matrix& a, const Matrix& b) {
   });
 }
 
-// Runs `work`, and lets what it refuses name the file and the columns.
-template <class Work>
-auto about(const Table& table, const Schema& schema, const Work& work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", table.source(), with_names(error.what(), schema)));
-  }
-}
-
 // A sampler's five more fits take too long to be run unasked, for a terminal.
 int folds_for(const PredictRequest& request) {
   const PredictEngine engine = request.options.engine;
@@ -93,7 +84,7 @@ void run_predict(PredictRequest request) {
   if (request.folds == 1) throw InputError("--folds: expected 0 for none, or at least 2.");
   const PredictModel model = PredictModel::load(request.model);
   PredictOptions& options = request.options;
-  options.threads = request.reading.threads;
+  const Context context(request.reading.threads);
   Warnings warnings;
 
   const Table known_table = Table::read(request.known_file, request.reading);
@@ -119,17 +110,12 @@ void run_predict(PredictRequest request) {
 
   const Clock::time_point start = Clock::now();
   const Predictor predictor =
-      about(known_table, schema, [&] { return Predictor(model, known.data, options); });
-  const Answers answers = about(new_table, schema, [&] {
-    return answer(predictor, rows.inputs, rows.targets, {.threads = options.threads});
-  });
+      about(known_table.source(), [&] { return Predictor(model, known.data, options); });
+  const Answers answers =
+      about(new_table.source(), [&] { return answer(predictor, rows.inputs, rows.targets); });
   const double seconds = seconds_since(start);
-  for (const std::string& warning : predictor.warnings()) {
-    warnings.add({with_names(warning, schema)}, file_name(known_table));
-  }
-  for (const std::string& warning : answers.warnings) {
-    warnings.add({with_names(warning, schema)}, file_name(new_table));
-  }
+  warnings.add(texts_of(predictor.warnings(), as_flag), file_name(known_table));
+  warnings.add(texts_of(answers.warnings, as_flag), file_name(new_table));
 
   std::optional<Validation> validation;
   if (const int folds = folds_for(request); folds > 0 && known.data.inputs.rows() > 1) {
@@ -143,8 +129,7 @@ void run_predict(PredictRequest request) {
                                  .answers = &answers,
                                  .validation = validation ? &*validation : nullptr,
                                  .title = file_name(new_table),
-                                 .warnings = warnings.all(),
-                                 .threads = options.threads};
+                                 .warnings = warnings.all()};
 
   std::vector<Output> outputs;
   if (to.output) {

@@ -8,6 +8,7 @@
 #include <new>
 
 #include "base/signals.h"
+#include "commands/wording.h"
 #include "posterity/errors.h"
 
 namespace posterity::cli {
@@ -37,7 +38,7 @@ int run_process(const std::function<int()>& command) {
   try {
     return command();
   } catch (const InputError& error) {
-    return fail(status_bad_input, error.what());
+    return fail(status_bad_input, error.diagnostic().text(as_flag).c_str());
   } catch (const std::bad_alloc&) {
     return fail(status_failure, "out of memory. Try fewer rows or columns.");
   } catch (const std::exception& error) {

@@ -4,8 +4,8 @@
 #include "base/stored.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
+#include "evaluate/report/draws.h"
 #include "nn/recipe.h"
-#include "report/draws.h"
 
 namespace posterity::cli {
 

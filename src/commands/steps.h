@@ -7,6 +7,7 @@
 
 #include "commands/destinations.h"
 #include "commands/outputs.h"
+#include "commands/wording.h"
 
 namespace posterity::cli {
 
@@ -22,5 +23,17 @@ using Clock = std::chrono::steady_clock;
 /// For a command whose only output is this text.
 void print_result(std::string text);
 void print_warnings(const std::vector<std::string>& warnings);
+
+/// Runs `work` on the rows of `source`, which what it refuses then names.
+template <class Work>
+auto about(const std::string& source, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    Diagnostic refusal = error.diagnostic();
+    refusal.place.source = source;
+    throw InputError(std::move(refusal));
+  }
+}
 
 }  // namespace posterity::cli

@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/text.h"
+#include "cluster/networks/rows/network.h"
+#include "cluster/networks/slots/model.h"
 #include "cluster/priors/training_tables.h"
-#include "cluster/rows/network.h"
-#include "cluster/slots/model.h"
 #include "nn/kept_draws.h"
-#include "predict/pfn/settings.h"
+#include "predict/networks/pfn/settings.h"
 
 namespace posterity {
 namespace {

@@ -8,16 +8,16 @@
 #include <numeric>
 #include <set>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/text.h"
 #include "cluster/labels.h"
 #include "cluster/network.h"
 #include "cluster/priors/training_tables.h"
 #include "evaluate/draws.h"
-#include "evaluate/rows.h"
 #include "metrics/choices.h"
 #include "nn/kept_draws.h"
 #include "posterity/metrics.h"
+#include "predict/answer_rows.h"
 #include "predict/posterior.h"
 
 namespace posterity {
@@ -61,15 +61,13 @@ std::vector<Index> checked_sizes(const EvaluateOptions& options, std::vector<Ind
 void for_each_set(int sets, const EvaluateOptions& options,
                   const std::function<void(Index)>& work) {
   std::atomic<int> done = 0;
-  parallel_for(
-      sets, thread_count(options.threads),
-      [&](Index s) {
-        work(s);
-        ++done;
-      },
-      [&] {
-        if (options.progress) options.progress(static_cast<double>(done) / sets);
-      });
+  const Context context(options.threads, [&] {
+    if (options.progress) options.progress(static_cast<double>(done) / sets);
+  });
+  parallel_for(sets, [&](Index s) {
+    work(s);
+    ++done;
+  });
 }
 
 // One fit's answers to one data set's queries.
@@ -156,7 +154,7 @@ PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& opt
     const DataSet data =
         kept ? kept[s] : model.draw(result.task, queries + sizes.back(), result.columns, random);
     const DataSet asked = rows_between(data, 0, queries);
-    const PredictOptions plain{.seed = random.bits(), .threads = 1};
+    const PredictOptions plain{.seed = random.bits()};
     PredictOptions other = plain;
     other.engine = engine.value_or(PredictEngine::pfn);
     other.reference = options.reference;
@@ -184,14 +182,14 @@ PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& opt
   result.calibration = pooled_calibration(network);
   if (engine) result.engine_calibration = pooled_calibration(reference);
   if (const Index rough = std::ranges::count(reference, false, &Trial::converged); rough > 0) {
-    result.warnings.push_back(fmt::format("The engine did not converge in {} of {}.",
-                                          with_commas(rough),
-                                          counted(std::ssize(reference), "fit")));
+    result.warnings.emplace_back(
+        "not_converged", fmt::format("The engine did not converge in {} of {}.", with_commas(rough),
+                                     counted(std::ssize(reference), "fit")));
   }
   if (sizes.back() > card.max_rows) {
-    result.warnings.push_back(fmt::format("The {} model was trained on up to {}.",
-                                          printable(card.name),
-                                          counted(card.max_rows, "known row")));
+    result.warnings.emplace_back(
+        "many_rows", fmt::format("The {} model was trained on up to {}.", printable(card.name),
+                                 counted(card.max_rows, "known row")));
   }
   return result;
 }
@@ -224,7 +222,7 @@ ClusterEvaluation evaluate(const ClusterModel& model, const EvaluateOptions& opt
       CountedDraw draw = kept ? CountedDraw{as_mixture(first_rows(kept[s], sizes[z]))}
                               : draw_table(model, sizes[z], result.columns, random);
       if (kept) draw.count = std::min(draw.num_components, card.max_clusters);
-      const Clustering found = cluster(model, draw.points, {.seed = random.bits(), .threads = 1});
+      const Clustering found = cluster(model, draw.points, {.seed = random.bits()});
       const int best = most_probable(found.count_posterior);
       choices[s * count + z] = {found.count_posterior[best - 1], best == draw.count};
       std::vector<int> truth;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/context.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -75,9 +76,9 @@ void add_crossed_simd(MatrixView left, MatrixView right, double* out) {
   }
 }
 
-bool factor_upper_simd(double* matrix, Index size, const std::function<void()>& poll) {
+bool factor_upper_simd(double* matrix, Index size) {
   for (Index top = 0; top < size; top += tile_rows) {
-    if (poll) poll();
+    Context::poll();
     const Index first = block_start(top);
     update({matrix + top, size, matrix, matrix + top * size, size, top}, first, size);
     for (Index i = top; i < top + tile_rows; ++i) {
@@ -145,8 +146,8 @@ void add_crossed(MatrixView left, MatrixView right, double* out) {
   HWY_DYNAMIC_DISPATCH(add_crossed_simd)(left, right, out);
 }
 
-bool factor_upper(double* matrix, Index size, const std::function<void()>& poll) {
-  return HWY_DYNAMIC_DISPATCH(factor_upper_simd)(matrix, size, poll);
+bool factor_upper(double* matrix, Index size) {
+  return HWY_DYNAMIC_DISPATCH(factor_upper_simd)(matrix, size);
 }
 
 void solve_factor(const double* factor, Index size, double* columns, Index width) {

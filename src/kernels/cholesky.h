@@ -13,8 +13,8 @@ void add_crossed(MatrixView left, MatrixView right, double* out);
 
 /// Replaces the upper triangle of a symmetric matrix by U, where the matrix is U^T U; cells below
 /// it are unspecified. Returns false if the matrix is not positive definite to working precision.
-/// `poll`, if set, is called every few rows.
-[[nodiscard]] bool factor_upper(double* matrix, Index size, const std::function<void()>& poll);
+/// It can be cancelled every few rows.
+[[nodiscard]] bool factor_upper(double* matrix, Index size);
 
 /// Replaces `columns`, which is size by width, by U^-T columns.
 void solve_factor(const double* factor, Index size, double* columns, Index width);

@@ -21,11 +21,11 @@ using namespace singles;
 void bell_masses_simd(const Bell& bell, const float* positions, const float* offsets, float unit,
                       std::span<float> logits) {
   const Vec centre = all(bell.centre);
-  const Vec sharpness = all(bell.sharpness);
+  const Vec inverse_width = all(bell.inverse_width);
   const Vec power = all(bell.power);
   Vec best = all(-3e38F);
   for (Index i = 0; i < std::ssize(logits); i += lanes()) {
-    const Vec t = hn::Mul(hn::Sub(load(positions + i), centre), sharpness);
+    const Vec t = hn::Mul(hn::Sub(load(positions + i), centre), inverse_width);
     const Vec log = hn::Log(Tag(), hn::Min(hn::MulAdd(t, t, all(1)), all(1e30F)));
     const Vec logit =
         hn::NegMulAdd(power, log, hn::MulAdd(load(&logits[i]), all(unit), load(offsets + i)));

@@ -7,10 +7,10 @@
 
 namespace posterity {
 
-/// A bell curve with Student-t tails: -power ln(1 + ((y - centre) * sharpness)^2).
+/// A bell curve with Student-t tails: -power ln(1 + ((y - centre) * inverse_width)^2).
 struct Bell {
   float centre = 0;
-  float sharpness = 0;
+  float inverse_width = 0;
   float power = 0;
 };
 

@@ -25,7 +25,7 @@ namespace {
 /// Turns squared distances into covariances. The cap on the exponent keeps far points out of the
 /// slow, subnormal range, and changes a correlation by less than 1e-39.
 HWY_INLINE void correlate(const Covariance& covariance, Index count, double* cells,
-                          double* slopes) {
+                          double* gradients) {
   const Vec variance = all(covariance.variance);
   const bool matern = covariance.correlation == Correlation::matern;
   for (Index j = 0; j < count; j += lanes()) {
@@ -33,19 +33,19 @@ HWY_INLINE void correlate(const Covariance& covariance, Index count, double* cel
     const Vec s =
         hn::Min(matern ? hn::Sqrt(hn::Mul(square, all(5))) : hn::Mul(square, all(0.5)), all(100));
     Vec value = hn::Mul(variance, hn::Exp(Tag(), hn::Neg(s)));
-    Vec slope = value;
+    Vec gradient = value;
     if (matern) {
       const Vec linear = hn::MulAdd(s, value, value);
-      slope = hn::Mul(linear, all(5.0 / 3));
+      gradient = hn::Mul(linear, all(5.0 / 3));
       value = hn::MulAdd(hn::Mul(hn::Mul(s, s), all(1.0 / 3)), value, linear);
     }
     store(value, cells + j);
-    if (slopes != nullptr) store(slope, slopes + j);
+    if (gradients != nullptr) store(gradient, gradients + j);
   }
 }
 
 void fill_covariance(const Covariance& covariance, MatrixView left, MatrixView right,
-                     bool upper_only, double* out, double* slopes) {
+                     bool upper_only, double* out, double* gradients) {
   const Index width = right.cols();
   std::vector<double> scales(covariance.lengths.size());
   for (Index c = 0; c < left.rows(); ++c) scales[c] = 1 / covariance.lengths[c];
@@ -61,7 +61,7 @@ void fill_covariance(const Covariance& covariance, MatrixView left, MatrixView r
       store(square, out + i * width + j);
     }
     const Index at = i * width + first;
-    correlate(covariance, width - first, out + at, slopes == nullptr ? nullptr : slopes + at);
+    correlate(covariance, width - first, out + at, gradients == nullptr ? nullptr : gradients + at);
   }
 }
 
@@ -73,19 +73,19 @@ void cross_covariance_simd(const Covariance& covariance, MatrixView left, Matrix
 }
 
 void own_covariance_simd(const Covariance& covariance, MatrixView points, double* out,
-                         double* slopes) {
-  fill_covariance(covariance, points, points, true, out, slopes);
+                         double* gradients) {
+  fill_covariance(covariance, points, points, true, out, gradients);
 }
 
 void sum_length_terms_simd(MatrixView points, const double* weights, double* inverse,
-                           const double* slopes, double* out) {
+                           const double* gradients, double* out) {
   const Index size = points.cols();
   for (Index i = 0; i < size; ++i) {
     for (Index j = block_start(i); j < size; j += lanes()) {
       const Index at = i * size + j;
       const Vec gap = hn::MulSub(all(weights[i]), load(weights + j), load(inverse + at));
       const auto above = hn::Gt(hn::Iota(Tag(), static_cast<double>(j)), all(i));
-      store(hn::IfThenElseZero(above, hn::Mul(gap, load(slopes + at))), inverse + at);
+      store(hn::IfThenElseZero(above, hn::Mul(gap, load(gradients + at))), inverse + at);
     }
   }
   for (Index c = 0; c < points.rows(); ++c) {
@@ -135,13 +135,14 @@ void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView 
   HWY_DYNAMIC_DISPATCH(cross_covariance_simd)(covariance, left, right, out);
 }
 
-void own_covariance(const Covariance& covariance, MatrixView points, double* out, double* slopes) {
-  HWY_DYNAMIC_DISPATCH(own_covariance_simd)(covariance, points, out, slopes);
+void own_covariance(const Covariance& covariance, MatrixView points, double* out,
+                    double* gradients) {
+  HWY_DYNAMIC_DISPATCH(own_covariance_simd)(covariance, points, out, gradients);
 }
 
 void sum_length_terms(MatrixView points, const double* weights, double* inverse,
-                      const double* slopes, double* out) {
-  HWY_DYNAMIC_DISPATCH(sum_length_terms_simd)(points, weights, inverse, slopes, out);
+                      const double* gradients, double* out) {
+  HWY_DYNAMIC_DISPATCH(sum_length_terms_simd)(points, weights, inverse, gradients, out);
 }
 
 void fill_waves(MatrixView frequencies, const double* amplitudes, MatrixView points, double* out) {

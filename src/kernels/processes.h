@@ -21,14 +21,15 @@ struct Covariance {
 void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right, double* out);
 
 /// The upper triangle of the points' covariance with themselves; cells below it are unspecified.
-/// `slopes`, unless null, gets that of -2 dk / d(r^2).
-void own_covariance(const Covariance& covariance, MatrixView points, double* out, double* slopes);
+/// `gradients`, unless null, gets that of -2 dk / d(r^2).
+void own_covariance(const Covariance& covariance, MatrixView points, double* out,
+                    double* gradients);
 
 /// For each input c, the sum over i < j of
-/// (weights[i] weights[j] - inverse[i][j]) slopes[i][j] (points[c][i] - points[c][j])^2,
+/// (weights[i] weights[j] - inverse[i][j]) gradients[i][j] (points[c][i] - points[c][j])^2,
 /// which gives the gradient of the evidence in the lengths. Overwrites `inverse`.
 void sum_length_terms(MatrixView points, const double* weights, double* inverse,
-                      const double* slopes, double* out);
+                      const double* gradients, double* out);
 
 /// For each row w of `frequencies`, a row of amplitude cos(w.x) over the points x, which are inputs
 /// by points; then the same rows with the sine.

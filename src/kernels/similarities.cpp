@@ -31,7 +31,7 @@ void to_covariances_simd(Panel& squares, Matern matern) {
   }
 }
 
-Matern to_weighted_slopes_simd(Panel& squares, const Panel& weights, Matern matern) {
+Matern to_weighted_gradients_simd(Panel& squares, const Panel& weights, Matern matern) {
   Vec smooth = all(0);
   Vec rough = all(0);
   for (Index i = 0; i < squares.rows(); ++i) {
@@ -41,9 +41,9 @@ Matern to_weighted_slopes_simd(Panel& squares, const Panel& weights, Matern mate
       const Vec line = hn::Add(r, all(1));
       smooth = hn::MulAdd(weighted, hn::MulAdd(hn::Mul(r, r), all(1.0F / 3), line), smooth);
       rough = hn::Add(rough, weighted);
-      const Vec slope = hn::MulAdd(line, all(-matern.smooth / 6),
-                                   hn::Div(all(-matern.rough / 2), hn::Max(r, all(1e-3F))));
-      store(hn::IfThenElseZero(hn::Gt(r, all(0)), hn::Mul(weighted, slope)), squares[i] + j);
+      const Vec gradient = hn::MulAdd(line, all(-matern.smooth / 6),
+                                      hn::Div(all(-matern.rough / 2), hn::Max(r, all(1e-3F))));
+      store(hn::IfThenElseZero(hn::Gt(r, all(0)), hn::Mul(weighted, gradient)), squares[i] + j);
     }
   }
   return {total(smooth), total(rough)};
@@ -80,15 +80,15 @@ HWY_AFTER_NAMESPACE();
 namespace posterity {
 
 HWY_EXPORT(to_covariances_simd);
-HWY_EXPORT(to_weighted_slopes_simd);
+HWY_EXPORT(to_weighted_gradients_simd);
 HWY_EXPORT(to_neighbour_weights_simd);
 
 void to_covariances(Panel& squares, Matern matern) {
   HWY_DYNAMIC_DISPATCH(to_covariances_simd)(squares, matern);
 }
 
-Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern) {
-  return HWY_DYNAMIC_DISPATCH(to_weighted_slopes_simd)(squares, weights, matern);
+Matern to_weighted_gradients(Panel& squares, const Panel& weights, Matern matern) {
+  return HWY_DYNAMIC_DISPATCH(to_weighted_gradients_simd)(squares, weights, matern);
 }
 
 std::vector<float> to_neighbour_weights(Panel& squares, float softening) {

@@ -18,7 +18,7 @@ void to_covariances(Panel& squares, Matern matern);
 
 /// Replaces each r^2 by its weight times the covariance's derivative in r^2, or by 0 where r is 0.
 /// Returns the derivatives of the weighted sum of covariances in the two amplitudes.
-Matern to_weighted_slopes(Panel& squares, const Panel& weights, Matern matern);
+Matern to_weighted_gradients(Panel& squares, const Panel& weights, Matern matern);
 
 /// Replaces each r^2 by a weight in proportion to (r^2 + softening)^-4, such that each column sums
 /// to one. Returns each column's least r^2.

@@ -6,8 +6,7 @@
 #include <functional>
 #include <thread>
 
-#include "base/interrupt.h"
-#include "base/parallel.h"
+#include "base/context.h"
 #include "kernels/tiles.h"
 
 namespace posterity {
@@ -16,17 +15,15 @@ namespace posterity {
 /// has ended. Otherwise as `parallel_for`, but the threads start only once: a stage of a small
 /// transformer is over sooner than a thread wakes.
 inline void run_stages(Index stages, Index parts, int threads,
-                       const std::function<void(Index, Index)>& task,
-                       const std::function<void()>& poll) {
+                       const std::function<void(Index, Index)>& task) {
   std::atomic<Index> next = 0;
   std::atomic<Index> done = 0;
   std::atomic<bool> failed = false;
-  Interrupt interrupt(poll);
   // Tasks are taken in order, so those that one waits for are already running.
   const auto work = [&](Index /*worker*/) {
     try {
       for (Index i = next++; i < stages * parts && !failed; i = next++) {
-        interrupt.check();
+        Context::poll();
         while (done < i - i % parts && !failed) std::this_thread::yield();
         if (failed) return;
         task(i / parts, i % parts);
@@ -42,11 +39,10 @@ inline void run_stages(Index stages, Index parts, int threads,
 
 /// Calls answer(first, count) for parts of some queries: whole tiles, and few enough that a part's
 /// results stay in the cache.
-inline void for_query_parts(Index queries, int threads, const std::function<void()>& poll,
-                            const std::function<void(Index, Index)>& answer) {
+inline void for_query_parts(Index queries, const std::function<void(Index, Index)>& answer) {
   constexpr Index rows = 2 * tile_tokens;
   const auto task = [&](Index part) { answer(part * rows, std::min(rows, queries - part * rows)); };
-  parallel_for((queries + rows - 1) / rows, threads, task, poll);
+  parallel_for((queries + rows - 1) / rows, task);
 }
 
 }  // namespace posterity

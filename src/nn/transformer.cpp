@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/context.h"
 #include "nn/schedule.h"
 #include "posterity/errors.h"
 
@@ -168,8 +169,7 @@ ContextCache Transformer::read(Tokens& context, const ReadContext& options) cons
   const Index stages = options.finish ? blocks + 1 : blocks;
   const Index products =
       (stages - 1) * rows * shape_.width * (4 * shape_.width + 3 * shape_.hidden + 3 * rows);
-  run_stages(stages, std::ssize(tiles), products < least_shared ? 1 : options.threads, work,
-             options.poll);
+  run_stages(stages, std::ssize(tiles), products < least_shared ? 1 : Context::threads(), work);
   return cache;
 }
 

@@ -57,8 +57,6 @@ struct ContextCache {
 struct ReadContext {
   /// Whether the context's own states are wanted. If not, they are left as they were.
   bool finish = false;
-  int threads = 1;
-  std::function<void()> poll = {};
 };
 
 class Transformer {

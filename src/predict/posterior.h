@@ -14,10 +14,9 @@ class Posterior {
   virtual ~Posterior() = default;
 
   /// The queries have been checked against the model's card.
-  [[nodiscard]] virtual Prediction predict(MatrixView queries, int threads,
-                                           const std::function<void()>& poll) const = 0;
+  [[nodiscard]] virtual Prediction predict(MatrixView queries) const = 0;
 
-  std::vector<std::string> warnings;
+  Diagnostics warnings;
   std::optional<SamplerDiagnostics> diagnostics;
 };
 
@@ -39,8 +38,8 @@ class PredictNetwork {
   [[nodiscard]] virtual std::vector<DataSet> kept() const { return {}; }
   [[nodiscard]] virtual std::optional<FunctionPrior> function_prior() const { return std::nullopt; }
   /// A warning for each way in which the values lie outside those seen in training.
-  [[nodiscard]] virtual std::vector<std::string> unfamiliar(
-      MatrixView /*inputs*/, std::span<const double> /*targets*/) const {
+  [[nodiscard]] virtual Diagnostics unfamiliar(MatrixView /*inputs*/,
+                                               std::span<const double> /*targets*/) const {
     return {};
   }
 };

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "nn/overflow.h"
-#include "predict/engines/engines.h"
-#include "predict/pfn/model.h"
-#include "predict/tabular/model.h"
+#include "predict/networks/pfn/model.h"
+#include "predict/networks/tabular/model.h"
+#include "predict/reference/engines.h"
 
 namespace posterity {
 namespace {
@@ -32,16 +32,32 @@ void check_width(const PredictCard& card, Index columns) {
                                columns));
 }
 
-void check_cells(const PredictCard& card, MatrixView inputs, std::string_view rows) {
+Place place_of_input(Index j, std::span<const std::string> names) {
+  return {.column = j < std::ssize(names) ? names[j] : "", .input = j};
+}
+
+// A network knows its inputs only by position.
+void name_inputs(Diagnostics& warnings, std::span<const std::string> names) {
+  for (Diagnostic& warning : warnings) {
+    if (warning.place.input) warning.place = place_of_input(*warning.place.input, names);
+  }
+}
+
+void check_cells(const PredictCard& card, MatrixView inputs, std::string_view rows,
+                 std::span<const std::string> names) {
   for (Index i = 0; i < inputs.rows(); ++i) {
     for (Index j = 0; j < inputs.cols(); ++j) {
       if (std::isinf(inputs(i, j))) {
-        throw InputError(fmt::format("Input {} of {} row {} is infinite.", j + 1, rows, i + 1));
+        throw InputError(Diagnostic("infinite_cell",
+                                    fmt::format("{} row {} is infinite.", rows, i + 1),
+                                    place_of_input(j, names)));
       }
       if (std::isnan(inputs(i, j)) && !card.missing) {
-        throw InputError(fmt::format(
-            "Input {} of {} row {} is missing (NaN), and the {} model needs every cell.", j + 1,
-            rows, i + 1, card.name));
+        throw InputError(
+            Diagnostic("missing_cells",
+                       fmt::format("{} row {} is missing (NaN), and the {} model needs every cell.",
+                                   rows, i + 1, card.name),
+                       place_of_input(j, names)));
       }
     }
   }
@@ -78,15 +94,18 @@ void check_known(const PredictCard& card, const DataSet& known) {
   }
   if (const auto found = std::find(kinds.begin(), kinds.end(), true);
       found != kinds.end() && !card.categories) {
-    throw InputError(fmt::format("Input {} holds categories, and the {} model takes only numbers.",
-                                 found - kinds.begin() + 1, card.name));
+    throw InputError(Diagnostic(
+        "takes_no_categories",
+        fmt::format("it holds categories, and the {} model takes only numbers.", card.name),
+        place_of_input(found - kinds.begin(), known.names)));
   }
-  check_cells(card, known.inputs, "known");
+  check_cells(card, known.inputs, "known", known.names);
   check_targets(card, known);
 }
 
 std::unique_ptr<Posterior> condition(const PredictNetwork& network, const DataSet& known,
                                      const PredictOptions& options) {
+  const Context context(options.threads, options.poll);
   check_known(network.card(), known);
   if (options.engine != PredictEngine::pfn) {
     const std::optional<FunctionPrior> prior = network.function_prior();
@@ -101,6 +120,7 @@ std::unique_ptr<Posterior> condition(const PredictNetwork& network, const DataSe
   std::unique_ptr<Posterior> posterior = network.condition(known, options);
   std::ranges::move(network.unfamiliar(known.inputs, known.targets),
                     std::back_inserter(posterior->warnings));
+  name_inputs(posterior->warnings, known.names);
   return posterior;
 }
 
@@ -134,7 +154,8 @@ DataSet PredictModel::draw(Task task, Index rows, Index columns, Random& random)
 Predictor::Predictor(const PredictModel& model, const DataSet& known, const PredictOptions& options)
     : model_(model),
       posterior_(condition(model.body(), known, options)),
-      columns_(known.inputs.cols()) {}
+      columns_(known.inputs.cols()),
+      names_(known.names) {}
 
 Prediction Predictor::predict(MatrixView queries, std::optional<int> threads,
                               const std::function<void()>& poll) const {
@@ -142,19 +163,22 @@ Prediction Predictor::predict(MatrixView queries, std::optional<int> threads,
     throw InputError(fmt::format("The known rows have {} input columns, and the new rows have {}.",
                                  columns_, queries.cols()));
   }
-  check_cells(model_.card(), queries, "new");
-  Prediction result = posterior_->predict(queries, thread_count(threads), poll);
+  const Context context(threads, poll);
+  check_cells(model_.card(), queries, "new", names_);
+  Prediction result = posterior_->predict(queries);
   if (!diagnostics()) {  // A reference engine has no range of training.
     const Matrix& chances = result.probabilities;
     refuse_overflow(std::span(chances.data(), chances.rows() * chances.cols()));
-    for (const std::string& warning : model_.body().unfamiliar(queries, {})) {
-      if (std::ranges::count(warnings(), warning) == 0) result.warnings.push_back(warning);
-    }
+    std::ranges::move(model_.body().unfamiliar(queries, {}), std::back_inserter(result.warnings));
   }
+  name_inputs(result.warnings, names_);
+  std::erase_if(result.warnings, [&](const Diagnostic& warning) {
+    return std::ranges::count(warnings(), warning) > 0;
+  });
   return result;
 }
 
-const std::vector<std::string>& Predictor::warnings() const { return posterior_->warnings; }
+const Diagnostics& Predictor::warnings() const { return posterior_->warnings; }
 
 const std::optional<SamplerDiagnostics>& Predictor::diagnostics() const {
   return posterior_->diagnostics;

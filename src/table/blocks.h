@@ -6,9 +6,10 @@
 #include <charconv>
 #include <cmath>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "posterity/table.h"
 #include "table/body.h"
 
@@ -17,10 +18,12 @@ namespace posterity {
 /// Sends to `sink`, in order and on the calling thread, what `append_row(i, text)` appends for each
 /// row i. The other threads format one round of blocks while the round before it is being sent.
 template <class AppendRow>
-void write_rows(Index rows, Index cells_per_row, int threads, const TextSink& sink,
+void write_rows(Index rows, Index cells_per_row, const TextSink& sink,
                 const AppendRow& append_row) {
   const Index block_rows = std::max<Index>(1, cells_per_block / std::max<Index>(1, cells_per_row));
   const Index blocks = (rows + block_rows - 1) / block_rows;
+  const int threads = Context::threads();
+  const std::thread::id caller = std::this_thread::get_id();
   const Index round = threads == 1 ? 1 : 4 * std::min(threads, 16);
   std::vector<std::string> texts(2 * round);
   Index sent = 0;
@@ -29,6 +32,7 @@ void write_rows(Index rows, Index cells_per_row, int threads, const TextSink& si
   };
   for (Index first = 0; first < blocks; first += round) {
     const auto format_block = [&](Index b) {
+      if (std::this_thread::get_id() == caller) send_up_to(first);
       // Neighbours in `texts` share a cache line, so each thread appends to a string of its own.
       std::string& slot = texts[(first + b) % (2 * round)];
       std::string text = std::move(slot);
@@ -37,8 +41,7 @@ void write_rows(Index rows, Index cells_per_row, int threads, const TextSink& si
       for (Index i = start; i < std::min(rows, start + block_rows); ++i) append_row(i, text);
       slot = std::move(text);
     };
-    parallel_for(std::min(round, blocks - first), threads, format_block,
-                 [&] { send_up_to(first); });
+    parallel_for(std::min(round, blocks - first), format_block);
     send_up_to(first);
   }
   send_up_to(blocks);

@@ -242,16 +242,6 @@ Inputs read_inputs(const TableBody& table, std::optional<Index> target, const Pr
   return inputs;
 }
 
-std::string with_names(std::string message, const Schema& schema) {
-  for (Index j = 0; j < std::ssize(schema.inputs); ++j) {
-    const std::string start = fmt::format("Input {} ", j + 1);
-    if (!message.starts_with(start)) continue;
-    return message.replace(0, start.size(),
-                           fmt::format("Input {} ", in_quotes(schema.inputs[j].name)));
-  }
-  return message;
-}
-
 Inputs choose_inputs(const Table& table, const PredictCard& model, const InputChoice& choice) {
   const TableBody& body = table.body();
   Inputs inputs = read_inputs(body, std::nullopt, model, choice);

@@ -176,6 +176,7 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
   known.schema.inputs = std::move(inputs.columns);
   for (const Variable& input : known.schema.inputs) {
     known.data.is_category.push_back(input.is_category());
+    known.data.names.push_back(input.name);
   }
   return known;
 }

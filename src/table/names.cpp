@@ -60,15 +60,6 @@ std::vector<std::string> words_of(std::string_view name) {
   return words;
 }
 
-bool is_one_of(std::string_view word, std::string_view list) {
-  for (std::size_t start = 0; start < list.size();) {
-    const std::size_t end = std::min(list.find(' ', start), list.size());
-    if (list.substr(start, end - start) == word) return true;
-    start = end + 1;
-  }
-  return false;
-}
-
 bool has_one_of(std::span<const std::string> words, std::string_view list) {
   return std::ranges::any_of(words, [&](const std::string& word) { return is_one_of(word, list); });
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "table/body.h"
 
 namespace posterity {
@@ -16,8 +17,7 @@ namespace posterity {
 /// The lower-case words of a name: "customerID" and "Customer id" give "customer", "id".
 [[nodiscard]] std::vector<std::string> words_of(std::string_view name);
 
-/// A `list` is words with a space between them.
-[[nodiscard]] bool is_one_of(std::string_view word, std::string_view list);
+/// A `list` is as for `is_one_of`.
 [[nodiscard]] bool has_one_of(std::span<const std::string> words, std::string_view list);
 [[nodiscard]] bool has_only(std::span<const std::string> words, std::string_view list);
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/text.h"
 #include "table/footer.h"
 #include "table/plain_number.h"
@@ -102,7 +102,8 @@ Matrix scan_numbers(const TableBody& table, std::span<ScannedColumn> columns) {
   Matrix values(table.rows(), width);
   const Index block_rows = std::max<Index>(1000, cells_per_block / table.columns());
   std::vector<std::vector<Tally>> tallies((table.rows() + block_rows - 1) / block_rows);
-  parallel_for(std::ssize(tallies), thread_count(table.options.threads), [&](Index block) {
+  const Context context(table.options.threads);
+  parallel_for(std::ssize(tallies), [&](Index block) {
     std::vector<Tally> tally(width);
     for (Index i = block * block_rows; i < std::min(table.rows(), (block + 1) * block_rows); ++i) {
       scan_row(table, i, slots, values.row(i), tally);

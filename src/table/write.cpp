@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/context.h"
 #include "base/text.h"
 #include "posterity/table.h"
 #include "table/blocks.h"
@@ -181,8 +182,8 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
     append_results(added, i, marks, text);
     text.back() = '\n';
   };
-  write_rows(body.rows(), body.columns() + std::ssize(added), thread_count(body.options.threads),
-             sink, append_row);
+  const Context context(body.options.threads);
+  write_rows(body.rows(), body.columns() + std::ssize(added), sink, append_row);
 }
 
 }  // namespace posterity

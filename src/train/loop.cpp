@@ -9,6 +9,7 @@
 #include <numbers>
 #include <span>
 
+#include "base/context.h"
 #include "base/stored.h"
 #include "nn/model_bytes.h"
 #include "train/optimiser.h"
@@ -105,9 +106,8 @@ std::int64_t begin(const TrainerSetup& setup, const Tensors& extra, Optimiser& o
     if (options.resume)
       return resume(bytes, checkpoint, setup.recipe, extra, setup.parameters, optimiser);
     throw InputError(
-        fmt::format("{} is left from an earlier run. Pass --resume to continue it, or "
-                    "delete it to start again.",
-                    checkpoint.string()));
+        Diagnostic("old_checkpoint", checkpoint.string() + " is left from an earlier run.")
+            .advise("Pass {} to continue it, or delete it to start again.", {{"resume", "true"}}));
   }
   return options.start_from ? start_from(*options.start_from, setup.recipe, setup.parameters) : 0;
 }
@@ -135,8 +135,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
     }
     optimiser.save(file.tensors);
     write_file(checkpoint, encode_safetensors(file));
-    progress.validation =
-        trainer.validate(recipe.validation_sets, Random(recipe.seed).split(2), options.poll);
+    progress.validation = trainer.validate(recipe.validation_sets, Random(recipe.seed).split(2));
   };
 
   std::int64_t end = 0;
@@ -152,7 +151,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
     };
     std::future<Lesson> next;
     while (progress.step < end) {
-      if (options.poll) options.poll();
+      Context::poll();
       const std::int64_t done = stage.steps - (end - progress.step);
       if (done == 0) optimiser.restart();
       const Lesson lesson = (next.valid() ? std::move(next) : prepare()).get();

@@ -7,7 +7,8 @@
 #include <map>
 #include <numeric>
 
-#include "evaluate/rows.h"
+#include "base/context.h"
+#include "predict/answer_rows.h"
 
 namespace posterity {
 namespace {
@@ -81,13 +82,12 @@ DataSet checked_draw(const OwnPrior& prior, Random& random) {
   return draw;
 }
 
-CheckedPrior::CheckedPrior(OwnPrior prior, std::uint64_t seed, const std::function<void()>& poll)
-    : prior_(std::move(prior)) {
+CheckedPrior::CheckedPrior(OwnPrior prior, std::uint64_t seed) : prior_(std::move(prior)) {
   constexpr Index sets = 2000;
   constexpr Index most_cells = 20'000'000;
   const Random random = Random(seed).split(3);
   for (Index s = 0, cells = 0; s < sets && (cells < most_cells || s < 10); ++s) {
-    if (poll) poll();
+    Context::poll();
     const DataSet& last = survey_.emplace_back(draw(random.split(s)));
     cells += last.inputs.rows() * (last.inputs.cols() + 1);
   }

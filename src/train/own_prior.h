@@ -12,8 +12,8 @@ namespace posterity {
 
 class CheckedPrior {
  public:
-  /// Draws the survey. `poll` is called between its draws, and what it throws ends the work.
-  CheckedPrior(OwnPrior prior, std::uint64_t seed, const std::function<void()>& poll);
+  /// Draws the survey.
+  CheckedPrior(OwnPrior prior, std::uint64_t seed);
 
   /// With its rows shuffled, so that a sampler may return them sorted. Clusters are renumbered from
   /// 0 and counted in `num_classes`. Throws InputError for a draw that cannot be learned from.

@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-#include "base/parallel.h"
+#include "base/context.h"
 
 namespace posterity {
 

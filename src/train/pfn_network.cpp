@@ -102,11 +102,11 @@ at::Tensor forward(const Parameters& parameters, const PfnNetwork& network,
   const at::Tensor centre = column(guess, basis_mean) + sd * column(bell, 0);
   const at::Tensor width = sd * limited(column(bell, 1) * HeadUnits::log_width);
   const at::Tensor power = limited(column(bell, 2) + HeadUnits::resting_power) + 1;
-  const at::Tensor sharpness = (width * (power * 2).sqrt()).reciprocal();
+  const at::Tensor inverse_width = (width * (power * 2).sqrt()).reciprocal();
 
   const BucketGrid grid = bucket_grid(network.scaling());
   const at::Tensor positions = parameters.upload(grid.positions, {network.outputs()});
-  const at::Tensor t = (positions - centre) * sharpness;
+  const at::Tensor t = (positions - centre) * inverse_width;
   const at::Tensor logits =
       parameters.upload(grid.log_widths, {network.outputs()})
           .add(apply_product(parameters, "head", normal).to(at::kFloat), HeadUnits::correction);

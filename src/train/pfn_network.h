@@ -1,9 +1,9 @@
-// The libtorch twin of src/predict/pfn/network.h.
+// The libtorch twin of src/predict/networks/pfn/network.h.
 #pragma once
 
 #include <span>
 
-#include "predict/pfn/network.h"
+#include "predict/networks/pfn/network.h"
 #include "train/parameters.h"
 
 namespace posterity {

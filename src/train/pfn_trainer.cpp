@@ -5,9 +5,9 @@
 #include <bit>
 #include <numeric>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "nn/kept_draws.h"
-#include "predict/pfn/model.h"
+#include "predict/networks/pfn/model.h"
 #include "train/pfn_network.h"
 #include "train/trainers.h"
 
@@ -131,17 +131,15 @@ class PfnTrainer final : public Trainer {
   }
 
   /// Through core, as users will run it.
-  [[nodiscard]] std::string validate(int sets, Random random,
-                                     const std::function<void()>& poll) const override {
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
     const PredictModel model(load_pfn({*metadata_, parameters_->values()}));
     const Index most = model.card().max_rows;
     const std::vector<DataSet> draws = source_.apart(sets, most + queries_, random, true);
     std::string line = "NLL";
     for (const Index context : {most / 10, most / 4, most / 2, most}) {
       std::vector<double> losses(draws.size());
-      parallel_for(
-          std::ssize(draws), threads_,
-          [&](Index i) { losses[i] = held_out_loss(model, draws[i], context); }, poll);
+      parallel_for(std::ssize(draws), threads_,
+                   [&](Index i) { losses[i] = held_out_loss(model, draws[i], context); });
       line += fmt::format("{} {:.3f} at {}", line == "NLL" ? "" : ",",
                           std::reduce(losses.begin(), losses.end()) / std::ssize(draws), context);
     }

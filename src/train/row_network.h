@@ -1,7 +1,7 @@
-// The libtorch twin of src/cluster/rows/network.h.
+// The libtorch twin of src/cluster/networks/rows/network.h.
 #pragma once
 
-#include "cluster/rows/network.h"
+#include "cluster/networks/rows/network.h"
 #include "train/parameters.h"
 
 namespace posterity {

@@ -1,9 +1,9 @@
 // Trains the paper's Cluster-PFN by the cross-entropy of the labels plus that of the count.
 #include <ATen/TensorOperators.h>
 
-#include "base/parallel.h"
-#include "cluster/rows/examples.h"
-#include "cluster/rows/model.h"
+#include "base/context.h"
+#include "cluster/networks/rows/examples.h"
+#include "cluster/networks/rows/model.h"
 #include "train/row_network.h"
 #include "train/trainers.h"
 #include "train/transformer.h"
@@ -71,11 +71,10 @@ class RowTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random,
-                                     const std::function<void()>& poll) const override {
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
     const ClusterModel model(
         std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()}));
-    return validate_clustering(model, sets, threads_, poll, [&](Index i) {
+    return validate_clustering(model, sets, [&](Index i) {
       Random stream = random.split(i);
       const ModelCard& card = settings_.card;
       const Index rows = card.min_rows + stream.below(card.max_rows - card.min_rows + 1);

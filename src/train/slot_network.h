@@ -1,9 +1,10 @@
-// The slot network and its loss on libtorch. src/cluster/slots/network.cpp is the same function.
+// The slot network and its loss on libtorch. src/cluster/networks/slots/network.cpp is the same
+// function.
 #pragma once
 
 #include <span>
 
-#include "cluster/slots/examples.h"
+#include "cluster/networks/slots/examples.h"
 #include "train/parameters.h"
 
 namespace posterity {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/context.h"
+#include "cluster/networks/slots/model.h"
 #include "cluster/priors/training_tables.h"
-#include "cluster/slots/model.h"
-#include "cluster/slots/search.h"
+#include "cluster/search/search.h"
 #include "nn/kept_draws.h"
 #include "train/slot_network.h"
 #include "train/trainers.h"
@@ -54,12 +54,11 @@ class SlotTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random,
-                                     const std::function<void()>& poll) const override {
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
     const ClusterModel model(
         std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
     const Index count = own_ ? std::min<Index>(sets, std::ssize(own_->survey())) : sets;
-    return validate_clustering(model, count, threads_, poll, [&](Index i) {
+    return validate_clustering(model, count, [&](Index i) {
       Random stream = random.split(i);
       return own_ ? as_mixture(own_->survey()[i])
                   : draw_training_table(settings_.family, card_, stream);

@@ -49,7 +49,7 @@ at::Tensor number_log_chances(const Parameters& parameters, Examples examples,
   };
   Floats values;
   for (const TabularExample* example : examples) {
-    const TargetBuckets& buckets = example->table.committee().buckets();
+    const TargetBuckets& buckets = example->table.learners().buckets();
     for (Index i = 0; i < std::ssize(example->answers); ++i) {
       const int answer = example->answers[i];
       values.insert(
@@ -57,7 +57,8 @@ at::Tensor number_log_chances(const Parameters& parameters, Examples examples,
           {buckets.latent[answer], buckets.latent[answer + 1], buckets.latent[buckets.lowest],
            buckets.latent[buckets.highest + 1], example->queries.errors[i],
            answer < buckets.lowest ? 1.0F : 0.0F, answer > buckets.highest ? 1.0F : 0.0F,
-           share_of(example->queries.piles[i], answer), total_share(example->queries.piles[i])});
+           share_of(example->queries.point_masses[i], answer),
+           total_share(example->queries.point_masses[i])});
     }
   }
   const at::Tensor facts = parameters.upload(values, {head.size(0), head.size(1), size});
@@ -105,7 +106,7 @@ at::Tensor class_log_chances(const Parameters& parameters, Examples examples,
                              const at::Tensor& states) {
   const Index count = states.size(0);
   const Index queries = states.size(1);
-  const Index classes = examples[0]->table.committee().num_classes();
+  const Index classes = examples[0]->table.learners().num_classes();
   const at::Tensor own = gather(parameters, examples, &EncodedQueries::classes,
                                 {count, queries, classes, class_features});
   const at::Tensor joined = apply_linear(parameters, "classes.own", own) +
@@ -131,22 +132,22 @@ TabularExample make_example(const DataSet& draw, Index context, Random random) {
                       {draw.targets.begin(), draw.targets.begin() + context},
                       draw.num_classes,
                       draw.is_category};
-  TabularExample example{TableEncoder(known, random, 1, {})};
-  const Committee& committee = example.table.committee();
+  TabularExample example{TableEncoder(known, random)};
+  const BaseLearners& learners = example.table.learners();
   example.queries = example.table.encode(
-      committee.consult({draw.inputs.row(context).data(), draw.inputs.rows() - context, columns}));
+      learners.consult({draw.inputs.row(context).data(), draw.inputs.rows() - context, columns}));
   for (const double y : std::span(draw.targets).subspan(context)) {
     example.answers.push_back(
         draw.num_classes > 0
             ? static_cast<int>(y)
-            : static_cast<int>(committee.buckets().buckets->find(committee.scale().units()(y))));
+            : static_cast<int>(learners.buckets().buckets->find(learners.scale().units()(y))));
   }
   return example;
 }
 
 at::Tensor log_chances(const Parameters& parameters, const TransformerShape& shape,
                        Examples examples) {
-  const bool numeric = examples[0]->table.committee().num_classes() == 0;
+  const bool numeric = examples[0]->table.learners().num_classes() == 0;
   const Index context = std::ssize(examples[0]->table.context()) / row_features;
   Floats values;
   for (const TabularExample* example : examples) {

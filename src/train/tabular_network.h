@@ -1,9 +1,9 @@
-// The libtorch twin of predict/tabular/network.h.
+// The libtorch twin of predict/networks/tabular/network.h.
 #pragma once
 
 #include <span>
 
-#include "predict/tabular/network.h"
+#include "predict/networks/tabular/network.h"
 #include "train/parameters.h"
 
 namespace posterity {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/parallel.h"
+#include "base/context.h"
+#include "predict/networks/tabular/model.h"
 #include "predict/priors/table_prior.h"
 #include "predict/priors/table_prior_mechanisms.h"
-#include "predict/tabular/model.h"
 #include "train/tabular_network.h"
 #include "train/trainers.h"
 
@@ -46,14 +46,13 @@ class TabularTrainer final : public Trainer {
     };
   }
 
-  [[nodiscard]] std::string validate(int sets, Random random,
-                                     const std::function<void()>& poll) const override {
+  [[nodiscard]] std::string validate(int sets, Random random) const override {
     const c10::NoGradGuard guard;
     std::array<double, 2> losses{};
     std::array<double, 2> counts{};
     double blend = 0;
     const auto add = [&](std::span<const TabularExample* const> group) {
-      const int classes = group[0]->table.committee().num_classes();
+      const int classes = group[0]->table.learners().num_classes();
       const int task = classes == 0 ? 0 : 1;
       losses[task] -= log_chances(*parameters_, network_.shape(), group).sum().item<double>();
       counts[task] += static_cast<double>(std::ssize(group) * queries_);
@@ -65,7 +64,7 @@ class TabularTrainer final : public Trainer {
     };
     const int at_once = group_size * threads_;
     for (int first = 0; first < sets; first += at_once) {
-      if (poll) poll();
+      Context::poll();
       for (const Group& group : draw_groups({first, std::min(at_once, sets - first)}, random)) {
         add(addresses(group));
       }

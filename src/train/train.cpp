@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "base/stored.h"
 #include "nn/kept_draws.h"
 #include "train/device.h"
@@ -141,7 +141,7 @@ void run(Recipe recipe, const CheckedPrior* own, const Destination& to,
 
   const TrainingMode mode;
   Parameters parameters(choose_compute(options));
-  const TrainerSetup setup{recipe, parameters, thread_count(options.threads), own};
+  const TrainerSetup setup{recipe, parameters, Context::threads(), own};
   const std::unique_ptr<Trainer> trainer = reading_model(recipe, [&] {
     if ((text_entry(recipe.metadata, "prior") == "own") != (own != nullptr)) {
       throw InputError("a sampler goes with the prior \"own\", and with no other");
@@ -170,10 +170,8 @@ std::int64_t affordable_steps(const CheckedPrior& prior, Resources resources, co
   const double seconds = 60 * budget.minutes;
   Clock::time_point start;
   TrainOptions trial;
-  trial.threads = options.threads;
   trial.device = options.device;
   trial.precision = options.precision;
-  trial.poll = options.poll;
   trial.progress = [&](const TrainProgress& progress) {
     if (progress.step == untimed) start = Clock::now();
     if (progress.step <= untimed) return;
@@ -203,7 +201,7 @@ std::string recipe_for(const CheckedPrior& prior, const Budget& budget, const De
     return text;
   }
   const int processes = options.team.size;
-  const Resources resources{budget.minutes * thread_count(options.threads) * processes,
+  const Resources resources{budget.minutes * Context::threads() * processes,
                             choose_compute(options).device.is_cuda(), processes};
   // With the steps given, the plan must not depend on the hardware's size.
   if (budget.steps) {
@@ -217,12 +215,13 @@ std::string recipe_for(const CheckedPrior& prior, const Budget& budget, const De
 }  // namespace
 
 fs::path train(const fs::path& recipe_path, const TrainOptions& options) {
+  const Context context(options.threads, options.poll);
   Recipe recipe = parse_recipe(read_file(recipe_path, max_recipe_bytes), recipe_path.string());
   const Destination to = find_destination(fs::path(recipe_path).replace_extension(".safetensors"),
                                           recipe_path, options);
   if (options.seed) replace_seed(recipe, *options.seed);
   std::optional<CheckedPrior> own;
-  if (options.prior) own.emplace(*options.prior, recipe.seed, options.poll);
+  if (options.prior) own.emplace(*options.prior, recipe.seed);
   run(std::move(recipe), own ? &*own : nullptr, to, options);
   return to.output;
 }
@@ -234,8 +233,9 @@ fs::path train(const OwnPrior& prior, const Budget& budget, const TrainOptions& 
         "The minutes must be above 0 and up to a million, the steps from 1 to a billion, and the "
         "seed below 2^63.");
   }
+  const Context context(options.threads, options.poll);
   const Destination to = find_destination(prior.name + ".safetensors", std::nullopt, options);
-  const CheckedPrior own(prior, budget.seed, options.poll);
+  const CheckedPrior own(prior, budget.seed);
   const std::string text =
       broadcast(options.team, options.team.rank == 0 ? recipe_for(own, budget, to, options) : "",
                 choose_compute(options).device);

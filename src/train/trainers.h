@@ -28,9 +28,7 @@ class Trainer {
   /// weights. What becomes of set i may depend on `random` and on i alone.
   [[nodiscard]] virtual Lesson prepare(Share share, Random random) const = 0;
   /// A line of figures on the given number of data sets that no step learns from.
-  /// `poll` may be empty.
-  [[nodiscard]] virtual std::string validate(int sets, Random random,
-                                             const std::function<void()>& poll) const = 0;
+  [[nodiscard]] virtual std::string validate(int sets, Random random) const = 0;
 };
 
 /// A trainer creates its parameters, and may add what it measures of the prior to the metadata.

@@ -4,27 +4,26 @@
 
 #include <numeric>
 
-#include "base/parallel.h"
+#include "base/context.h"
 #include "cluster/labels.h"
 #include "posterity/metrics.h"
 
 namespace posterity {
 
-std::string validate_clustering(const ClusterModel& model, Index sets, int threads,
-                                const std::function<void()>& poll,
+std::string validate_clustering(const ClusterModel& model, Index sets,
                                 const std::function<MixtureDraw(Index)>& draw) {
   std::vector<double> right(sets);
   std::vector<double> agreement(sets);
-  const auto judge = [&](Index i) {
+  const auto score_set = [&](Index i) {
     const MixtureDraw table = draw(i);
-    const Clustering result = cluster(model, table.points, {.threads = 1});
+    const Clustering result = cluster(model, table.points);
     right[i] = most_probable(result.count_posterior) ==
                        std::min(table.num_components, model.card().max_clusters)
                    ? 100
                    : 0;
     agreement[i] = adjusted_rand_index(table.labels, result.labels);
   };
-  parallel_for(sets, threads, judge, poll);
+  parallel_for(sets, score_set);
   return fmt::format("count right {:.1f}%, ARI {:.3f}",
                      std::reduce(right.begin(), right.end()) / sets,
                      std::reduce(agreement.begin(), agreement.end()) / sets);

@@ -8,8 +8,7 @@
 namespace posterity {
 
 /// How often the count is right, and the mean ARI, on the tables draw(0) .. draw(sets - 1).
-[[nodiscard]] std::string validate_clustering(const ClusterModel& model, Index sets, int threads,
-                                              const std::function<void()>& poll,
+[[nodiscard]] std::string validate_clustering(const ClusterModel& model, Index sets,
                                               const std::function<MixtureDraw(Index)>& draw);
 
 }  // namespace posterity

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/context.h"
 #include "base/log_gamma.h"
-#include "base/parallel.h"
 #include "base/radix_sort.h"
 #include "posterity/errors.h"
 #include "posterity/random.h"

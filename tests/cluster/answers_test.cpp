@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "cluster/labels.h"
-#include "cluster/slots/infer.h"
+#include "cluster/search/infer.h"
 #include "cluster/tables.h"
 #include "metrics/matching.h"
 #include "posterity/metrics.h"

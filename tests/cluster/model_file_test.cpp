@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/files.h"
-#include "cluster/slots/model.h"
+#include "cluster/networks/slots/model.h"
 #include "cluster/tables.h"
 #include "support.h"
 

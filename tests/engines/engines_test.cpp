@@ -8,8 +8,9 @@
 #include <set>
 #include <thread>
 
-#include "cluster/engines/problem.h"
+#include "base/context.h"
 #include "cluster/labels.h"
+#include "cluster/reference/problem.h"
 #include "posterity/metrics.h"
 #include "posterity/priors.h"
 
@@ -72,6 +73,7 @@ class EveryEngine : public testing::TestWithParam<Engine> {
  protected:
   static EngineAnswer run(const Matrix& points, ClusterOptions options = {}) {
     options.engine = GetParam();
+    const Context context(options.threads, options.poll);
     EngineAnswer answer = run_engine(points, options);
     expect_well_formed(answer);
     return answer;

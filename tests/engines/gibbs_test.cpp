@@ -8,8 +8,8 @@
 #include <numbers>
 #include <vector>
 
-#include "cluster/engines/chain.h"
-#include "cluster/engines/engine.h"
+#include "cluster/reference/chain.h"
+#include "cluster/reference/engine.h"
 #include "metrics/convergence.h"
 
 namespace posterity {
@@ -170,9 +170,8 @@ TEST(Gibbs, EachMoveAloneKeepsThePosterior) {
   prior.moments.weight = beta;
   prior.moments.scatter(0, 0) = prior.moments.scatter(1, 1) = 1;
   const engines::CollapsedModel model(prior, points.rows(), max_clusters, std::nullopt);
-  Interrupt interrupt;
   for (const auto move : {&engines::Chain::reassign_rows, &engines::Chain::split_or_merge}) {
-    engines::Chain chain(model, points, std::vector<int>(points.rows()), Random(3), interrupt);
+    engines::Chain chain(model, points, std::vector<int>(points.rows()), Random(3));
     Matrix has_count(max_clusters, 200'000);
     for (Index draw = 0; draw < has_count.cols(); ++draw) {
       (chain.*move)();

@@ -19,8 +19,8 @@ TEST(MassKernels, BellMassesEqualTheirFormula) {
       plain[i] = std::exp(masses[i] / 2 + offsets[i]) *
                  std::pow(1 + std::pow((positions[i] - 0.3) * 1.5, 2), -4);
     }
-    bell_masses({.centre = 0.3F, .sharpness = 1.5F, .power = 4}, positions.data(), offsets.data(),
-                0.5F, masses);
+    bell_masses({.centre = 0.3F, .inverse_width = 1.5F, .power = 4}, positions.data(),
+                offsets.data(), 0.5F, masses);
     const double largest = std::ranges::max(plain);
     for (int i = 0; i < 48; ++i) EXPECT_NEAR(masses[i] * largest / plain[i], 1, 2e-5);
   });

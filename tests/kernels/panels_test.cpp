@@ -76,10 +76,10 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
     const Panel weights = random_panel(9, 21, random);
     const Panel squares = squared_distances(a, b);
     Panel covariances = squares;
-    Panel slopes = squares;
+    Panel gradients = squares;
     Panel shares = squares;
     to_covariances(covariances, {2, 0.5F});
-    const Matern amplitudes = to_weighted_slopes(slopes, weights, {2, 0.5F});
+    const Matern amplitudes = to_weighted_gradients(gradients, weights, {2, 0.5F});
     const std::vector<float> nearest = to_neighbour_weights(shares, 0.1F);
     const auto covariance = [](double square) {
       return std::exp(-std::sqrt(square)) * (2.5 + 2 * std::sqrt(square) + 2 * square / 3);
@@ -96,10 +96,10 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
       for (Index i = 0; i < 9; ++i) {
         double square = 0;
         for (Index k = 0; k < 3; ++k) square += std::pow(a[k][i] - b[k][j], 2);
-        const double slope = (covariance(square + 1e-6) - covariance(square - 1e-6)) / 2e-6;
+        const double gradient = (covariance(square + 1e-6) - covariance(square - 1e-6)) / 2e-6;
         ASSERT_NEAR(squares[i][j], square, tolerance);
         ASSERT_NEAR(covariances[i][j], covariance(square), tolerance);
-        ASSERT_NEAR(slopes[i][j], weights[i][j] * slope, tolerance);
+        ASSERT_NEAR(gradients[i][j], weights[i][j] * gradient, tolerance);
         ASSERT_NEAR(shares[i][j], std::pow(square + 0.1, -4) / total, tolerance);
         weighted += weights[i][j] * covariance(square);
       }

@@ -9,21 +9,21 @@ ROOT = Path(__file__).parents[2]
 LAYERS = {
     "base": ["errors", "matrix", "random", "data_set"],
     "kernels": [],
-    "table": ["table", "schema"],
     "metrics": ["metrics", "scores"],
     "nn": [],
-    "cluster": ["cluster", "engines", "priors"],
-    "analysis": ["analysis"],
-    "predict": ["predict", "distribution", "function_priors"],
-    "evaluate": ["evaluate", "answers"],
-    "report": ["report", "predict_report"],
+    "table": ["table", "schema"],
+    "transform": [],
+    "plot": [],
+    "cluster": ["cluster", "engines", "priors", "analysis", "report"],
+    "analysis": [],
+    "predict": ["predict", "distribution", "function_priors", "answers", "predict_report"],
+    "evaluate": ["evaluate"],
     "commands": [],
     "train": ["train"],
     "posthoc": ["posthoc"],
-    "wrap": [],
     "cli": [],
 }
-WITH_TORCH = {"train", "posthoc", "wrap"}
+WITH_TORCH = {"train", "posthoc"}
 OWNERS = {header: layer for layer, headers in LAYERS.items() for header in headers}
 
 

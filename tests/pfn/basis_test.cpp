@@ -1,4 +1,4 @@
-#include "predict/pfn/basis.h"
+#include "predict/networks/pfn/basis.h"
 
 #include <gtest/gtest.h>
 

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "nn/model_file.h"
 #include "posterity/predict.h"
-#include "predict/pfn/model.h"
+#include "predict/networks/pfn/model.h"
 #include "support.h"
 
 namespace posterity {

@@ -5,6 +5,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "base/context.h"
 #include "kernels/floats.h"
 #include "nn/schedule.h"
 
@@ -27,7 +28,8 @@ class EitherStyle : public testing::TestWithParam<BlockStyle> {
 
   Floats finished(Arithmetic arithmetic, int threads) {
     Tokens context = tokens;
-    static_cast<void>(make(arithmetic).read(context, {.finish = true, .threads = threads}));
+    const Context on(threads);
+    static_cast<void>(make(arithmetic).read(context, {.finish = true}));
     return context.states;
   }
 
@@ -73,7 +75,7 @@ TEST(Stages, NoneBeginsBeforeTheLastHasEnded) {
     std::this_thread::yield();
     ++ended;
   };
-  run_stages(20, 5, 4, task, {});
+  run_stages(20, 5, 4, task);
   EXPECT_EQ(ended, 100);
 }
 
@@ -83,7 +85,7 @@ TEST(Stages, AnExceptionReleasesTheThreadsThatWait) {
     if (stage == 2 && part == 1) fail();
     EXPECT_LE(stage, 2);
   };
-  EXPECT_THROW(run_stages(9, 3, 3, failing, {}), std::runtime_error);
+  EXPECT_THROW(run_stages(9, 3, 3, failing), std::runtime_error);
   // The caller polls when it takes a task, so these wait until it has.
   std::atomic<bool> polled = false;
   const auto waiting = [&](Index, Index) { polled.wait(false); };
@@ -92,7 +94,8 @@ TEST(Stages, AnExceptionReleasesTheThreadsThatWait) {
     polled.notify_all();
     fail();
   };
-  EXPECT_THROW(run_stages(9, 3, 3, waiting, poll), std::runtime_error);
+  const Context context(3, poll);
+  EXPECT_THROW(run_stages(9, 3, 3, waiting), std::runtime_error);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "metrics/convergence.h"
-#include "predict/engines/inference.h"
+#include "predict/reference/inference.h"
 
 namespace posterity::inference {
 namespace {
@@ -54,8 +54,7 @@ void expect_mean(const Fit& fit, const std::function<double(std::span<const doub
 }
 
 Fit sample_nuts(const Target& target, int draws) {
-  Interrupt interrupt;
-  return run_nuts(target, {.draws = draws}, Random(1), interrupt);
+  return run_nuts(target, {.draws = draws}, Random(1));
 }
 
 TEST(Nuts, SamplesACorrelatedNormalWhoseScalesDifferTenThousandfold) {
@@ -110,8 +109,7 @@ TEST(Nuts, ReportsChainsThatKeepToSeparateModes) {
 // and their bound lies -ln(1 - 0.8^2) / 2 below the log evidence of 0.
 TEST(Svi, FindsTheBestIndependentNormalsForACorrelatedOne) {
   Given target = correlated_normal(3);
-  Interrupt interrupt;
-  const Fit fit = run_svi(target, {.steps = 100'000, .draws = 40'000}, Random(2), interrupt);
+  const Fit fit = run_svi(target, {.steps = 100'000, .draws = 40'000}, Random(2));
   const Eigen::Matrix2Xd draws = Eigen::Matrix2Xd::Map(fit.draws.data(), 2, 40'000);
   for (const int k : {0, 1}) {
     const double sd = k == 0 ? 0.6 : 1.8;
@@ -122,7 +120,7 @@ TEST(Svi, FindsTheBestIndependentNormalsForACorrelatedOne) {
   // Each of the 200 terms of the estimate has a standard deviation of 0.8.
   EXPECT_NEAR(*fit.diagnostics.objective, std::log(0.36) / 2, 4 * 0.8 / std::sqrt(200));
   EXPECT_TRUE(fit.diagnostics.converged);
-  EXPECT_FALSE(run_svi(target, {.steps = 10}, Random(2), interrupt).diagnostics.converged);
+  EXPECT_FALSE(run_svi(target, {.steps = 10}, Random(2)).diagnostics.converged);
 }
 
 TEST(Maximise, FollowsRosenbrocksValleyToItsEnd) {
@@ -131,12 +129,11 @@ TEST(Maximise, FollowsRosenbrocksValleyToItsEnd) {
     gradient << 2 * (1 - x[0]) + 400 * x[0] * off, -200 * off;
     return -std::pow(1 - x[0], 2) - 100 * off * off;
   });
-  Interrupt interrupt;
-  const Fit fit = maximise(valley, Eigen::Vector2d(-1.2, 1), 100, interrupt);
+  const Fit fit = maximise(valley, Eigen::Vector2d(-1.2, 1), 100);
   EXPECT_TRUE(fit.diagnostics.converged);
   EXPECT_NEAR(fit.draws(0, 0), 1, 1e-5);
   EXPECT_NEAR(fit.draws(0, 1), 1, 1e-5);
-  EXPECT_FALSE(maximise(valley, Eigen::Vector2d(-1.2, 1), 3, interrupt).diagnostics.converged);
+  EXPECT_FALSE(maximise(valley, Eigen::Vector2d(-1.2, 1), 3).diagnostics.converged);
 }
 
 }  // namespace

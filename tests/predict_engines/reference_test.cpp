@@ -3,7 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "predict/engines/engines.h"
+#include "base/context.h"
+#include "predict/reference/engines.h"
 #include "predict_engines/average.h"
 #include "support.h"
 
@@ -27,7 +28,8 @@ DataSet draw(const FunctionPrior& prior, Index rows, Index columns, std::uint64_
 
 // For each query, the probability of class 1, or the log density at 0.3.
 std::vector<double> answers(const Posterior& posterior, MatrixView queries, int threads = 1) {
-  const Prediction prediction = posterior.predict(queries, threads, {});
+  const Context context(threads);
+  const Prediction prediction = posterior.predict(queries);
   std::vector<double> values;
   values.reserve(queries.rows());
   for (Index i = 0; i < queries.rows(); ++i) {
@@ -55,7 +57,7 @@ TEST(ExactGp, MatchesTheClosedFormForTwoRows) {
   const auto form = [&](double a0, double a1, double b0, double b1) {
     return (2.1 * (a0 * b0 + a1 * b1) - kernel(1) * (a0 * b1 + a1 * b0)) / determinant;
   };
-  const auto answer = posterior->predict(column_of({0.3}), 1, {}).distributions.at(0);
+  const auto answer = posterior->predict(column_of({0.3})).distributions.at(0);
   EXPECT_NEAR(answer->mean(), form(kernel(0.3), kernel(0.7), 1, -3), 1e-13);
   EXPECT_NEAR(answer->variance(), 2.1 - form(kernel(0.3), kernel(0.7), kernel(0.3), kernel(0.7)),
               1e-13);
@@ -71,7 +73,7 @@ TEST(ExactGp, IsCalibratedOnDrawsFromItsPrior) {
     const DataSet known{Matrix({data.inputs.data(), 37, 3}),
                         {data.targets.begin(), data.targets.end() - 1}};
     const auto answer = run_reference(GpPrior{}, known, {.engine = exact})
-                            ->predict({data.inputs.row(37).data(), 1, 3}, 1, {})
+                            ->predict({data.inputs.row(37).data(), 1, 3})
                             .distributions.at(0);
     square.add(std::pow(data.targets[37] - answer->mean(), 2) / answer->variance());
   }
@@ -82,7 +84,7 @@ TEST(ExactGp, AveragesRepeatedRowsAndWarnsIfTheyDisagree) {
   const auto fit = [](double gap) {
     return run_reference(GpPrior{}, {column_of({0.5, 0.5}), {1 + gap, 1 - gap}}, {.engine = exact});
   };
-  const auto answer = fit(1)->predict(column_of({0.5}), 1, {}).distributions.at(0);
+  const auto answer = fit(1)->predict(column_of({0.5})).distributions.at(0);
   EXPECT_NEAR(answer->mean(), 1 / (1 + 5e-5), 1e-10);
   EXPECT_NEAR(answer->variance(), 1e-4 + 5e-5 / (1 + 5e-5), 1e-12);
   EXPECT_THAT(fit(1)->warnings, ElementsAre(HasSubstr("same inputs have targets 2 apart")));
@@ -94,7 +96,7 @@ TEST(ExactGp, AveragesRepeatedRowsAndWarnsIfTheyDisagree) {
 TEST(Mle, MaximisesTheDensityInTheLengthAndVarianceThemselves) {
   const auto posterior =
       run_reference(GpHyperPrior{.noise_variance = 1e-12}, {column_of({0}), {4}}, {.engine = mle});
-  const auto answers = posterior->predict(column_of({1.0 / 3, 100}), 1, {}).distributions;
+  const auto answers = posterior->predict(column_of({1.0 / 3, 100})).distributions;
   const double s = std::sqrt(5);
   EXPECT_NEAR(answers[0]->mean(), 4 * (1 + s + s * s / 3) * std::exp(-s), 1e-4);
   EXPECT_NEAR(answers[1]->variance(), (1 + std::sqrt(1 + 1.2 * 16)) / 0.6, 1e-4);
@@ -114,7 +116,7 @@ TEST(Mle, ConvergesOnTargetsFarLargerThanThePriorExpects) {
 TEST(ReferenceEngines, AnswerFromThePriorWithoutKnownRows) {
   const auto variance = [](const FunctionPrior& prior, PredictEngine engine) {
     return run_reference(prior, {Matrix(0, 1), {}}, {.engine = engine})
-        ->predict(column_of({0.5}), 1, {})
+        ->predict(column_of({0.5}))
         .distributions.at(0)
         ->variance();
   };
@@ -134,12 +136,15 @@ TEST(ReferenceEngines, ConvergeAndIgnoreTheThreadsAndTheOtherQueries) {
     SCOPED_TRACE(testing::Message() << prior.index() << ' ' << int(engine));
     const DataSet known = draw(prior, 14, 2, 1);
     const Matrix queries = draw(prior, 150, 2, 2).inputs;
-    const auto posterior = run_reference(prior, known, {.engine = engine, .threads = 1});
+    const auto fit_on = [&, &prior = prior, engine = engine](int threads) {
+      const Context context(threads);
+      return run_reference(prior, known, {.engine = engine});
+    };
+    const auto posterior = fit_on(1);
     EXPECT_TRUE(posterior->diagnostics->converged);
     EXPECT_THAT(posterior->warnings, IsEmpty());
     const std::vector<double> together = answers(*posterior, queries);
-    EXPECT_EQ(answers(*run_reference(prior, known, {.engine = engine, .threads = 3}), queries, 3),
-              together);
+    EXPECT_EQ(answers(*fit_on(3), queries, 3), together);
     EXPECT_EQ(answers(*posterior, {queries.row(141).data(), 1, 2})[0], together[141]);
     EXPECT_THAT(answers(*posterior, Matrix(0, 2)), IsEmpty());
     const auto reseeded = run_reference(prior, known, {.engine = engine, .seed = 1});
@@ -152,11 +157,13 @@ TEST(ReferenceEngines, StopWhenThePollThrows) {
   const auto stop = [] { throw Stop(); };
   for (const auto& [prior, engine] : every_engine) {
     const DataSet known = draw(prior, 5, 1, 3);
-    EXPECT_THROW((void)run_reference(prior, known, {.engine = engine, .threads = 1, .poll = stop}),
-                 Stop);
-    EXPECT_THROW(
-        (void)run_reference(prior, known, {.engine = engine})->predict(known.inputs, 1, stop),
-        Stop);
+    const auto posterior = run_reference(prior, known, {.engine = engine});
+    {
+      const Context fitting(1, stop);
+      EXPECT_THROW((void)run_reference(prior, known, {.engine = engine}), Stop);
+    }
+    const Context asking(1, stop);
+    EXPECT_THROW((void)posterior->predict(known.inputs), Stop);
   }
 }
 

@@ -8,8 +8,8 @@
 
 #include "base/eigen.h"
 #include "kernels/every_target.h"
-#include "predict/engines/bnn.h"
-#include "predict/engines/gp.h"
+#include "predict/reference/bnn.h"
+#include "predict/reference/gp.h"
 
 namespace posterity::inference {
 namespace {
@@ -83,7 +83,7 @@ TEST(NetworkTarget, HasTheDensityGradientAndPredictionsOfItsPlainTwin) {
       const Vector weights = target.draw_from_prior(random);
       ASSERT_EQ(weights.size(), 21);
       const Matrix chances = average_networks(prior, Matrix({weights.data(), 1, 21}))
-                                 ->predict(data.inputs, 1, {})
+                                 ->predict(data.inputs)
                                  .probabilities;
       double expected = -weights.squaredNorm() / 2 - 10.5 * std::log(2 * std::numbers::pi);
       for (Index i = 0; i < 139; ++i) {
@@ -104,9 +104,7 @@ TEST(NetworkTarget, HasTheDensityGradientAndPredictionsOfItsPlainTwin) {
 class Ranks {
  public:
   void add(Target& target, const Vector& truth, const Random& random) {
-    Interrupt interrupt;
-    const Fit fit =
-        run_nuts(target, {.chains = 1, .warmup = 100, .draws = 7 * thinning}, random, interrupt);
+    const Fit fit = run_nuts(target, {.chains = 1, .warmup = 100, .draws = 7 * thinning}, random);
     const auto quantities = [&](const Vector& position) {
       Vector values = target.identified(position);
       Vector gradient(position.size());

@@ -37,7 +37,7 @@ TEST(Summary, GivesTheCountItsRivalAndCentresInTheTablesUnits) {
 TEST(Report, UsersTextStaysText) {
   const std::string markup = "<script>'\"&\x1b[2J";
   Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
-  clustering.warnings = {markup};
+  clustering.warnings = {{"markup", markup}};
   const std::vector<Category> categories{{markup, {markup}, {0, 0, 0, 0, 0}}};
   const Findings findings{points, clustering, {markup, markup}, categories, markup};
   for (const std::string& html :

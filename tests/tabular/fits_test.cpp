@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "predict/learners/base_learners.h"
 #include "predict/priors/table_prior.h"
-#include "predict/tabular/committee.h"
 #include "tabular/tables.h"
 
 namespace posterity {
@@ -39,7 +39,7 @@ TEST(Fits, LeftOutEstimatesEqualThoseOfRefittingWithoutTheRow) {
   const std::vector groups{0, 1, 1, 1};
   const Estimates linear = LinearFit(terms, groups, 4).fit(targets);
   const KernelFit tuned(terms, targets, {0, 1, 2}, std::vector(4, 0.3F), 0.5F, random);
-  const KernelEstimates kernel = KernelFit(tuned).fit(terms, targets, 1, {});
+  const KernelEstimates kernel = KernelFit(tuned).fit(terms, targets);
 
   for (const int row : {0, 17, 39}) {
     const std::vector<int> others = all_but(row, rows);
@@ -47,7 +47,7 @@ TEST(Fits, LeftOutEstimatesEqualThoseOfRefittingWithoutTheRow) {
     LinearFit line(terms.pick_columns(others), groups, 4);
     line.fit(targets.pick_columns(others));
     KernelFit process = tuned;
-    process.fit(terms.pick_columns(others), targets.pick_columns(others), 1, {});
+    process.fit(terms.pick_columns(others), targets.pick_columns(others));
     // Single precision, at condition numbers in the thousands.
     EXPECT_NEAR(line.predict(own).means[0][0], linear.means[0][row], 1e-4);
     EXPECT_NEAR(line.predict(own).variance[0], linear.variance[row], 1e-4);
@@ -93,13 +93,13 @@ TEST(Fits, NoneKnowsATargetThatIsPureNoise) {
     noise.is_category = {true, true, false, false};
     return noise;
   }();
-  const Committee committee(table, random, 1, {});
+  const BaseLearners learners(table, random);
   for (int k = 0; k < num_fits; ++k) {
     double product = 0;
     double square = 0;
     for (Index i = 0; i < 600; ++i) {
-      product += committee.known().fits[k][0][i] * committee.targets()[i];
-      square += std::pow(committee.known().fits[k][0][i], 2);
+      product += learners.known().fits[k][0][i] * learners.targets()[i];
+      square += std::pow(learners.known().fits[k][0][i], 2);
     }
     EXPECT_LT(product / std::sqrt(600 * square), 0.15) << fit_names[k];
   }

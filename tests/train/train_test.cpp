@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "cluster/networks/slots/model.h"
 #include "cluster/priors/training_tables.h"
-#include "cluster/slots/model.h"
 #include "support.h"
 #include "train/slot_network.h"
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/files.h"
-#include "cluster/rows/examples.h"
-#include "cluster/rows/model.h"
+#include "cluster/networks/rows/examples.h"
+#include "cluster/networks/rows/model.h"
 #include "nn/recipe.h"
 #include "posterity/train.h"
 #include "support.h"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands/progress_line.h"
-#include "report/json.h"
+#include "plot/json.h"
 
 namespace posterity::cli {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "wrap/wrap.h"
+#include "posthoc/wrap/wrap.h"
 
 namespace posterity::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/slots/settings.h"
+#include "cluster/networks/slots/settings.h"
 #include "posterity/cluster.h"
 #include "posterity/data_set.h"
 #include "posterity/priors.h"

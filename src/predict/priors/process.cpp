@@ -37,15 +37,15 @@ Matrix as_points(MatrixView rows) {
 }
 
 bool factor_targets(const Process& process, MatrixView points, Index count, Matrix& factor,
-                    Matrix* slopes, const std::function<void()>& poll) {
+                    Matrix* gradients) {
   own_covariance(process.covariance(), points, factor.data(),
-                 slopes == nullptr ? nullptr : slopes->data());
+                 gradients == nullptr ? nullptr : gradients->data());
   for (Index i = 0; i < points.cols(); ++i) {
     std::ranges::fill(factor.row(i).subspan(count), 0.0);
-    if (slopes != nullptr) std::ranges::fill(slopes->row(i).subspan(count), 0.0);
+    if (gradients != nullptr) std::ranges::fill(gradients->row(i).subspan(count), 0.0);
     factor(i, i) += i < count ? process.noise_variance : 1;
   }
-  return factor_upper(factor.data(), points.cols(), poll);
+  return factor_upper(factor.data(), points.cols());
 }
 
 void refuse_singular(const Process& process) {

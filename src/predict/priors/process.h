@@ -28,11 +28,10 @@ struct Process {
 [[nodiscard]] Matrix as_points(MatrixView rows);
 
 /// Makes the upper triangle of `factor` the U for which U^T U is the covariance of the targets at
-/// the first `count` points. The padding gets an identity block, and no slopes. `factor` and
-/// `slopes`, which may be null, are points by points. Returns false if rounding defeats it.
+/// the first `count` points. The padding gets an identity block, and no gradients. `factor` and
+/// `gradients`, which may be null, are points by points. Returns false if rounding defeats it.
 [[nodiscard]] bool factor_targets(const Process& process, MatrixView points, Index count,
-                                  Matrix& factor, Matrix* slopes = nullptr,
-                                  const std::function<void()>& poll = {});
+                                  Matrix& factor, Matrix* gradients = nullptr);
 
 /// Throws the InputError for a failure of `factor_targets`.
 [[noreturn]] void refuse_singular(const Process& process);

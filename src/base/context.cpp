@@ -1,0 +1,110 @@
+#include "base/context.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/option_checks.h"
+
+namespace posterity {
+namespace {
+
+thread_local const Context* current = nullptr;
+
+/// Often enough for Ctrl-C to feel immediate, and seldom enough to cost nothing.
+constexpr std::chrono::milliseconds poll_interval{20};
+
+int available_cores() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+struct Context::Canceller {
+  std::function<void()> poll;
+  std::thread::id owner = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point next_poll;
+  std::exception_ptr reason;
+  std::atomic<bool> stopped = false;
+};
+
+Context::Context(std::optional<int> threads, std::function<void()> poll)
+    : outer_(current), threads_(threads) {
+  if (threads) require_range("threads", *threads, 1, max_threads);
+  if (outer_ != nullptr) {
+    if (!threads_) threads_ = outer_->threads_;
+    canceller_ = outer_->canceller_;
+  }
+  if (poll) {
+    canceller_ = std::make_shared<Canceller>();
+    canceller_->poll = std::move(poll);
+  }
+  current = this;
+}
+
+Context::Context(std::shared_ptr<Canceller> canceller)
+    : outer_(std::exchange(current, this)), threads_(1), canceller_(std::move(canceller)) {}
+
+Context::~Context() { current = outer_; }
+
+int Context::threads() {
+  return current != nullptr && current->threads_ ? *current->threads_ : available_cores();
+}
+
+void Context::poll() {
+  if (current == nullptr || !current->canceller_) return;
+  Canceller& canceller = *current->canceller_;
+  if (canceller.stopped) std::rethrow_exception(canceller.reason);
+  if (std::this_thread::get_id() != canceller.owner) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < canceller.next_poll) return;
+  canceller.next_poll = now + poll_interval;
+  try {
+    canceller.poll();
+  } catch (...) {
+    canceller.reason = std::current_exception();
+    canceller.stopped = true;
+    throw;
+  }
+}
+
+void parallel_for(Index count, int threads, const std::function<void(Index)>& task) {
+  const auto canceller = current != nullptr ? current->canceller_ : nullptr;
+  std::atomic<Index> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto work = [&] {
+    const Context worker(canceller);
+    try {
+      for (Index i = next++; i < count && !failed; i = next++) {
+        Context::poll();
+        task(i);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    try {
+      for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+      // Under a cap on memory or processes, the threads that did start do the work.
+    }
+    work();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace posterity

@@ -1,0 +1,164 @@
+#include "cluster/reference/mixture_fit.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "base/context.h"
+#include "base/log_gamma.h"
+#include "cluster/reference/kmeans.h"
+
+namespace posterity::engines {
+namespace {
+
+double total_weight(std::span<const Moments> moments) {
+  double sum = 0;
+  for (const Moments& part : moments) sum += part.weight;
+  return sum;
+}
+
+void set_gaussian(Component& component, const Moments& moments, double divisor, double ridge) {
+  component.mean = moments.mean;
+  component.covariance = moments.scatter;
+  for (Index a = 0; a < moments.scatter.rows(); ++a) {
+    for (Index b = 0; b <= a; ++b) component.covariance(a, b) /= divisor;
+    component.covariance(a, a) += ridge;
+  }
+  component.whitener.set(component.covariance);
+}
+
+void maximize(std::span<const Moments> moments, MixtureFit& fit) {
+  constexpr double least_weight = 10 * std::numeric_limits<double>::epsilon();
+  const double rows = total_weight(moments);
+  for (Index c = 0; c < std::ssize(moments); ++c) {
+    const double weight = moments[c].weight + least_weight;
+    fit.weights[c] = weight / rows;
+    fit.components[c].log_weight = std::log(fit.weights[c]);
+    set_gaussian(fit.components[c], moments[c], weight, 1e-6);
+  }
+}
+
+// The variational update of the weights, means and covariances.
+class PosteriorUpdate {
+ public:
+  explicit PosteriorUpdate(const NormalWishart& prior)
+      : prior_(prior), columns_(static_cast<double>(prior.moments.mean.size())) {
+    Matrix root = prior.moments.scatter;
+    prior_normalizer_ = log_normalizer(prior.moments.weight, prior.degrees, factor_in_place(root));
+  }
+
+  // Returns the lower bound less the entropy of the responsibilities. Just after an update, that is
+  // the conjugate model's log evidence for the fractional counts.
+  double operator()(std::span<const Moments> moments, MixtureFit& fit) {
+    using Eigen::numext::digamma;
+    const double rows = total_weight(moments);
+    const auto count = static_cast<double>(moments.size());
+    const double digamma_total = digamma(count + rows);
+    double bound = log_gamma(count) - log_gamma(count + rows) -
+                   rows * columns_ / 2 * std::log(std::numbers::pi);
+    for (Index c = 0; c < std::ssize(moments); ++c) {
+      const double size = moments[c].weight;
+      const double degrees = prior_.degrees + size;
+      posterior_ = prior_.moments;
+      posterior_.add(moments[c]);
+      Component& component = fit.components[c];
+      set_gaussian(component, posterior_, degrees, 0);
+      fit.weights[c] = (1 + size) / (count + rows);
+
+      // E ln |precision| - ln |E precision|.
+      double precision_gap = columns_ * std::log(2 / degrees);
+      for (int j = 0; j < columns_; ++j) precision_gap += digamma((degrees - j) / 2);
+      component.log_weight =
+          digamma(1 + size) - digamma_total + (precision_gap - columns_ / posterior_.weight) / 2;
+
+      const double log_scatter = component.whitener.log_determinant + columns_ * std::log(degrees);
+      bound += log_gamma(1 + size) + log_normalizer(posterior_.weight, degrees, log_scatter) -
+               prior_normalizer_;
+    }
+    return bound;
+  }
+
+ private:
+  // Of a normal inverse Wishart density, without the factors that cancel in a ratio of two.
+  [[nodiscard]] double log_normalizer(double weight, double degrees, double log_scatter) const {
+    double sum = -(degrees * log_scatter + columns_ * std::log(weight)) / 2;
+    for (int j = 0; j < columns_; ++j) sum += log_gamma((degrees - j) / 2);
+    return sum;
+  }
+
+  const NormalWishart& prior_;
+  double columns_;
+  double prior_normalizer_ = 0;
+  Moments posterior_;
+};
+
+// Alternates expectations with `update`, which returns the figure whose change ends the fit.
+MixtureFit iterate(const PatternBlocks& rows, std::span<const Moments> start,
+                   const Stopping& stopping, auto update) {
+  MixtureFit fit{std::vector<Component>(start.size()), std::vector<double>(start.size())};
+  Expectation expectation{{start.begin(), start.end()}};
+  update(expectation, fit);
+  fit.objective = -std::numeric_limits<double>::infinity();
+  while (!fit.converged && fit.iterations < stopping.max_iterations) {
+    Context::poll();
+    rows.expect(fit.components, expectation);
+    const double objective = update(expectation, fit);
+    fit.converged = std::abs(objective - fit.objective) < stopping.tolerance;
+    fit.objective = objective;
+    ++fit.iterations;
+  }
+  return fit;
+}
+
+}  // namespace
+
+std::vector<Moments> label_moments(MatrixView points, std::span<const int> labels, int count) {
+  const Index columns = points.cols();
+  const Matrix means = label_means(points, labels, count);
+  std::vector<Moments> moments(count, Moments(columns));
+  Matrix missing(count, columns);
+  std::vector<double> gaps(columns);
+  for (Index i = 0; i < points.rows(); ++i) {
+    const int c = labels[i];
+    ++moments[c].weight;
+    for (Index a = 0; a < columns; ++a) {
+      const bool is_missing = std::isnan(points(i, a));
+      if (is_missing) ++missing(c, a);
+      gaps[a] = is_missing ? 0 : points(i, a) - means(c, a);
+      for (Index b = 0; b <= a; ++b) moments[c].scatter(a, b) += gaps[a] * gaps[b];
+    }
+  }
+  for (int c = 0; c < count; ++c) {
+    for (Index a = 0; a < columns; ++a) {
+      moments[c].mean[a] = means(c, a);
+      // The column's own variance of 1 counts as one more cell, for labels that have few or none.
+      double& squares = moments[c].scatter(a, a);
+      squares += missing(c, a) * (squares + 1) / (moments[c].weight - missing(c, a) + 1);
+    }
+  }
+  return moments;
+}
+
+MixtureFit fit_em(const PatternBlocks& rows, std::span<const Moments> start,
+                  const Stopping& stopping) {
+  const double size = total_weight(start);
+  MixtureFit fit = iterate(rows, start, stopping, [&](const Expectation& seen, MixtureFit& next) {
+    maximize(seen.moments, next);
+    return seen.totals.log_evidence / size;
+  });
+  Expectation last;
+  rows.expect(fit.components, last);
+  fit.objective = last.totals.log_evidence;
+  return fit;
+}
+
+MixtureFit fit_vi(const PatternBlocks& rows, std::span<const Moments> start,
+                  const NormalWishart& prior, const Stopping& stopping) {
+  PosteriorUpdate update(prior);
+  return iterate(rows, start, stopping, [&](const Expectation& seen, MixtureFit& next) {
+    return update(seen.moments, next) + seen.totals.entropy;
+  });
+}
+
+}  // namespace posterity::engines

@@ -1,0 +1,199 @@
+#include "cluster/search/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "cluster/labels.h"
+#include "nn/softmax.h"
+
+namespace posterity {
+namespace {
+
+double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
+
+/// The least count that the truth exceeds with a probability under `tail`.
+int upper_count(const std::vector<double>& posterior, double tail) {
+  auto count = static_cast<int>(posterior.size());
+  while (count > 1 && (tail -= posterior[count - 1]) > 0) --count;
+  return count;
+}
+
+int clusters_with_slots(const SlotState& state) {
+  std::set<int> clusters;
+  for (const Slot& slot : state.slots) {
+    if (!slot.stray) clusters.insert(slot.cluster);
+  }
+  return static_cast<int>(clusters.size());
+}
+
+/// Numbers the clusters from 0 without gaps.
+void renumber(SlotState& state) {
+  std::vector<int> seen;
+  for (Slot& slot : state.slots) {
+    const auto found = std::ranges::find(seen, slot.cluster) - seen.begin();
+    if (found == std::ssize(seen)) seen.push_back(slot.cluster);
+    slot.cluster = static_cast<int>(found);
+  }
+}
+
+}  // namespace
+
+int median_count(const std::vector<double>& count_posterior) {
+  return upper_count(count_posterior, 0.5);
+}
+
+Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNetwork& network,
+               Random random, Observer observer)
+    : sample_(&sample),
+      settings_(&settings),
+      network_(&network),
+      random_(random),
+      observer_(std::move(observer)),
+      posterior_(settings.max_clusters, 1.0 / settings.max_clusters) {
+  const Index rows_a_seed = settings.family == Family::gaussian ? 4 : sample.rows.dims + 6;
+  const auto seeds = std::clamp<Index>(sample.rows.count / rows_a_seed + 2, 2, settings.seeds);
+  state_ = seed_slots(sample, settings.family, static_cast<int>(seeds), random_);
+  for (int step = 0; step < 3; ++step) {
+    update_prior(state_);
+    sweeps(1);
+  }
+  judge(0, false);
+  for (int round = 1; round < settings.rounds; ++round) {
+    group(upper_count(posterior_, 0.3));  // A doubtful cluster is kept, to be fitted better.
+    sweeps(1);
+    split_slots(sample, state_, settings.max_slots, random_);
+    sweeps(3);
+    const int before = most_probable(posterior_);
+    judge(round, false);
+    if (posterior_[before - 1] > 0.8) break;  // The splits found nothing, and little doubt is left.
+  }
+}
+
+void Search::sweeps(int count) {
+  // Missing cells slow EM down.
+  const int repeats = sample_->missing_share > 0.15 ? 2 : 1;
+  for (int step = 0; step < count * repeats; ++step) sweep(sample_->rows, state_);
+}
+
+void Search::judge(int round, bool settled) {
+  const SlotView view = describe(*sample_, state_, round, settled, posterior_);
+  if (observer_) observer_(state_, view, settled);
+  heads_ = (*network_)(view);
+  if (settled) return;
+  posterior_.assign(heads_.count_logits.begin(), heads_.count_logits.end());
+  for (Index k = sample_->rows.count; k < std::ssize(posterior_); ++k) posterior_[k] = -HUGE_VAL;
+  softmax(posterior_);
+}
+
+// Average linkage on the probabilities that two slots share a cluster.
+void Search::group(int count) {
+  std::vector<Slot>& slots = state_.slots;
+  const auto size = static_cast<int>(slots.size());
+  const auto stray_logit = [&](int s) { return heads_.slots[s * head::channels + head::stray]; };
+  std::vector<int> open(size);
+  std::iota(open.begin(), open.end(), 0);
+  std::ranges::stable_sort(open, {}, stray_logit);
+  for (int s = 0; s < size; ++s) slots[s].cluster = s, slots[s].stray = false;
+  for (; std::ssize(open) > count && stray_logit(open.back()) > 0; open.pop_back()) {
+    slots[open.back()].stray = true;
+  }
+
+  Matrix together(size, size);
+  std::vector<double> weights(size);
+  for (int a = 0; a < size; ++a) {
+    weights[a] = std::sqrt(slots[a].moments.size);
+    for (int b = 0; b < a; ++b) {
+      together(a, b) = together(b, a) =
+          sigmoid(heads_.pairs[(a * size + b) * head::channels + head::together] +
+                  heads_.pairs[(b * size + a) * head::channels + head::together]);
+    }
+  }
+  while (std::ssize(open) > count) {
+    int a = open[1];
+    int b = open[0];
+    for (const int first : open) {
+      for (const int second : open) {
+        if (first < second && together(first, second) > together(a, b)) a = first, b = second;
+      }
+    }
+    for (const int c : open) {
+      together(a, c) = together(c, a) =
+          (weights[a] * together(a, c) + weights[b] * together(b, c)) / (weights[a] + weights[b]);
+    }
+    weights[a] += weights[b];
+    std::erase(open, b);
+    for (Slot& slot : slots) slot.cluster = slot.cluster == b ? a : slot.cluster;
+  }
+  fuse_slots(*sample_, state_, std::max(count + 4, settings_->max_slots / 3));
+}
+
+void Search::settle(int count, bool insist) {
+  group(insist ? std::min(count, upper_count(posterior_, 0.02)) : count);
+  const SlotState grouped = state_;
+  sweeps(3);
+  if (clusters_with_slots(state_) < clusters_with_slots(grouped)) state_ = grouped;
+  // A row or two apart from the rest of their cluster are outliers, whatever the network said.
+  for (Slot& slot : state_.slots) {
+    const auto is_its_bulk = [&](const Slot& other) {
+      return other.cluster == slot.cluster && other.moments.size > 5;
+    };
+    if (slot.moments.size < 2.5 && std::ranges::any_of(state_.slots, is_its_bulk))
+      slot.stray = true;
+  }
+  std::erase_if(state_.slots, [](const Slot& slot) { return slot.stray; });
+  renumber(state_);
+  if (insist) halve_until(count);
+}
+
+void Search::halve_until(int count) {
+  std::vector<Index> sizes(state_.slots.size());
+  for (const int label : labels()) ++sizes[label];
+  const Index least =
+      settings_->family == Family::general && sample_->rows.count > 6 * count ? 3 : 1;
+  std::erase_if(state_.slots, [&](const Slot& slot) { return sizes[slot.cluster] < least; });
+  renumber(state_);
+  for (int next = clusters_with_slots(state_); next < count; ++next) {
+    halve_largest_slot(*sample_, state_, next, random_);
+    forced_ = true;
+  }
+}
+
+std::vector<int> Search::labels() const {
+  std::vector<int> labels = preferred_slots(state_, sample_->rows.count);
+  for (int& label : labels) label = state_.slots[label].cluster;
+  return labels;
+}
+
+Search::Calibration Search::calibrate(const std::vector<double>& posterior) {
+  const auto size = static_cast<int>(state_.slots.size());
+  const int clusters = clusters_with_slots(state_);
+  Calibration result{.membership = Matrix(size, clusters)};
+  if (clusters == 1 || forced_) {
+    for (int a = 0; a < size; ++a) result.membership(a, state_.slots[a].cluster) = 1;
+    return result;
+  }
+  posterior_ = posterior;
+  judge(settings_->rounds, true);
+  double sharpness = 0;
+  std::vector<double> shares(size);
+  for (int a = 0; a < size; ++a) {
+    const int own = state_.slots[a].cluster;
+    for (int b = 0; b < size; ++b) {
+      shares[b] = state_.slots[b].cluster == own
+                      ? -HUGE_VAL
+                      : heads_.pairs[(a * size + b) * head::channels + head::transfer];
+    }
+    softmax(shares);
+    const double doubt = sigmoid(heads_.slots[a * head::channels + head::doubt]) / 2;
+    result.membership(a, own) = 1 - doubt;
+    for (int b = 0; b < size; ++b)
+      result.membership(a, state_.slots[b].cluster) += doubt * shares[b];
+    sharpness += heads_.slots[a * head::channels + head::sharpness] / size;
+  }
+  result.sharpness = std::exp(std::tanh(sharpness));
+  return result;
+}
+
+}  // namespace posterity
