@@ -38,7 +38,8 @@ def exact_log_density(x: Floats, y: Floats, new_x: Floats, new_y: Floats) -> Flo
 
 
 def main() -> None:
-    model = train(linear, minutes=float(sys.argv[1]) if sys.argv[1:] else 10, threads=1)
+    minutes = float(sys.argv[1]) if sys.argv[1:] else 10
+    model = train(linear, minutes=minutes, threads=1, overwrite=True)
     warnings.simplefilter("ignore")  # A few draws lie outside the range seen in training.
     rng = np.random.default_rng(1)
     for known in (2, 5, 10, 20, 50):

@@ -25,7 +25,7 @@ def counts(rng: np.random.Generator) -> tuple[NDArray[np.int64], NDArray[np.int6
 
 def main() -> None:
     minutes = float(sys.argv[1]) if sys.argv[1:] else 10
-    own = train(counts, minutes=minutes, task="clustering", threads=1)
+    own = train(counts, minutes=minutes, task="clustering", threads=1, overwrite=True)
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(1)
     draws = [counts(rng) for _ in range(1000)]

@@ -85,6 +85,8 @@ struct TrainOptions {
   std::function<void()> poll = {};
   /// Replaces a recipe's seed, also in the copy that the model keeps. A `Budget` has its own.
   std::optional<std::uint64_t> seed = std::nullopt;
+  /// Let the output and the snapshots replace older models. No other kind of file is ever replaced.
+  bool overwrite = false;
 };
 
 /// Returns the path of the model written. Throws InputError for a bad recipe or checkpoint.

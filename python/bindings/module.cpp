@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "arrays.h"
-#include "base/files.h"
+#include "base/file_kinds.h"
 #include "borrowed_frame.h"
 #include "options.h"
 #include "posterity/report.h"
@@ -208,7 +208,7 @@ void define(py::module_& module) {
   module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
   module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
              "threads"_a);
-  module.def("write_file", write_file, "path"_a, "text"_a);
+  module.def("write_file", save_file, "path"_a, "text"_a);
   define_scores(module);
 }
 

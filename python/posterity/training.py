@@ -27,6 +27,7 @@ def _main() -> None:
         parser.add_argument(flag)
     parser.add_argument("--from", dest="start_from")
     parser.add_argument("--resume", action="store_true")
+    parser.add_argument("--overwrite", action="store_true")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--seed", type=int)
     try:

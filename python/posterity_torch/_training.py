@@ -45,6 +45,7 @@ def train(
     recipe: PathLike | None = None,
     checkpoint: PathLike | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     start_from: PathLike | None = None,
     snapshots: PathLike | None = None,
     threads: int | None = None,
@@ -62,9 +63,10 @@ def train(
 
     For a function, the network's size and the number of steps are chosen to take about `minutes`,
     unless `steps` or a whole `recipe` with `prior = "own"` is given. The file is `output`, by
-    default `name` (the function's) with .safetensors. `resume` continues from the checkpoint, if
-    there is one. `seed` is by default the recipe's, or else 0. Under `torchrun` all processes train
-    the one model, and the first writes it.
+    default `name` (the function's) with .safetensors. A model that is already there is replaced
+    only with `overwrite`. `resume` continues from the checkpoint, if there is one. `seed` is by
+    default the recipe's, or else 0. Under `torchrun` all processes train the one model, and the
+    first writes it.
     """
     if precision not in ("auto", "float32", "bfloat16"):
         raise InputError(f"precision must be auto, float32 or bfloat16, found {precision!r}.")
@@ -90,6 +92,7 @@ def train(
         "output": output,
         "checkpoint": checkpoint,
         "resume": resume,
+        "overwrite": overwrite,
         "start_from": None if start_from is None else os.fspath(start_from),
         "snapshots": snapshots,
         "threads": threads if threads is not None else share_of_cores(),

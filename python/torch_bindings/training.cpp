@@ -2,6 +2,7 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "../bindings/arrays.h"
+#include "base/file_kinds.h"
 #include "base/files.h"
 #include "bindings.h"
 #include "evaluate/report/draws.h"
@@ -46,6 +47,7 @@ TrainOptions options_of(const py::dict& values) {
   options.snapshots = given.get<Path>("snapshots", "a path");
   options.start_from = given.get<std::optional<std::string>>("start_from", "a name or a path");
   options.resume = given.flag("resume");
+  options.overwrite = given.flag("overwrite");
   options.threads = given.get<std::optional<int>>("threads", "an integer");
   options.device = given.get<std::string>("device", "a string");
   const auto precision = given.get<std::string>("precision", "a string");
@@ -89,6 +91,9 @@ std::filesystem::path train_prior(const py::dict& prior, const py::dict& values)
 void write_draws(const py::dict& prior, Index sets, std::uint64_t seed,
                  const std::optional<std::filesystem::path>& output,
                  const std::optional<std::filesystem::path>& report) {
+  if (output) check_replaceable(*output, FileKind::table);
+  if (report) check_replaceable(*report, FileKind::page);
+  if (output && report) check_writable({*output, *report}, {});
   const OwnPrior own = prior_of(prior);
   Draws draws{own.name, own.job == Job::clustering};
   double cells = 0;

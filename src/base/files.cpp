@@ -244,15 +244,23 @@ bool is_standard_output(const fs::path& path) {
   return stat(path.c_str(), &target) == 0 && linked_stream(path, target) == STDOUT_FILENO;
 }
 
+bool is_standard_stream(const fs::path& path) {
+  struct stat target{};
+  return stat(path.c_str(), &target) == 0 && linked_stream(path, target);
+}
+
 void check_writable(const std::vector<fs::path>& outputs, std::vector<fs::path> inputs) {
-  for (const fs::path& path : outputs) {
+  std::ranges::replace(inputs, fs::path("-"), fs::path("/dev/stdin"));
+  for (const fs::path& output : outputs) {
+    const fs::path path = output == "-" ? "/dev/stdout" : output;
     // Opening a pipe just to try it would end its reader.
     std::error_code unknown;
-    if (!fs::is_other(fs::status(path, unknown))) const AtomicFile trial(path);
+    if (output != "-" && !fs::is_other(fs::status(path, unknown))) const AtomicFile trial(path);
     if (std::ranges::any_of(inputs,
                             [&](const fs::path& other) { return is_same_file(path, other); })) {
-      throw InputError(fmt::format(
-          "{} is already read or written by this command. Choose another name.", path.string()));
+      throw InputError(
+          fmt::format("{} is already read or written by this command. Choose another name.",
+                      output == "-" ? "the file that takes standard output" : path.string()));
     }
     inputs.push_back(fs::exists(path, unknown) ? path : link_target(path));
   }

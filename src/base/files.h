@@ -74,7 +74,11 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Whether `path` is a link to standard output, as /dev/stdout is.
 [[nodiscard]] bool is_standard_output(const std::filesystem::path& path);
 
-/// Throws InputError if an output cannot be created, is also an input, or is named twice.
+/// Whether it is a link to that or to standard error, and so is written to and never replaced.
+[[nodiscard]] bool is_standard_stream(const std::filesystem::path& path);
+
+/// Throws InputError if an output cannot be created, is also an input, or is named twice. "-" is
+/// standard input or standard output, and counts as the file that the shell has put there.
 void check_writable(const std::vector<std::filesystem::path>& outputs,
                     std::vector<std::filesystem::path> inputs);
 

@@ -6,14 +6,19 @@
 
 namespace posterity::cli {
 
-std::vector<std::string> paths_of(const Destinations& to) {
-  std::vector<std::string> paths(to.json ? 1 : 0, "-");
-  for (const auto& path : {to.output, to.report, to.save}) {
-    if (path) paths.push_back(is_standard_output(*path) ? "-" : *path);
+std::vector<Destination> paths_of(const Destinations& to) {
+  std::vector<Destination> paths;
+  if (to.json) paths.push_back({"-", FileKind::other});
+  for (const auto& [path, kind] : {std::pair(to.output, FileKind::table),
+                                   {to.report, FileKind::page},
+                                   {to.save, FileKind::fit}}) {
+    if (path) paths.push_back({is_standard_output(*path) ? "-" : *path, kind});
   }
   return paths;
 }
 
-bool shows_summary(const Destinations& to) { return std::ranges::count(paths_of(to), "-") == 0; }
+bool shows_summary(const Destinations& to) {
+  return std::ranges::count(paths_of(to), "-", &Destination::path) == 0;
+}
 
 }  // namespace posterity::cli

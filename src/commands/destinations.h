@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/file_kinds.h"
+
 namespace posterity::cli {
 
 /// Where results go. "-" is standard output, which otherwise gets the summary or the JSON.
@@ -15,8 +17,13 @@ struct Destinations {
   std::optional<std::string> save;
 };
 
+struct Destination {
+  std::string path;
+  FileKind kind;
+};
+
 /// Every output that is asked for, with "-" for --json and for a link such as /dev/stdout.
-[[nodiscard]] std::vector<std::string> paths_of(const Destinations& to);
+[[nodiscard]] std::vector<Destination> paths_of(const Destinations& to);
 /// Whether standard output is free for the summary.
 [[nodiscard]] bool shows_summary(const Destinations& to);
 

@@ -1,6 +1,8 @@
 #include "commands/outputs.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +13,7 @@
 #include "base/files.h"
 #include "base/signals.h"
 #include "nn/model_file.h"
+#include "base/text.h"
 
 namespace posterity::cli {
 namespace {
@@ -21,10 +24,20 @@ void print(std::string_view text) {
   }
 }
 
+bool is_terminal(const std::string& path) {
+  if (path == "-") return isatty(STDOUT_FILENO) != 0;
+  if (std::error_code unknown; !std::filesystem::is_character_file(path, unknown)) return false;
+  const int device = open(path.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC);
+  const bool is = isatty(device) != 0;
+  close(device);
+  return is;
+}
+
 // A reader that leaves early, such as `head`, must not cost the user their other files.
-void send(const Writer& writer, const TextSink& sink) {
+void send(const Output& output, const TextSink& sink) {
+  const TextSink filter = [&](std::string_view text) { sink(printable_lines(text)); };
   try {
-    writer(sink);
+    output.writer(is_terminal(output.path) ? filter : sink);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::broken_pipe) throw;
   }
@@ -32,23 +45,35 @@ void send(const Writer& writer, const TextSink& sink) {
 
 }  // namespace
 
-void check_paths(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
+std::string printable_lines(std::string_view text) {
+  std::string shown;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find_first_of("\n\t", start), text.size());
+    shown += printable(text.substr(start, end - start), std::ssize(text));
+    shown += text.substr(end, 1);
+    start = end + 1;
+  }
+  return shown;
+}
+
+void check_paths(const std::vector<std::string>& inputs, const std::vector<Destination>& outputs,
                  const std::string& model) {
-  if (std::ranges::count(inputs, "-") > 1) throw InputError("only one input can be \"-\".");
-  if (std::ranges::count(outputs, "-") > 1) {
+  std::vector<std::filesystem::path> read(inputs.begin(), inputs.end());
+  std::vector<std::filesystem::path> written(outputs.size());
+  std::ranges::transform(outputs, written.begin(), &Destination::path);
+  if (std::ranges::count(read, "-") > 1) throw InputError("only one input can be \"-\".");
+  if (std::ranges::count(written, "-") > 1) {
     throw InputError("standard output can take only one of --json, --output, --report and --save.");
   }
-  if (std::ranges::count(inputs, "") + std::ranges::count(outputs, "") > 0) {
+  if (std::ranges::count(read, "") + std::ranges::count(written, "") > 0) {
     throw InputError("expected the name of a file, found \"\".");
   }
-  const auto files = [](const std::vector<std::string>& paths) {
-    std::vector<std::filesystem::path> found(paths.begin(), paths.end());
-    std::erase(found, "-");
-    return found;
-  };
-  std::vector<std::filesystem::path> read = files(inputs);
   if (!model.empty() && shipped_model(model).empty()) read.emplace_back(model);
-  check_writable(files(outputs), std::move(read));
+  if (std::ranges::count(written, "-") == 0) written.emplace_back("-");  // For the summary.
+  check_writable(written, std::move(read));
+  for (const auto& [path, kind] : outputs) {
+    if (path != "-") check_replaceable(path, kind);
+  }
 }
 
 void write_outputs(const std::vector<Output>& outputs) {
@@ -56,11 +81,11 @@ void write_outputs(const std::vector<Output>& outputs) {
   for (const Output& output : outputs) {
     if (output.path == "-") continue;
     AtomicFile& file = files.emplace_back(output.path);
-    send(output.writer, [&](std::string_view text) { file.write(text); });
+    send(output, [&](std::string_view text) { file.write(text); });
     file.finish();
   }
   for (const Output& output : outputs) {
-    if (output.path == "-") send(output.writer, print);
+    if (output.path == "-") send(output, print);
   }
   const SignalDelay all_or_none;
   for (AtomicFile& file : files) file.commit();

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "commands/wording.h"
 #include "posterity/errors.h"
+#include "commands/outputs.h"
 
 namespace posterity::cli {
 namespace {
@@ -23,7 +24,7 @@ void hold_closed_streams() {
 }
 
 int fail(int status, const char* message) {
-  std::fprintf(stderr, "posterity: %s\n", message);
+  std::fprintf(stderr, "posterity: %s\n", printable_lines(message).c_str());
   return status;
 }
 

@@ -28,7 +28,7 @@ class ProgressLine {
 
  private:
   void replace(const std::string& text) {
-    if (is_terminal_) std::fprintf(stderr, "\r\x1b[K%s", text.c_str());
+    if (is_terminal_) std::fprintf(stderr, "\r\x1b[K%s", printable_lines(text).c_str());
     shown_ = Clock::now();
   }
 

@@ -28,7 +28,7 @@ void print_result(std::string text) { write_outputs({{"-", text_writer(std::move
 
 void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
-    std::fprintf(stderr, "warning: %s\n", warning.c_str());
+    std::fprintf(stderr, "warning: %s\n", printable_lines(warning).c_str());
   }
 }
 

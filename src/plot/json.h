@@ -11,9 +11,10 @@
 
 namespace posterity {
 
-/// On one line. A file's name can reach a message in any encoding.
+/// On one line, and in ASCII, so that no name can control a terminal that shows it. A file's name can
+/// reach a message in any encoding.
 [[nodiscard]] inline std::string dump(const nlohmann::json& value) {
-  return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
 [[nodiscard]] inline nlohmann::json reliability_json(const Reliability& curve) {

@@ -11,6 +11,7 @@
 #include "base/tensor_bytes.h"
 #include "posthoc/checks.h"
 #include "posthoc/tensor_files.h"
+#include "base/file_kinds.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -102,7 +103,7 @@ std::string encode_archive(const Archive& archive) {
 }
 
 void write_archive(const std::filesystem::path& path, const Archive& archive) {
-  write_file(path, encode_archive(archive));
+  save_file(path, encode_archive(archive));
 }
 
 namespace {

@@ -14,6 +14,7 @@
 #include "nn/model_bytes.h"
 #include "train/optimiser.h"
 #include "train/team.h"
+#include "base/file_kinds.h"
 
 namespace posterity {
 namespace {
@@ -112,7 +113,20 @@ std::int64_t begin(const TrainerSetup& setup, const Tensors& extra, Optimiser& o
   return options.start_from ? start_from(*options.start_from, setup.recipe, setup.parameters) : 0;
 }
 
+std::filesystem::path snapshot_path(const std::filesystem::path& folder, std::int64_t step) {
+  return folder / fmt::format("step{:09}.safetensors", step);
+}
+
 }  // namespace
+
+void check_model_output(const std::filesystem::path& path, bool overwrite) {
+  check_replaceable(path, FileKind::model);
+  std::error_code is_no_file;
+  if (overwrite || std::filesystem::file_size(path, is_no_file) == 0 || is_no_file) return;
+  throw InputError(
+      Diagnostic("old_weights", "it holds a trained model.", {.source = path.string()})
+          .advise("Choose another name, or pass {} to replace it.", {{"overwrite", "true"}}));
+}
 
 TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const Tensors& extra,
                         const std::filesystem::path& checkpoint, const TrainOptions& options) {
@@ -122,6 +136,11 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
   TrainProgress progress{.step = begin(setup, extra, optimiser, checkpoint, options)};
   for (const Stage& stage : recipe.stages) {
     progress.steps += stage.steps;
+    if (options.snapshots && team.rank == 0 && progress.steps > progress.step) {
+      // A run that is resumed may have stopped between a snapshot and its checkpoint.
+      check_model_output(snapshot_path(*options.snapshots, progress.steps),
+                         options.overwrite || std::filesystem::exists(checkpoint));
+    }
     if (stage.batch % team.size == 0) continue;
     throw InputError(fmt::format("{} processes cannot share a batch of {} data sets equally.",
                                  team.size, stage.batch));
@@ -130,7 +149,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
   const auto save = [&](bool ends_stage) {
     TensorFile file = model_at(progress.step, setup, extra);
     if (options.snapshots && ends_stage) {
-      write_file(*options.snapshots / fmt::format("step{:09}.safetensors", progress.step),
+      write_file(snapshot_path(*options.snapshots, progress.step),
                  encode_safetensors(file));
     }
     optimiser.save(file.tensors);

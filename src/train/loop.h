@@ -13,4 +13,7 @@ namespace posterity {
                                       const Tensors& extra, const std::filesystem::path& checkpoint,
                                       const TrainOptions& options);
 
+/// Throws InputError if `path` holds anything but a model, or a model that may not be replaced.
+void check_model_output(const std::filesystem::path& path, bool overwrite);
+
 }  // namespace posterity

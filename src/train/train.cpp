@@ -123,6 +123,7 @@ Destination find_destination(const fs::path& usual, const std::optional<fs::path
     inputs.emplace_back(*options.start_from);
   }
   check_writable({to.output, to.checkpoint}, inputs);
+  check_model_output(to.output, options.overwrite);
   std::error_code failure;
   if (options.snapshots) fs::create_directories(*options.snapshots, failure);
   if (failure) {

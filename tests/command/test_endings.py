@@ -206,7 +206,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 fit.report({str(tmp_path / "page")!r})
 """
-    (tmp_path / "page").write_text("old")
+    (tmp_path / "page").write_text("<html>old")
     with unchanged(tmp_path):
         done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == (-signal.SIGXFSZ if is_killed else 1)

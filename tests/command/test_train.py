@@ -57,7 +57,7 @@ def test_the_result_is_printed_and_progress_is_not(posterity, tmp_path):
     assert (last[:11], wrote, done.stderr) == ("step 4 of 4", "Wrote model", "")
     usual = weights_of(tmp_path / "model")
 
-    answer = posterity.answer(*TRAIN, "--seed", "6")
+    answer = posterity.answer(*TRAIN, "--seed", "6", "--overwrite")
     assert (answer["model"], [c["step"] for c in answer["checkpoints"]]) == ("model", [2, 4])
     reseeded = weights_of(tmp_path / "model")
     (tmp_path / "tiny.toml").write_text(RECIPE.replace("seed = 5", "seed = 6"))
@@ -73,15 +73,28 @@ def test_a_model_is_not_sent_to_standard_output(posterity):
     assert "need files" in posterity.refusal("train", "tiny.toml", "--output", "-")
 
 
+def test_weights_are_replaced_only_when_asked_and_nothing_else_ever(posterity, tmp_path):
+    posterity.answer(*TRAIN, "--snapshots", "stages")
+    for more in ([], ["--resume"]):
+        assert "pass --overwrite" in posterity.refusal(*TRAIN, *more)
+    (tmp_path / "model").write_text("a,b\n1,2\n")
+    assert "holds a table" in posterity.refusal(*TRAIN, "--overwrite")
+    (tmp_path / "model").unlink()
+    assert "step000000004.safetensors" in posterity.refusal(*TRAIN, "--snapshots", "stages")
+
+
 def test_a_full_disk_keeps_the_older_model(posterity, tmp_path):
-    (tmp_path / "model").write_text("old")
+    posterity.answer(*TRAIN, "--seed", "6")
+    old = (tmp_path / "model").read_bytes()
     done = posterity.run(
-        *TRAIN, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        *TRAIN,
+        "--overwrite",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
     )
     assert (done.returncode, done.stdout) == (1, "")
     assert "model.checkpoint: cannot write it" in done.stderr
     assert names_in(tmp_path) == ["model", "tiny.toml"]
-    assert (tmp_path / "model").read_text() == "old"
+    assert (tmp_path / "model").read_bytes() == old
 
 
 def test_a_terminal_shows_checkpoints_and_ctrl_c_leaves_the_last_whole(posterity, tmp_path):

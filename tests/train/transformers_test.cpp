@@ -125,7 +125,7 @@ class Transformers : public testing::Test {
 TEST_F(Transformers, APfnLearnsFromItsContextInEitherPrecision) {
   for (const Precision precision : {Precision::float32, Precision::bfloat16}) {
     const PredictModel model = PredictModel::load(
-        train(recipe(tiny_pfn), {.threads = 1, .precision = precision}).string());
+        train(recipe(tiny_pfn), {.threads = 1, .precision = precision, .overwrite = true}).string());
     double loss = 0;
     for (int seed = 0; seed < 50; ++seed) {
       Random random(seed);
@@ -160,6 +160,7 @@ TEST_F(Transformers, ResumingOrStartingFromAStageGivesTheSameBytes) {
   EXPECT_TRUE(read_file(train(path, broken), gibibyte) == unbroken);
 
   TrainOptions later = options("later");
+  later.overwrite = true;
   for (const fs::path& start : {first_stage, folder / "stages" / "step000000030.safetensors"}) {
     later.start_from = start;
     EXPECT_TRUE(read_file(train(path, later), gibibyte) == unbroken);

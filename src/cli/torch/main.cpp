@@ -23,6 +23,7 @@ void add_train(CLI::App& app, TrainRequest& request) {
            "Where to keep it; by default the output's name, with .checkpoint")
       ->type_name("PATH");
   command.add_flag("--resume", options.resume, "Continue from the checkpoint");
+  command.add_flag("--overwrite", options.overwrite, "Replace a model that is already there");
   add_path(command, "--from", options.start_from,
            "A model whose stages begin the recipe; only the others are run")
       ->type_name("NAME|PATH");
