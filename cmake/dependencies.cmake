@@ -3,10 +3,11 @@
 include(FetchContent)
 
 # Finds the package or fetches its source, whose own CMakeLists.txt is not run: most are wanted
-# only for their headers. In that case <name>_source is the folder.
+# only for their headers. In that case <name>_source is the folder. Further arguments are
+# find_package's.
 macro(posterity_find_or_fetch name url sha256)
   FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256}
-    SOURCE_SUBDIR not-to-be-added FIND_PACKAGE_ARGS CONFIG)
+    SOURCE_SUBDIR not-to-be-added FIND_PACKAGE_ARGS ${ARGN})
   FetchContent_MakeAvailable(${name})
   FetchContent_GetProperties(${name} SOURCE_DIR ${name}_source)
 endmacro()
@@ -23,32 +24,32 @@ find_package(Threads REQUIRED)
 
 posterity_find_or_fetch(Eigen3
   https://gitlab.com/libeigen/eigen/-/archive/5.0.1/eigen-5.0.1.tar.gz
-  e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec)
+  e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec CONFIG)
 posterity_header_library(Eigen3::Eigen "${Eigen3_source}")
 
 posterity_find_or_fetch(nlohmann_json
   https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
-  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187 CONFIG)
 posterity_header_library(nlohmann_json::nlohmann_json "${nlohmann_json_source}/include")
 
 posterity_find_or_fetch(tomlplusplus
   https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.3.0.tar.gz
-  fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2)
+  fc1a5eb410f3c67e90e5ad1264a1386d020067cfb01b633cc8c0441789aa6cf2 CONFIG)
 posterity_header_library(tomlplusplus::tomlplusplus "${tomlplusplus_source}/include")
 
 posterity_find_or_fetch(CLI11
   https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
-  46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+  46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da CONFIG)
 posterity_header_library(CLI11::CLI11 "${CLI11_source}/include")
 
 posterity_find_or_fetch(fmt
   https://github.com/fmtlib/fmt/archive/12.1.0.tar.gz
-  ea7de4299689e12b6dddd392f9896f08fb0777ac7168897a244a6d6085043fea)
+  ea7de4299689e12b6dddd392f9896f08fb0777ac7168897a244a6d6085043fea CONFIG)
 posterity_header_library(fmt::fmt-header-only "${fmt_source}/include" FMT_HEADER_ONLY=1)
 
 posterity_find_or_fetch(hwy
   https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
-  e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c)
+  e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c CONFIG)
 set(hwy_target hwy::hwy)
 if(hwy_source)
   set(hwy_target hwy)
@@ -62,14 +63,14 @@ endif()
 if(POSTERITY_TESTS)
   posterity_find_or_fetch(GTest
     https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
-    6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5)
+    6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5 CONFIG)
   if(GTest_source)
     add_subdirectory(${GTest_source} googletest EXCLUDE_FROM_ALL SYSTEM)
   endif()
 
   posterity_find_or_fetch(benchmark
     https://github.com/google/benchmark/archive/v1.9.5.tar.gz
-    9631341c82bac4a288bef951f8b26b41f69021794184ece969f8473977eaa340)
+    9631341c82bac4a288bef951f8b26b41f69021794184ece969f8473977eaa340 CONFIG)
   if(benchmark_source)
     set(BENCHMARK_ENABLE_TESTING OFF CACHE BOOL "")
     add_subdirectory(${benchmark_source} benchmark EXCLUDE_FROM_ALL SYSTEM)

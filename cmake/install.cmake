@@ -22,8 +22,11 @@ install(TARGETS ${commands})
 
 # The installed core needs the compiled libraries that were found as packages, and holds the others.
 if(hwy_source)
-  target_sources(posterity_core PRIVATE $<TARGET_OBJECTS:hwy>)
+  list(APPEND posterity_built_libraries hwy)
 endif()
+foreach(library ${posterity_built_libraries})
+  target_sources(posterity_core PRIVATE $<TARGET_OBJECTS:${library}>)
+endforeach()
 set(find_packages "")
 foreach(package hwy fmt)
   if(NOT ${package}_source)

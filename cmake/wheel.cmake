@@ -3,17 +3,22 @@
 install(TARGETS posterity_python LIBRARY DESTINATION posterity)
 install(TARGETS posterity RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 
-# Highway is linked statically when it is built from source. A packaged Highway is a shared
-# library, and then travels in the wheel.
-if(NOT hwy_source)
-  get_target_property(hwy_type hwy::hwy TYPE)
-  if(hwy_type STREQUAL SHARED_LIBRARY)
-    install(FILES $<TARGET_FILE:hwy::hwy> DESTINATION posterity
-      RENAME $<TARGET_SONAME_FILE_NAME:hwy::hwy>)
-    find_package(Python REQUIRED COMPONENTS Interpreter)
-    set(site_packages lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages)
-    set_target_properties(posterity_python PROPERTIES INSTALL_RPATH $ORIGIN)
-    set_target_properties(posterity PROPERTIES
-      INSTALL_RPATH $ORIGIN/../${site_packages}/posterity)
-  endif()
-endif()
+# A library is linked statically when it is built from source. A packaged one is shared, and then
+# travels in the wheel with all that it needs but the C and C++ runtimes. Only the command reads files,
+# so Python never loads a second zlib, expat or OpenSSL beside its own.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+set(site_packages lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages)
+set_target_properties(posterity_python PROPERTIES INSTALL_RPATH $ORIGIN/libs)
+set_target_properties(posterity PROPERTIES INSTALL_RPATH $ORIGIN/../${site_packages}/posterity/libs)
+target_link_options(posterity_python PRIVATE LINKER:--as-needed)
+# The older kind of run path also serves the libraries' own libraries.
+target_link_options(posterity PRIVATE LINKER:--disable-new-dtags)
+install(CODE [[
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:posterity> RESOLVED_DEPENDENCIES_VAR found
+    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+])[.]so")
+  foreach(library ${found})
+    cmake_path(GET library FILENAME name)
+    file(REAL_PATH ${library} library)
+    file(INSTALL ${library} DESTINATION ${CMAKE_INSTALL_PREFIX}/posterity/libs RENAME ${name})
+  endforeach()
+]])

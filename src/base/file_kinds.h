@@ -1,4 +1,5 @@
-// A slip in a file's name must not cost the user that file, so an output replaces only its own kind.
+// A slip in a file's name must not cost the user that file, so an output replaces only its own
+// kind.
 #pragma once
 
 #include <cstdint>

@@ -12,8 +12,8 @@
 
 #include "base/files.h"
 #include "base/signals.h"
-#include "nn/model_file.h"
 #include "base/text.h"
+#include "nn/model_file.h"
 
 namespace posterity::cli {
 namespace {

@@ -22,7 +22,8 @@ struct Output {
 [[nodiscard]] std::string printable_lines(std::string_view text);
 
 /// Throws InputError, before any work is done, if an output cannot be created, is also an input,
-/// is named twice, or holds another kind of file. `model` is an input too, unless it is the name of a shipped one.
+/// is named twice, or holds another kind of file. `model` is an input too, unless it is the name of
+/// a shipped one.
 void check_paths(const std::vector<std::string>& inputs, const std::vector<Destination>& outputs,
                  const std::string& model = "");
 

@@ -8,9 +8,9 @@
 #include <new>
 
 #include "base/signals.h"
+#include "commands/outputs.h"
 #include "commands/wording.h"
 #include "posterity/errors.h"
-#include "commands/outputs.h"
 
 namespace posterity::cli {
 namespace {

@@ -11,8 +11,8 @@
 
 namespace posterity {
 
-/// On one line, and in ASCII, so that no name can control a terminal that shows it. A file's name can
-/// reach a message in any encoding.
+/// On one line, and in ASCII, so that no name can control a terminal that shows it. A file's name
+/// can reach a message in any encoding.
 [[nodiscard]] inline std::string dump(const nlohmann::json& value) {
   return value.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }

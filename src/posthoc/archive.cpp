@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/file_kinds.h"
 #include "base/stored.h"
 #include "base/tensor_bytes.h"
 #include "posthoc/checks.h"
 #include "posthoc/tensor_files.h"
-#include "base/file_kinds.h"
 
 namespace posterity::posthoc {
 namespace {

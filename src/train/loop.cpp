@@ -10,11 +10,11 @@
 #include <span>
 
 #include "base/context.h"
+#include "base/file_kinds.h"
 #include "base/stored.h"
 #include "nn/model_bytes.h"
 #include "train/optimiser.h"
 #include "train/team.h"
-#include "base/file_kinds.h"
 
 namespace posterity {
 namespace {
@@ -149,8 +149,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
   const auto save = [&](bool ends_stage) {
     TensorFile file = model_at(progress.step, setup, extra);
     if (options.snapshots && ends_stage) {
-      write_file(snapshot_path(*options.snapshots, progress.step),
-                 encode_safetensors(file));
+      write_file(snapshot_path(*options.snapshots, progress.step), encode_safetensors(file));
     }
     optimiser.save(file.tensors);
     write_file(checkpoint, encode_safetensors(file));

@@ -32,7 +32,10 @@ def test_an_output_replaces_only_its_own_kind(posterity, faithful, first, second
 
 
 @pytest.mark.parametrize("flag", FLAGS)
-@pytest.mark.parametrize("source", ["slots-1.safetensors", "network.pt2", "recipe-1.toml", "answers.json", "../README.md"])
+@pytest.mark.parametrize(
+    "source",
+    ["slots-1.safetensors", "network.pt2", "recipe-1.toml", "../answers.json", "../conftest.py"],
+)
 def test_other_files_are_never_replaced(posterity, faithful, flag, source):
     shutil.copy(FILES / source, posterity.folder / "mine")
     assert "is not replaced by" in posterity.refusal("cluster", faithful, flag, "mine")
@@ -50,7 +53,12 @@ def test_redirected_files_count_as_inputs_and_outputs(posterity, faithful):
     path = Path(shutil.copy(faithful, posterity.folder / "mine.csv"))
     with path.open() as redirected:
         assert "already read" in posterity.refusal("cluster", "-", "-o", path, stdin=redirected)
-    for arguments in ([path], [path, "-o", "-"], [path, "-o", "/dev/stdout"], [faithful, "-o", path]):
+    for arguments in (
+        [path],
+        [path, "-o", "-"],
+        [path, "-o", "/dev/stdout"],
+        [faithful, "-o", path],
+    ):
         with path.open("a") as redirected:
             done = posterity.run("cluster", *arguments, stdout=redirected)
         assert (done.returncode, "takes standard output" in done.stderr) == (2, True)

@@ -198,3 +198,13 @@ def test_the_fields_of_a_zip_past_4_gib_are_read(linear, tmp_path, monkeypatch):
     path, x = edited(linear, tmp_path / "net.pt2", "none", bytes), torch.randn(4, 2)
     assert b"\xff" * 8 in path.read_bytes()
     assert_close(outputs(path, x), outputs(linear, x))
+
+
+def test_a_file_without_checksums_is_read(linear, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        zipfile._ZipWriteFile, "_crc", property(lambda _: 0, lambda *_: None), False
+    )
+    path, x = edited(linear, tmp_path / "net.pt2", "none", bytes), torch.randn(4, 2)
+    with zipfile.ZipFile(path) as written:
+        assert {record.CRC for record in written.infolist()} == {0}
+    assert_close(outputs(path, x), outputs(linear, x))

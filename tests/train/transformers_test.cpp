@@ -125,7 +125,8 @@ class Transformers : public testing::Test {
 TEST_F(Transformers, APfnLearnsFromItsContextInEitherPrecision) {
   for (const Precision precision : {Precision::float32, Precision::bfloat16}) {
     const PredictModel model = PredictModel::load(
-        train(recipe(tiny_pfn), {.threads = 1, .precision = precision, .overwrite = true}).string());
+        train(recipe(tiny_pfn), {.threads = 1, .precision = precision, .overwrite = true})
+            .string());
     double loss = 0;
     for (int seed = 0; seed < 50; ++seed) {
       Random random(seed);

@@ -7,18 +7,56 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "posthoc/pt2/zip.h"
+#include "io/zip/zip.h"
 
 namespace posterity::posthoc::pt2 {
 namespace {
 
 using nlohmann::json;
 
-struct Records {
-  Zip zip;
-  /// How many more bytes tensors may take. Views of one record get a copy each, so without a limit
-  /// a small file could ask for any amount of memory.
-  std::uint64_t allowance;
+/// The records of the one folder in the file. libtorch's own reader checks no CRC, and unpacks
+/// whatever size a record claims.
+class Records {
+ public:
+  explicit Records(std::string_view file)
+      : zip_(file), allowance_(8 * file.size() + 64 * mebibyte) {
+    for (const auto& [name, record] : zip_.records()) {
+      if (name.ends_with("/models/model.json")) folder_ = name.substr(0, name.find('/') + 1);
+    }
+  }
+
+  [[nodiscard]] bool has(const std::string& name) const {
+    return zip_.records().contains(folder_ + name);
+  }
+
+  /// The bytes last until another record is read.
+  std::string_view read(const std::string& name) {
+    if (name == last_name_) return last_bytes_;
+    if (zip_.record(folder_ + name).is_compressed) {
+      throw InputError(
+          fmt::format("its record {} is compressed. Use the file as torch.export.save wrote it",
+                      in_quotes(name)));
+    }
+    last_bytes_ = zip_.read(folder_ + name);
+    last_name_ = name;
+    return last_bytes_;
+  }
+
+  /// Views of one record get a copy each, so without a limit a small file could ask for any amount
+  /// of memory.
+  void claim(std::uint64_t bytes) {
+    if (bytes > allowance_) {
+      throw InputError("its tensors would take many times more memory than the file's size");
+    }
+    allowance_ -= bytes;
+  }
+
+ private:
+  ZipReader zip_;
+  std::uint64_t allowance_;
+  std::string folder_;
+  std::string last_name_;
+  std::string last_bytes_;
 };
 
 std::vector<std::int64_t> whole_numbers(const json& list) {
@@ -61,20 +99,14 @@ at::Tensor read_tensor(Records& records, const std::string& folder, const std::s
   if (std::ranges::count(sizes, 0) > 0) return at::empty(sizes, type);
   const std::vector<std::int64_t> strides = whole_numbers(meta.at("strides"));
   const std::int64_t offset = whole_number(meta.at("storage_offset").at("as_int"));
-  const std::string_view bytes =
-      records.zip.read(folder + entry.at("path_name").get<std::string>());
+  const std::string_view bytes = records.read(folder + entry.at("path_name").get<std::string>());
   const std::size_t width = c10::elementSize(type);
   const std::optional<std::uint64_t> span = span_of(sizes, strides, offset, bytes.size() / width);
   if (bytes.size() % width != 0 || !span) {
     throw InputError(fmt::format("{} does not lie within its {} bytes", in_quotes(name),
                                  with_commas(std::ssize(bytes))));
   }
-  const std::uint64_t needed =
-      width * std::max<std::uint64_t>(*span, c10::multiply_integers(sizes));
-  if (needed > records.allowance) {
-    throw InputError("its tensors would take many times more memory than the file's size");
-  }
-  records.allowance -= needed;
+  records.claim(width * std::max<std::uint64_t>(*span, c10::multiply_integers(sizes)));
   const at::Tensor stored = at::empty({static_cast<std::int64_t>(*span)}, type);
   bytes.copy(static_cast<char*>(stored.mutable_data_ptr()), stored.nbytes(), offset * width);
   return stored.as_strided(sizes, strides)
@@ -85,13 +117,16 @@ at::Tensor read_tensor(Records& records, const std::string& folder, const std::s
 void read_tensors(Records& records, const std::string& kind,
                   std::map<std::string, at::Tensor>& tensors) {
   const std::string folder = fmt::format("data/{}/", kind);
-  const json index = parse_json(
-      records.zip.read(fmt::format("{}model_{}_config.json", folder, kind)), "its list of " + kind);
-  std::map<json, at::Tensor> by_place;
+  const json index = parse_json(records.read(fmt::format("{}model_{}_config.json", folder, kind)),
+                                "its list of " + kind);
+  // In the order of their records, so that each is read once however many views it has.
+  std::map<std::pair<json, json>, std::vector<std::string>> names_by_place;
   for (const auto& [name, entry] : index.at("config").items()) {
-    at::Tensor& tensor = by_place[entry];
-    if (!tensor.defined()) tensor = read_tensor(records, folder, name, entry);
-    tensors[name] = tensor;
+    names_by_place[{entry.value("path_name", json()), entry}].push_back(name);
+  }
+  for (const auto& [place, names] : names_by_place) {
+    const at::Tensor tensor = read_tensor(records, folder, names.front(), place.second);
+    for (const std::string& name : names) tensors[name] = tensor;
   }
 }
 
@@ -114,15 +149,14 @@ Contents read_contents(std::string_view bytes) {
   if (!bytes.starts_with("PK")) {
     throw InputError(fmt::format("it is not a .pt2 file. {}", how_to_export));
   }
-  Records records{Zip(bytes), 8 * bytes.size() + 64 * mebibyte};
-  Zip& zip = records.zip;
-  if (!zip.has("models/model.json") || !zip.has("data/weights/model_weights_config.json")) {
+  Records records(bytes);
+  if (!records.has("models/model.json") || !records.has("data/weights/model_weights_config.json")) {
     throw InputError(
         fmt::format("it holds no exported graph with raw weights, and pickles are never loaded. {}",
                     how_to_export));
   }
-  if (zip.read("byteorder") != "little") throw InputError("its numbers are big-endian");
-  Contents contents{parse_json(zip.read("models/model.json"), "its graph")};
+  if (records.read("byteorder") != "little") throw InputError("its numbers are big-endian");
+  Contents contents{parse_json(records.read("models/model.json"), "its graph")};
   constexpr int known_schema = 8;
   const std::int64_t schema = whole_number(contents.model.at("schema_version").at("major"));
   if (schema != known_schema) {

@@ -3,13 +3,11 @@
 #include <c10/core/CPUAllocator.h>
 
 #include "fuzz/targets/json_mutation.h"
+#include "io/zip/zip.h"
 #include "posterity/posthoc/exported.h"
-#include "posthoc/pt2/zip.h"
 
 namespace posterity::fuzz {
 namespace {
-
-using posthoc::pt2::crc32, posthoc::pt2::Zip;
 
 /// A graph is a program, and may ask for tensors of any size. While this lives, libtorch fails on
 /// large ones as it would on a small machine. Posterity's own allocations get no such cover.
@@ -45,44 +43,23 @@ void run(std::string_view bytes) {
           "the network gives a tensor");
 }
 
-void put(std::string& bytes, std::uint64_t value, std::size_t width) {
-  bytes.append(reinterpret_cast<const char*>(&value), width);
-}
-
-std::string zip_of(const std::map<std::string, std::string>& records) {
-  std::string file;
-  std::string directory;
-  for (const auto& [name, bytes] : records) {
-    std::string shared(10, '\0');  // Versions, flags, no compression, and a date.
-    put(shared, crc32(bytes), 4), put(shared, bytes.size(), 4), put(shared, bytes.size(), 4);
-    put(shared, name.size() + 2, 4);
-    directory.append("PK\1\2  ").append(shared).append(10, '\0');
-    put(directory, file.size(), 4);
-    directory.append("n/").append(name);
-    file.append("PK\3\4").append(shared).append("n/").append(name).append(bytes);
-  }
-  std::string end("PK\5\6\0\0\0\0", 8);
-  put(end, records.size(), 2), put(end, records.size(), 2), put(end, directory.size(), 4);
-  put(end, file.size(), 6);
-  return file + directory + end;
-}
-
 std::string mutate(std::string_view bytes, Mutation& mutation) {
   Random& random = mutation.random;
-  const std::string graph = "models/model.json";
-  const std::string weights = "data/weights/model_weights_config.json";
-  Zip zip(bytes);
+  const std::string graph = "n/models/model.json";
+  const std::string weights = "n/data/weights/model_weights_config.json";
+  const ZipReader zip(bytes);
   std::map<std::string, std::string> records;
-  const auto keep = [&](const std::string& name) {
-    if (zip.has(name)) records[name] = zip.read(name);
-  };
-  keep(graph), keep(weights), keep("byteorder"), keep("data/constants/model_constants_config.json");
-  for (int i = 0; i < 20; ++i) keep("data/weights/weight_" + std::to_string(i));
+  for (const auto& [name, record] : zip.records()) {
+    const std::string inner = name.substr(name.find('/') + 1);
+    const bool is_read = inner.starts_with("models/") || inner.starts_with("data/weights/") ||
+                         inner.starts_with("data/constants/") || inner == "byteorder";
+    if (is_read && !record.is_compressed) records["n/" + inner] = zip.read(name);
+  }
 
   std::string& text = records.at(random.chance(0.8) ? graph : weights);
   if (random.chance(0.05)) {
     mutation.scramble(any_of(records, random)->second);
-    return zip_of(records);
+    return zip_of({records.begin(), records.end()}, false);
   }
   nlohmann::json document = parse_json(text, "it");
   nlohmann::json* part = &document;
@@ -93,7 +70,7 @@ std::string mutate(std::string_view bytes, Mutation& mutation) {
   }
   mutate_json(*part, mutation);
   text = text_of(document);
-  return zip_of(records);
+  return zip_of({records.begin(), records.end()}, false);
 }
 
 }  // namespace
