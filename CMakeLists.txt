@@ -17,14 +17,14 @@ include(cmake/file_formats.cmake)
 include(cmake/units.cmake)
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-math-errno)
 
-set(core_layers base kernels metrics nn table io transform plot mixture cluster analysis predict
+set(core_layers base kernels metrics nn table io transform plot mixture cluster predict
   evaluate)
 list(TRANSFORM core_layers REPLACE ".+" "src/\\0/*.cpp" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 # Pages, summaries and the parsing of JSON and TOML run once, outside every inner loop.
 file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/plot/*.cpp src/cluster/report/*.cpp
-  src/predict/report/*.cpp src/evaluate/report/*.cpp src/analysis/saved_fit.cpp
-  src/cluster/mixture_json.cpp src/nn/recipe.cpp)
+  src/predict/report/*.cpp src/evaluate/report/*.cpp src/cluster/saved_fit.cpp
+  src/mixture/mixture_json.cpp src/nn/recipe.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(results|views).cpp$")
 list(REMOVE_ITEM core_sources ${cold_sources})
 add_library(posterity_core STATIC ${core_sources})

@@ -1,5 +1,5 @@
-// How often a model is right on fresh draws from its own training tables, beside what it claims.
-// Usage: calibration MODEL [TABLES]
+// How often a model is right on fresh draws from its own training tables, beside what it claims,
+// for each kind of column. Usage: calibration MODEL [TABLES]
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,25 +16,54 @@
 namespace posterity {
 namespace {
 
-struct Bin {
-  double count = 0;
-  double claimed = 0;
-  double right = 0;
-
-  void add(const Bin& other) {
-    count += other.count, claimed += other.claimed, right += other.right;
+/// Claims in ten bins of their probability.
+class Reliability {
+ public:
+  void add(double claimed, bool right) {
+    Bin& bin = bins_[std::min(9, static_cast<int>(10 * claimed))];
+    bin.claimed += claimed;
+    bin.right += right ? 1 : 0;
+    ++count_;
   }
+  void add(const Reliability& other) {
+    for (int b = 0; b < 10; ++b) {
+      bins_[b].claimed += other.bins_[b].claimed;
+      bins_[b].right += other.bins_[b].right;
+    }
+    count_ += other.count_;
+  }
+
+  /// The share that was right, the share claimed, and the expected calibration error.
+  [[nodiscard]] std::string cells() const {
+    Bin all;
+    double error = 0;
+    for (const Bin& bin : bins_) {
+      all.claimed += bin.claimed;
+      all.right += bin.right;
+      error += std::abs(bin.claimed - bin.right);
+    }
+    return fmt::format("{:.1f}% | {:.1f}% | {:.3f}", 100 * all.right / count_,
+                       100 * all.claimed / count_, error / count_);
+  }
+
+ private:
+  struct Bin {
+    double claimed = 0;
+    double right = 0;
+  };
+  std::array<Bin, 10> bins_;
+  double count_ = 0;
 };
 
 struct Tally {
-  std::array<Bin, 10> rows;
-  Bin count;
+  Reliability rows;
+  Reliability count;
   double agreement = 0;
 };
 
 /// A row is right if its cluster is the one matched to its true cluster. Rows of a true cluster
 /// that has no match are all wrong. Outliers have no true cluster, and are left out.
-Tally judge(const MixtureDraw& draw, const Clustering& result) {
+Tally score(const MixtureDraw& draw, const Clustering& result) {
   std::vector<Index> rows;
   std::vector<int> truth;
   std::vector<int> labels;
@@ -45,49 +74,41 @@ Tally judge(const MixtureDraw& draw, const Clustering& result) {
     --cost(truth.emplace_back(draw.labels[i]), labels.emplace_back(result.labels[i]));
   }
   const std::vector<int> matching = best_matching(cost);
-  Tally tally{
-      .count = {1, std::ranges::max(result.count_posterior),
-                most_probable(result.count_posterior) ==
-                        std::min<Index>(draw.num_components, std::ssize(result.count_posterior))
-                    ? 1.0
-                    : 0.0},
-      .agreement = adjusted_rand_index(truth, labels)};
+  const std::vector<double>& posterior = result.count_posterior;
+  Tally tally{.agreement = adjusted_rand_index(truth, labels)};
+  tally.count.add(
+      std::ranges::max(posterior),
+      most_probable(posterior) == std::min<Index>(draw.num_components, std::ssize(posterior)));
   for (const Index i : rows) {
-    const double claimed = result.responsibilities(i, result.labels[i]);
-    tally.rows[std::min(9, static_cast<int>(10 * claimed))].add(
-        {1, claimed, matching[draw.labels[i]] == result.labels[i] ? 1.0 : 0.0});
+    tally.rows.add(result.responsibilities(i, result.labels[i]),
+                   matching[draw.labels[i]] == result.labels[i]);
   }
   return tally;
 }
 
 void report(const ClusterModel& model, int tables) {
-  std::vector<Tally> tallies(tables);
-  parallel_for(tables, [&](Index t) {
-    Random random = Random(20'000).split(t);
-    const MixtureDraw draw =
-        draw_training_table(read_settings(model.body().file.metadata).family, model.card(), random);
-    tallies[t] = judge(draw, cluster(model, draw.points, {.threads = 1}));
-  });
-  Tally total;
-  double rows = 0;
-  for (const Tally& tally : tallies) {
-    for (int b = 0; b < 10; ++b) total.rows[b].add(tally.rows[b]), rows += tally.rows[b].count;
-    total.count.add(tally.count);
-    total.agreement += tally.agreement / tables;
-  }
+  const SlotSettings settings = read_settings(ClusterNetwork::of(model).file.metadata);
+  constexpr std::array names{"Numbers", "Flags", "Grades", "Counts", "Categories", "Mixed"};
   fmt::print(
-      "| Probability given | Share of rows | Mean probability | Right |\n|---|---|---|---|\n");
-  double error = 0;
-  for (int b = 0; b < 10; ++b) {
-    const Bin& bin = total.rows[b];
-    error += std::abs(bin.claimed - bin.right) / rows;
-    if (bin.count == 0) continue;
-    fmt::print("| {:.1f} to {:.1f} | {:.1f}% | {:.3f} | {:.3f} |\n", b / 10.0, (b + 1) / 10.0,
-               100 * bin.count / rows, bin.claimed / bin.count, bin.right / bin.count);
+      "| Columns | Count right | Claimed | Error | Rows right | Claimed | Error | ARI |\n"
+      "|---|---|---|---|---|---|---|---|\n");
+  for (int kind = 0; kind < (settings.discrete ? std::ssize(names) : 1); ++kind) {
+    std::vector<Tally> tallies(tables);
+    parallel_for(tables, [&](Index t) {
+      Random random = Random(20'000 + kind).split(t);
+      const MixtureDraw draw =
+          draw_training_table(settings, model.card(), random, static_cast<ColumnKinds>(kind));
+      tallies[t] = score(draw, cluster(model, draw.points, {.threads = 1, .levels = draw.levels}));
+    });
+    Tally total;
+    for (const Tally& tally : tallies) {
+      total.rows.add(tally.rows);
+      total.count.add(tally.count);
+      total.agreement += tally.agreement / tables;
+    }
+    fmt::print("| {} | {} | {} | {:.3f} |\n", names[kind], total.count.cells(), total.rows.cells(),
+               total.agreement);
   }
-  fmt::print("\nCalibration error {:.4f}; count right {:.1f}%, claimed {:.1f}%; ARI {:.3f}\n",
-             error, 100 * total.count.right / tables, 100 * total.count.claimed / tables,
-             total.agreement);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "cluster/labels.h"
 #include "cluster/networks/slots/model.h"
 #include "cluster/search/search.h"
 #include "peak.h"
@@ -41,9 +42,9 @@ double relating(double slots, double dims) {
 double network_products(const SlotSettings& s, double slots) {
   const double wide = s.width;
   const double narrow = s.pair_width;
-  const double per_pair = pair_features * (elementary + narrow) + narrow * head::channels +
+  const double per_pair = s.pair_features.size() * (elementary + narrow) + narrow * head::channels +
                           narrow * (narrow + s.blocks * (narrow + elementary));
-  const double per_slot = wide * (slot_features + wide + 3 * narrow + head::channels +
+  const double per_slot = wide * (s.slot_features.size() + wide + 3 * narrow + head::channels +
                                   s.blocks * (5 * narrow + 4 * wide));
   return slots * (slots * per_pair + per_slot);
 }
@@ -51,10 +52,10 @@ double network_products(const SlotSettings& s, double slots) {
 /// Repeats the searches of `cluster` on a table of up to 1,000 rows, to count their slots.
 Work search_work(const SlotModel& model, MatrixView points) {
   const Random random(0);
-  const Survey overview = survey(points);
-  const Space space = choose_space(points, overview, model.settings, random.split(0));
-  Sample sample = take_sample(points, space, overview.rows, random.split(0));
-  find_neighbours(sample);
+  const FitTable table =
+      prepare_table(points, canonical_order(points), model.settings, random.split(0));
+  Sample sample = take_sample(table, table.fair_rows);
+  find_neighbours(sample, random.split(100));
   const auto rows = static_cast<double>(sample.rows.count);
   const double dims = sample.rows.dims;
   Work work{.singles = rows * rows * dims};  // The nearest neighbours.
@@ -68,7 +69,7 @@ Work search_work(const SlotModel& model, MatrixView points) {
       first = false;
     };
     Search search(sample, model.settings, model.network, random.split(2 + chain), count);
-    search.settle(median_count(search.count_posterior()), false);
+    search.settle(most_probable(search.count_posterior()));
     work.doubles += 3 * sweeping(rows, static_cast<double>(search.state().slots.size()), dims);
   }
   return work;
@@ -108,7 +109,8 @@ int main() {
     for (int t = 0; t < tables; ++t) {
       const Index rows = 100 + random.below(401);
       const Matrix points = sample(GaussianPrior{.beta = 0.1}, rows, t % 2 ? 5 : 2, random).points;
-      floor += floor_of(search_work(dynamic_cast<const SlotModel&>(model.body()), points));
+      floor +=
+          floor_of(search_work(dynamic_cast<const SlotModel&>(ClusterNetwork::of(model)), points));
       const auto work = [&] { (void)cluster(model, points, options); };
       seconds += peak::best_seconds(10, work, peak::processor_clock);
     }

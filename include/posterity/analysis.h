@@ -49,57 +49,6 @@ struct Profiles {
 [[nodiscard]] std::optional<int> runner_up(std::span<const double> count_posterior,
                                            int num_clusters);
 
-struct ImputeOptions {
-  double level = 0.9;  ///< The probability that an interval holds the missing value.
-  std::uint64_t seed = 0;
-  /// Leave empty to use every core. The answer does not depend on it.
-  std::optional<int> threads = std::nullopt;
-  /// Called now and then on the calling thread. What it throws ends the work.
-  std::function<void()> poll = {};
-};
-
-struct ImputedCell {
-  Index row = 0;
-  Index column = 0;
-  double value = 0;  ///< The posterior mean.
-  double low = 0;
-  double high = 0;
-};
-
-/// A value and a central interval for each missing cell, row by row. Each cluster is a Gaussian
-/// whose parameters and missing cells are integrated out, and a row mixes the clusters by its
-/// responsibilities. A column with fewer than two values is skipped, and one with no negative value
-/// is imputed no negative value.
-[[nodiscard]] std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
-                                              const ImputeOptions& options = {});
-
-/// What is known of one cluster's Gaussian, in the units (value - centre) / scale.
-struct ClusterSummary {
-  std::vector<double> centre;
-  std::vector<double> scale;
-  std::vector<double> widening;  ///< Of each column's intervals, for having few values.
-  std::vector<double> mean;
-  std::vector<double> root;  ///< The covariance's lower Cholesky factor, row after row.
-  double mean_weight = 0;    ///< How many rows the mean is worth.
-  double covariance_weight = 0;
-};
-
-/// What it takes to impute rows that a fit has not seen.
-struct ImputationModel {
-  enum class Range : std::uint8_t { unknown, non_negative, any };
-  std::vector<Range> ranges;             ///< By column. One with fewer than two values is unknown.
-  std::vector<ClusterSummary> clusters;  ///< Empty if the table cannot be imputed.
-};
-
-[[nodiscard]] ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
-                                             const ImputeOptions& options = {});
-
-/// As above for new rows, which do not affect one another. Throws InputError if `model` does not
-/// have their columns and clusters.
-[[nodiscard]] std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
-                                              const Assignment& assignment,
-                                              const ImputeOptions& options = {});
-
 /// A fit together with the way its table was read: the file of `--save`.
 struct SavedFit {
   ClusterFit fit;

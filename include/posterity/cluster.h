@@ -6,19 +6,16 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "posterity/engines.h"
 #include "posterity/errors.h"
 #include "posterity/matrix.h"
+#include "posterity/mixture.h"
 
 namespace posterity {
 
-struct ClusterNetwork;
-struct FittedMixture;
-
-/// What a model was trained for.
+/// What a model can take.
 struct ModelCard {
   std::string name;
   std::string description;
@@ -39,11 +36,10 @@ class ClusterModel {
 
   [[nodiscard]] const ModelCard& card() const;
 
-  explicit ClusterModel(std::shared_ptr<const ClusterNetwork> body) : body_(std::move(body)) {}
-  [[nodiscard]] const ClusterNetwork& body() const { return *body_; }
-
  private:
-  std::shared_ptr<const ClusterNetwork> body_;
+  friend struct ClusterNetwork;
+  ClusterModel() = default;
+  std::shared_ptr<const struct ClusterNetwork> network_;
 };
 
 /// The network, or a slower and well-understood method to check it by.
@@ -60,49 +56,31 @@ struct ClusterOptions {
   /// caller.
   std::function<void()> poll = {};
   EngineOptions reference = {};  ///< For every engine but `pfn`.
-};
 
-/// The cluster of each row, in input order.
-struct Assignment {
-  std::vector<int> labels;  ///< From 0; the cluster that was largest in the fit comes first.
-  Matrix responsibilities;  ///< Rows by clusters; each row sums to one and peaks at its label.
-  std::vector<std::uint8_t> outliers;  ///< 1 where a row lies far from every cluster.
-};
-
-/// The clusters that a fit found, kept to label other rows. Copies are cheap.
-class ClusterFit {
- public:
-  ClusterFit() = default;
-  explicit ClusterFit(std::shared_ptr<const FittedMixture> body) : body_(std::move(body)) {}
-
-  [[nodiscard]] int num_clusters() const;
-  [[nodiscard]] int num_columns() const;
-
-  /// Labels rows that have the fit's columns, in the same order and units. Missing cells are
-  /// treated as the fit treated its own.
-  [[nodiscard]] Assignment assign(MatrixView points, std::optional<int> threads = std::nullopt,
-                                  const std::function<void()>& poll = {}) const;
-
-  /// JSON text with a format version, which `from_json` reads back exactly.
-  [[nodiscard]] std::string to_json() const;
-  /// Throws InputError if `text` is not a whole fit of this or an earlier format version.
-  [[nodiscard]] static ClusterFit from_json(std::string_view text);
-
- private:
-  std::shared_ptr<const FittedMixture> body_;
+  /// Empty, or for each column its number of levels if it is a category, and else 0. A category's
+  /// cells are codes from 0, in any order. Flags, grades and counts are numbers, and are
+  /// recognised.
+  std::vector<int> levels = {};
+  /// Empty, or a relative weight for each row, as a survey's. The groups are looked for in the rows
+  /// with a weight above 0, and their shares and shapes are fitted to the weights. Only for `pfn`.
+  std::vector<double> weights = {};
+  /// Empty, or for each row a label from 0, or -1 for none. Rows share a cluster if they share a
+  /// label, and only then; other clusters may exist beside those. Only for `pfn`.
+  std::vector<int> known = {};
 };
 
 struct Clustering : Assignment {
   int num_clusters = 0;  ///< The number of distinct labels.
   /// Entry k - 1 is P(k clusters | data). The network does not condition it on a given count, so it
-  /// also says how plausible that count is. The `gaussian` model counts empty components too.
+  /// also says how plausible that count is. The last entry means that many or more. Unless a count
+  /// is given, `num_clusters` is the most probable, except that `gaussian` counts empty components.
   std::vector<double> count_posterior;
   ClusterFit fit;
   Diagnostics warnings;                          ///< For example, data unlike the prior.
   std::optional<EngineDiagnostics> diagnostics;  ///< From every engine but `pfn`.
 };
 
-/// Groups the rows of `points`, where NaN marks a missing value.
+/// Groups the rows of `points`, where NaN marks a missing value. Any column may be irrelevant.
 /// Throws InputError if the model cannot take the data.
 [[nodiscard]] Clustering cluster(const ClusterModel& model, MatrixView points,
                                  const ClusterOptions& options = {});

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "base/context.h"
 #include "base/packed.h"
@@ -38,6 +40,32 @@ void check_input(MatrixView points, const ClusterOptions& options) {
   }
 }
 
+void check_annotations(MatrixView points, const ClusterOptions& options) {
+  check_codes(points, options.levels);
+  const auto check_size = [&](std::string_view name, std::size_t size) {
+    if (size == 0 || size == points.rows()) return;
+    throw InputError(fmt::format("{} has {} entries; expected one for each of {} rows.", name, size,
+                                 points.rows()));
+  };
+  check_size("weights", options.weights.size());
+  check_size("known", options.known.size());
+  const std::vector<double>& weights = options.weights;
+  const auto bad =
+      std::ranges::find_if(weights, [](double w) { return !(w >= 0) || std::isinf(w); });
+  if (bad != weights.end()) {
+    throw InputError(
+        fmt::format("Row {} (counted from 0) has the weight {}; expected a number from 0.",
+                    bad - weights.begin(), *bad));
+  }
+  if (!weights.empty() && std::ranges::count(weights, 0) + 2 > points.rows()) {
+    throw InputError("Clustering needs at least 2 rows with a weight above 0.");
+  }
+  if (!options.known.empty() && std::ranges::min(options.known) < -1) {
+    throw InputError(fmt::format("known holds {}; expected labels from 0, or -1 for none.",
+                                 std::ranges::min(options.known)));
+  }
+}
+
 void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions& options) {
   if (points.cols() > card.max_columns) {
     throw InputError(
@@ -50,32 +78,39 @@ void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions
     throw InputError(fmt::format("The {} model finds up to {} clusters, and {} were asked for.",
                                  card.name, card.max_clusters, *options.num_clusters));
   }
+  std::set<int> labels(options.known.begin(), options.known.end());
+  labels.erase(-1);
+  if (const int most = options.num_clusters.value_or(card.max_clusters);
+      std::ssize(labels) > most) {
+    throw InputError(fmt::format("There are {} known labels, and there may be only {} clusters.",
+                                 labels.size(), most));
+  }
 }
 
-Diagnostics warnings_for(const ModelCard& card, const Survey& survey,
+Diagnostics warnings_for(const ModelCard& card, const CanonicalOrder& order,
                          const std::vector<double>& count_posterior) {
   Diagnostics warnings;
-  if (survey.columns.empty())
+  if (!order.varies())
     return {{"nothing_varies", "No column varies, so all rows form one cluster."}};
-  if (std::ssize(survey.rows) < card.min_rows) {
+  if (std::ssize(order.rows) < card.min_rows) {
     warnings.emplace_back(
         "few_rows",
         fmt::format("The table has {} usable rows, and the {} model was trained on {} or more.",
-                    survey.rows.size(), card.name, card.min_rows));
+                    order.rows.size(), card.name, card.min_rows));
   }
-  if (survey.missing_share > card.max_missing) {
+  if (order.missing_share > card.max_missing) {
     warnings.emplace_back(
         "many_missing",
         fmt::format("{:.0f}% of the cells are missing, and the {} model was trained on "
                     "up to {:.0f}%.",
-                    100 * survey.missing_share, card.name, 100 * card.max_missing));
+                    100 * order.missing_share, card.name, 100 * card.max_missing));
   }
   if (card.max_clusters > 1 && count_posterior.back() > 0.25) {
     warnings.emplace_back(
         "count_limit",
         fmt::format("The posterior piles up at the {} model's limit of {} clusters, so "
                     "the table may hold more.",
-                    card.name, card.max_clusters));
+                    card.name, count_posterior.size()));
   }
   return warnings;
 }
@@ -110,7 +145,7 @@ Clustering finish(MatrixView points, const ClusterOptions& options, std::span<co
   const auto count = static_cast<int>(mixture.membership.cols());
   Clustering result{std::move(assignment), count};
   result.warnings = std::move(warnings);
-  result.fit = ClusterFit(std::make_shared<const FittedMixture>(std::move(mixture)));
+  result.fit = std::move(mixture).into_fit();
   return result;
 }
 
@@ -120,6 +155,7 @@ FittedMixture mixture_of(const EngineAnswer& answer, Index table_columns) {
   const auto count = static_cast<double>(clusters.size());
   FittedMixture mixture{.columns = static_cast<int>(table_columns),
                         .membership = Matrix(std::ssize(clusters), std::ssize(clusters))};
+  mixture.space.discrete = answer.discrete;
   std::vector<ColumnMap>& maps = mixture.space.columns;
   for (const Index j : answer.columns) {
     double centre = 0;
@@ -132,7 +168,7 @@ FittedMixture mixture_of(const EngineAnswer& answer, Index table_columns) {
   }
   for (const GaussianCluster& c : clusters) {
     mixture.membership(std::ssize(mixture.components), std::ssize(mixture.components)) = 1;
-    Component component{.weight = std::max(c.weight, 1e-300), .dof = 1e6};
+    Component component{.weight = std::max(c.weight, 1e-300), .dof = 1e6, .levels = c.levels};
     for (std::size_t a = 0; a < maps.size(); ++a) {
       const ColumnMap& row = maps[a];
       component.mean.push_back((c.mean[row.source] - row.centre) / row.scale);
@@ -147,8 +183,9 @@ FittedMixture mixture_of(const EngineAnswer& answer, Index table_columns) {
 }
 
 Clustering finish_engine(MatrixView points, const ClusterOptions& options, EngineAnswer answer) {
-  FittedMixture mixture =
-      answer.columns.empty() ? single_point(points) : mixture_of(answer, points.cols());
+  FittedMixture mixture = answer.columns.empty() && answer.discrete.empty()
+                              ? single_point(points)
+                              : mixture_of(answer, points.cols());
   mixture.fill = std::move(answer.fill);
   Assignment assignment = assign_rows(mixture, points);
   assignment.responsibilities = std::move(answer.responsibilities);
@@ -160,28 +197,98 @@ Clustering finish_engine(MatrixView points, const ClusterOptions& options, Engin
   return result;
 }
 
+/// A row with a known label is in that label's cluster for certain.
+void hold_known_rows(std::span<const int> clusters, Assignment& assignment) {
+  for (Index i = 0; i < std::ssize(clusters); ++i) {
+    if (clusters[i] < 0) continue;
+    std::ranges::fill(assignment.responsibilities.row(i), 0);
+    assignment.responsibilities(i, clusters[i]) = 1;
+    assignment.labels[i] = clusters[i];
+  }
+}
+
+bool network_reads_levels(const ClusterNetwork& model) {
+  const auto* slots = dynamic_cast<const SlotModel*>(&model);
+  return slots != nullptr && slots->settings.discrete;
+}
+
 Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
                               const ClusterOptions& options) {
   check_limits(model.card, points, options);
-  const Survey overview = survey(points);
-  if (const auto* rows = dynamic_cast<const RowModel*>(&model); rows && !overview.columns.empty()) {
-    EngineAnswer answer = infer_rows(*rows, points, overview.rows, options);
-    std::ranges::move(warnings_for(model.card, overview, answer.count_posterior),
+  const CanonicalOrder order = canonical_order(
+      points, {network_reads_levels(model), options.levels, options.weights, options.known});
+  const auto* slots = dynamic_cast<const SlotModel*>(&model);
+  if (slots == nullptr && (!options.weights.empty() || !options.known.empty())) {
+    throw InputError(
+        fmt::format("The {} model has a token for each row, and takes no weights or "
+                    "known labels.",
+                    model.card.name));
+  }
+  if (slots == nullptr && order.varies()) {
+    EngineAnswer answer =
+        infer_rows(dynamic_cast<const RowModel&>(model), points, order.rows, options);
+    std::ranges::move(warnings_for(model.card, order, answer.count_posterior),
                       std::back_inserter(answer.warnings));
     return finish_engine(points, options, std::move(answer));
   }
   SlotAnswer answer;
-  if (overview.columns.empty()) {
-    answer = {single_point(points), std::vector<double>(model.card.max_clusters)};
-    answer.count_posterior[0] = 1;
+  if (order.varies()) {
+    answer = infer_slots(*slots, points, order, options);
   } else {
-    answer = infer_slots(dynamic_cast<const SlotModel&>(model), points, overview, options);
+    answer = {single_point(points), {1}};
+    answer.count_posterior.resize(slots != nullptr ? slots->settings.max_clusters
+                                                   : model.card.max_clusters);
   }
   Assignment assignment = assign_rows(answer.mixture, points);
+  hold_known_rows(answer.known_clusters, assignment);
   Clustering result =
-      finish(points, options, overview.rows, std::move(assignment), std::move(answer.mixture),
-             warnings_for(model.card, overview, answer.count_posterior));
-  result.count_posterior = std::move(answer.count_posterior);
+      finish(points, options, order.rows, std::move(assignment), std::move(answer.mixture),
+             warnings_for(model.card, order, answer.count_posterior));
+  std::vector<double>& posterior = result.count_posterior = std::move(answer.count_posterior);
+  if (options.num_clusters) {
+    posterior.resize(std::max<Index>(std::ssize(posterior), *options.num_clusters));
+  } else if (slots != nullptr && slots->settings.family == Family::general) {
+    // Known labels change the count, and a cluster that no row prefers in the end is none.
+    move_mode(posterior, result.num_clusters);
+  }
+  return result;
+}
+
+Clustering cluster_checked(const ClusterNetwork& model, MatrixView points,
+                           const ClusterOptions& options) {
+  if (options.num_clusters) require_distinct_rows(points, *options.num_clusters);
+  if (options.engine == Engine::pfn) return cluster_by_network(model, points, options);
+  std::vector<int> start;
+  if (options.reference.start_from_network)
+    start = cluster_by_network(model, points, options).labels;
+  return finish_engine(points, options, run_engine(points, options, start));
+}
+
+/// For a model or an engine that has no likelihood for categories. The fit still takes whole rows.
+Clustering cluster_numbers(const ClusterNetwork& model, MatrixView points, ClusterOptions options) {
+  std::vector<int> kept;
+  for (int j = 0; j < points.cols(); ++j) {
+    if (options.levels[j] == 0) kept.push_back(j);
+  }
+  const char* const cause = "this model or engine fits numbers only";
+  if (kept.empty()) throw InputError(fmt::format("Every column is a category, and {}.", cause));
+  const Matrix numbers = select_columns(points, kept);
+  options.levels.clear();
+  check_input(numbers, options);
+  Clustering result = cluster_checked(model, numbers, options);
+  result.warnings.emplace_back("categories_left_out",
+                               fmt::format("Categories are left out, as {}.", cause));
+
+  FittedMixture mixture = FittedMixture::of(result.fit);
+  mixture.columns = static_cast<int>(points.cols());
+  for (ColumnMap& map : mixture.space.columns) map.source = kept[map.source];
+  for (LevelMap& map : mixture.space.discrete) map.source = kept[map.source];
+  if (!mixture.fill.empty()) {
+    const std::vector<double> fill =
+        std::exchange(mixture.fill, std::vector<double>(points.cols()));
+    for (std::size_t j = 0; j < kept.size(); ++j) mixture.fill[kept[j]] = fill[j];
+  }
+  result.fit = std::move(mixture).into_fit();
   return result;
 }
 
@@ -190,14 +297,16 @@ Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
 Clustering cluster(const ClusterModel& model, MatrixView points, const ClusterOptions& options) {
   const Context context(options.threads, options.poll);
   check_input(points, options);
+  check_annotations(points, options);
   check_engine_options(options);
-  if (options.num_clusters) require_distinct_rows(points, *options.num_clusters);
-  if (options.engine == Engine::pfn) return cluster_by_network(model.body(), points, options);
-  std::vector<int> start;
-  if (options.reference.start_from_network) {
-    start = cluster_by_network(model.body(), points, options).labels;
+  const ClusterNetwork& network = ClusterNetwork::of(model);
+  const bool runs_network = options.engine == Engine::pfn || options.reference.start_from_network;
+  const bool reads_levels = (!runs_network || network_reads_levels(network)) &&
+                            (options.engine == Engine::pfn || engine_reads_levels(options));
+  if (!reads_levels && std::ranges::any_of(options.levels, [](int count) { return count > 0; })) {
+    return cluster_numbers(network, points, options);
   }
-  return finish_engine(points, options, run_engine(points, options, start));
+  return cluster_checked(network, points, options);
 }
 
 }  // namespace posterity

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace posterity {
 namespace {
@@ -39,6 +40,16 @@ std::vector<int> likeliest(MatrixView responsibilities) {
 
 int most_probable(std::span<const double> count_posterior) {
   return 1 + static_cast<int>(std::ranges::max_element(count_posterior) - count_posterior.begin());
+}
+
+void move_mode(std::vector<double>& count_posterior, int count) {
+  const int mode = most_probable(count_posterior);
+  if (count == mode) return;
+  if (count >= std::ssize(count_posterior)) count_posterior.resize(count + 1);
+  // More clusters rule out every smaller count.
+  for (int k = count > mode ? 1 : count + 1; k <= std::max(mode, count - 1); ++k) {
+    count_posterior[count - 1] += std::exchange(count_posterior[k - 1], 0);
+  }
 }
 
 void require_distinct_rows(MatrixView points, int count) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "cluster/mixture.h"
+#include "mixture/mixture.h"
 
 namespace posterity {
 
@@ -13,6 +13,10 @@ namespace posterity {
 
 /// The most probable count.
 [[nodiscard]] int most_probable(std::span<const double> count_posterior);
+
+/// Makes `count` the most probable, for evidence that the posterior did not have. It gains the
+/// probability of the old mode and of the counts between them.
+void move_mode(std::vector<double>& count_posterior, int count);
 
 /// Throws InputError unless the table has `count` distinct rows.
 void require_distinct_rows(MatrixView points, int count);

@@ -1,4 +1,4 @@
-// The body of a `ClusterModel`, whichever its architecture.
+// What is behind a `ClusterModel`, whichever its architecture.
 #pragma once
 
 #include "base/safetensors.h"
@@ -12,6 +12,15 @@ struct ClusterNetwork {
   ClusterNetwork(const ClusterNetwork&) = delete;
   ClusterNetwork& operator=(const ClusterNetwork&) = delete;
   virtual ~ClusterNetwork() = default;
+
+  [[nodiscard]] static const ClusterNetwork& of(const ClusterModel& model) {
+    return *model.network_;
+  }
+  [[nodiscard]] static ClusterModel as_model(std::shared_ptr<const ClusterNetwork> network) {
+    ClusterModel model;
+    model.network_ = std::move(network);
+    return model;
+  }
 
   TensorFile file;  ///< The layers borrow its tensors.
   ModelCard card;

@@ -100,12 +100,13 @@ void check_drawn_cells(double cells) {
 
 CountedDraw draw_table(const ClusterModel& model, Index rows, Index columns, Random& random) {
   const ModelCard& card = model.card();
-  const Metadata& metadata = model.body().file.metadata;
-  check_columns(card.name, columns, 1, card.max_columns);
+  const Metadata& metadata = ClusterNetwork::of(model).file.metadata;
+  check_columns(card.name, columns, 1, whole_entry(metadata, "max_columns", 1, 2000));
   CountedDraw draw{draw_mixture(metadata, rows, columns, random)};
   const auto occupied = static_cast<int>(std::set(draw.labels.begin(), draw.labels.end()).size());
-  draw.count = metadata.at("prior") == "gaussian" ? draw.num_components
-                                                  : std::min(occupied, card.max_clusters);
+  draw.count = metadata.at("prior") == "gaussian"
+                   ? draw.num_components
+                   : std::min(occupied, whole_entry(metadata, "max_clusters", 1, 100));
   return draw;
 }
 
@@ -175,7 +176,7 @@ Draws draw_sets(const std::string& name_or_path, const DrawOptions& options) {
   Draws draws{text_entry(model, "name"), is_for_clustering(model)};
   std::vector<DataSet> all =
       draws.is_clustering
-          ? kept_draws(ClusterModel::load(name_or_path).body().file.tensors, INT_MAX)
+          ? kept_draws(ClusterNetwork::of(ClusterModel::load(name_or_path)).file.tensors, INT_MAX)
           : PredictModel::load(name_or_path).body().kept();
   Random(options.seed).shuffle(std::span(all));
   KeptDraws kept(std::move(all), options.columns);

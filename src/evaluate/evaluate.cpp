@@ -204,7 +204,7 @@ ClusterEvaluation evaluate(const ClusterModel& model, const EvaluateOptions& opt
   ClusterEvaluation result{.model = card.name,
                            .columns = options.columns.value_or(std::min(5, card.max_columns)),
                            .sets = checked_sets(options, 200)};
-  KeptDraws kept(kept_draws(model.body().file.tensors, INT_MAX), options.columns);
+  KeptDraws kept(kept_draws(ClusterNetwork::of(model).file.tensors, INT_MAX), options.columns);
   const std::vector<Index> sizes =
       checked_sizes(options, {100, 200, 500}, std::max(3, card.min_rows),
                     std::min<Index>(card.max_rows, kept ? kept.usual_rows() : max_rows));

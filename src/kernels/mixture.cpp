@@ -315,14 +315,14 @@ void score_rows_simd(const Rows& rows, const StudentView& student, const double*
   }
 }
 
-void share_rows_simd(std::span<double* const> scores, double sharpness, double cutoff,
+void share_rows_simd(std::span<double* const> scores, double inverse_temperature, double cutoff,
                      const double* totals, Index stride) {
   for (Index at = 0; at < stride; at += lanes()) {
     Vec best = load(scores[0] + at);
     for (const double* score : scores) best = hn::Max(best, load(score + at));
     Vec sum = all(0);
     for (double* score : scores) {
-      const Vec behind = hn::Mul(hn::Sub(load(score + at), best), all(sharpness));
+      const Vec behind = hn::Mul(hn::Sub(load(score + at), best), all(inverse_temperature));
       const auto kept = hn::Ge(behind, all(-cutoff));
       const Vec share =
           hn::AllFalse(Tag(), kept) ? all(0) : hn::IfThenElseZero(kept, quick_exp(Tag(), behind));
@@ -418,9 +418,9 @@ void score_rows(const Rows& rows, const StudentView& student, const double* own,
   HWY_DYNAMIC_DISPATCH(score_rows_simd)(rows, student, own, distances, scores);
 }
 
-void share_rows(std::span<double* const> scores, double sharpness, double cutoff,
+void share_rows(std::span<double* const> scores, double inverse_temperature, double cutoff,
                 const double* totals, Index stride) {
-  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, sharpness, cutoff, totals, stride);
+  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, inverse_temperature, cutoff, totals, stride);
 }
 
 double split_entropy(const double* a, const double* b, Index stride) {

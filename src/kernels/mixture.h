@@ -53,10 +53,10 @@ struct StudentView {
 void score_rows(const Rows& rows, const StudentView& student, const double* own, double* distances,
                 double* scores);
 
-/// Replaces scores[s][i] by totals[i] * softmax over s of (sharpness * scores[s][i]), for i <
-/// stride.
-/// A term more than `cutoff` behind the best gets exactly 0, which lets later steps skip it.
-void share_rows(std::span<double* const> scores, double sharpness, double cutoff,
+/// Replaces scores[s][i] by totals[i] * softmax over s of (inverse_temperature * scores[s][i]), for
+/// i < stride. A term more than `cutoff` behind the best gets exactly 0, which lets later steps
+/// skip it.
+void share_rows(std::span<double* const> scores, double inverse_temperature, double cutoff,
                 const double* totals, Index stride);
 
 /// The entropy in nats of the rows' choice between two slots, given their shares of each row.

@@ -72,7 +72,7 @@ class RowTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    const ClusterModel model(
+    const ClusterModel model = ClusterNetwork::as_model(
         std::make_shared<const RowModel>(TensorFile{metadata_, parameters_->values()}));
     return validate_clustering(model, sets, [&](Index i) {
       Random stream = random.split(i);

@@ -60,15 +60,20 @@ at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& targets) {
 /// The cross-entropy of the rows' clusters, under the best matching to the true ones.
 at::Tensor row_loss(const BatchHeads& heads, Batch batch) {
   const at::Tensor& present = heads.present;
-  const at::Tensor sharpness =
-      ((heads.slots.select(2, head::sharpness) * present).sum(1) / present.sum(1)).tanh().exp();
+  const at::Tensor inverse_temperature =
+      ((heads.slots.select(2, head::inverse_temperature) * present).sum(1) / present.sum(1))
+          .tanh()
+          .exp();
   const at::Tensor scores = stack(batch, &SlotExample::scores, Over::rows, 1, excluded);
   const at::Tensor priors = stack(batch, &SlotExample::log_weights, Over::nothing).unsqueeze(1);
-  const at::Tensor shares = ((scores - priors) * sharpness.view({-1, 1, 1}) + priors).softmax(2);
-  const at::Tensor closed = stack(batch, &SlotExample::apart, Over::slots).eq(0);
+  const at::Tensor shares =
+      ((scores - priors) * inverse_temperature.view({-1, 1, 1}) + priors).softmax(2);
+  const auto rivals = [](const SlotExample& e) -> const Floats& { return e.view.rivals; };
+  const at::Tensor closed = stack(batch, rivals, Over::slots).eq(0);
   const at::Tensor transfer =
       heads.pairs.select(3, head::transfer).masked_fill(closed, excluded).softmax(2);
-  const at::Tensor doubt = heads.slots.select(2, head::doubt).sigmoid().unsqueeze(1) / 2;
+  const at::Tensor doubt =
+      heads.slots.select(2, head::doubt).sigmoid().masked_fill(closed.all(2), 0).unsqueeze(1) / 2;
   const at::Tensor moved = shares * (1 - doubt) + (shares * doubt).bmm(transfer);
   const at::Tensor right = (moved * stack(batch, &SlotExample::right, Over::rows)).sum(2);
   return -(right + 1e-6).log().mean(1).sum();
@@ -111,10 +116,13 @@ BatchHeads forward(const Parameters& parameters, const SlotSettings& settings, B
   BatchHeads heads{.present =
                        stack(batch, &SlotExample::weights, Over::nothing).gt(0).to(at::kFloat)};
   const at::Tensor absent = ((1 - heads.present) * excluded).unsqueeze(2);
-  at::Tensor state = linear(
-      "slot_mix", linear("slot_in", stack(batch, slot_rows, Over::nothing, slot_features)).relu());
+  at::Tensor state = linear("slot_mix", linear("slot_in", stack(batch, slot_rows, Over::nothing,
+                                                                std::ssize(settings.slot_features)))
+                                            .relu());
   const at::Tensor pairs = linear(
-      "pair_mix", linear("pair_in", stack(batch, pair_rows, Over::slots, pair_features)).relu());
+      "pair_mix",
+      linear("pair_in", stack(batch, pair_rows, Over::slots, std::ssize(settings.pair_features)))
+          .relu());
   at::Tensor normed;
   // Pairs with a padded second slot come out as zero.
   const auto join = [&](const std::string& name) {

@@ -12,6 +12,23 @@
 namespace posterity {
 namespace {
 
+/// Rearranges an input layer for other features. One that it did not read starts with no weight.
+void match_inputs(Tensors& tensors, const std::string& name, std::span<const int> before,
+                  std::span<const int> after) {
+  const auto found = tensors.find(name);
+  if (found == tensors.end() || found->second.shape.size() != 2) return;  // Loading says so.
+  const Tensor& old = found->second;
+  if (old.shape[0] != std::ssize(before)) return;
+  const std::int64_t width = old.shape[1];
+  Tensor matched{{std::ssize(after), width}, std::vector<float>(after.size() * width)};
+  for (Index row = 0; row < std::ssize(after); ++row) {
+    const Index from = std::ranges::find(before, after[row]) - before.begin();
+    if (from == std::ssize(before)) continue;
+    std::copy_n(&old.values[from * width], width, &matched.values[row * width]);
+  }
+  found->second = std::move(matched);
+}
+
 /// Trains a slot Cluster-PFN on the views that its own searches reach.
 class SlotTrainer final : public Trainer {
  public:
@@ -27,8 +44,14 @@ class SlotTrainer final : public Trainer {
       throw InputError("it is for clustering, and the sampler is not");
     }
     if (metadata_.contains("weights")) {
-      open_model(metadata_.at("weights"), ClusterModel::shipped(),
-                 [&](const TensorFile& file) { setup.parameters.load(file.tensors); });
+      open_model(metadata_.at("weights"), ClusterModel::shipped(), [&](TensorFile file) {
+        const SlotSettings earlier = read_settings(file.metadata);
+        match_inputs(file.tensors, "slot_in.weight", earlier.slot_features,
+                     settings_.slot_features);
+        match_inputs(file.tensors, "pair_in.weight", earlier.pair_features,
+                     settings_.pair_features);
+        setup.parameters.load(file.tensors);
+      });
     }
   }
 
@@ -38,7 +61,7 @@ class SlotTrainer final : public Trainer {
     parallel_for(share.count, own_ ? 1 : threads_, [&](Index i) {
       Random& stream = streams[i] = random.split(share.first + i);
       if (!own_) {
-        draws[i] = draw_training_table(settings_.family, card_, stream);
+        draws[i] = draw_training_table(settings_, card_, stream);
         return;
       }
       const DataSet drawn = own_->draw(stream.split(100));
@@ -55,13 +78,12 @@ class SlotTrainer final : public Trainer {
   }
 
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    const ClusterModel model(
+    const ClusterModel model = ClusterNetwork::as_model(
         std::make_shared<const SlotModel>(TensorFile{metadata_, parameters_->values()}));
     const Index count = own_ ? std::min<Index>(sets, std::ssize(own_->survey())) : sets;
     return validate_clustering(model, count, [&](Index i) {
       Random stream = random.split(i);
-      return own_ ? as_mixture(own_->survey()[i])
-                  : draw_training_table(settings_.family, card_, stream);
+      return own_ ? as_mixture(own_->survey()[i]) : draw_training_table(settings_, card_, stream);
     });
   }
 

@@ -16,9 +16,9 @@ std::string validate_clustering(const ClusterModel& model, Index sets,
   std::vector<double> agreement(sets);
   const auto score_set = [&](Index i) {
     const MixtureDraw table = draw(i);
-    const Clustering result = cluster(model, table.points);
+    const Clustering result = cluster(model, table.points, {.levels = table.levels});
     right[i] = most_probable(result.count_posterior) ==
-                       std::min(table.num_components, model.card().max_clusters)
+                       std::min<Index>(table.num_components, std::ssize(result.count_posterior))
                    ? 100
                    : 0;
     agreement[i] = adjusted_rand_index(table.labels, result.labels);

@@ -122,25 +122,25 @@ TEST(GeneralModel, RowsAreRightAboutAsOftenAsItClaims) {
   EXPECT_NEAR(excess, 0, 0.04);
 }
 
-TEST(Survey, DropsRepeatedRecordsAndKeepsChanceTies) {
+TEST(CanonicalOrder, DropsRepeatedRecordsAndKeepsChanceTies) {
   Matrix points = blobs({2000}, 3, 0, Random(1)).points;
   for (Index i = 0; i < 50; ++i) std::ranges::copy(points.row(i), points.row(1999 - i).begin());
-  EXPECT_EQ(survey(points).rows.size(), 1950);
+  EXPECT_EQ(canonical_order(points).rows.size(), 1950);
 
   points = blobs({2000}, 3, 0, Random(2)).points;
   for (Index i = 0; i < 2000; ++i) {
     for (double& x : points.row(i)) x = std::round(i < 1000 ? 2 * x : 300 + 40 * x);
   }
-  EXPECT_GE(survey(points).rows.size(), 1998);
+  EXPECT_GE(canonical_order(points).rows.size(), 1998);
 }
 
-TEST(GeneralModel, SaysWhenItsLimitIsTooLow) {
+TEST(GaussianModel, SaysWhenItsLimitIsTooLow) {
   const auto warnings = [](int groups) {
-    return cluster(model("general"), blobs(std::vector<Index>(groups, 25), 6, 20, Random(1)).points)
-        .warnings;
+    const Matrix points = blobs(std::vector<Index>(groups, 25), 5, 20, Random(1)).points;
+    return texts_of(cluster(model("gaussian"), points).warnings);
   };
-  EXPECT_THAT(warnings(32), Contains(HasSubstr("limit of 20")));
-  EXPECT_THAT(warnings(12), testing::IsEmpty());
+  EXPECT_THAT(warnings(16), Contains(HasSubstr("limit of 10")));
+  EXPECT_THAT(warnings(6), testing::IsEmpty());
 }
 
 TEST(GeneralModel, FlagsAWildRowAndKeepsTheGroups) {

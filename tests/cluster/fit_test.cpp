@@ -30,8 +30,8 @@ TEST(ClusterFit, RefusesNumbersThatNoFitHolds) {
   const auto whole = nlohmann::json::parse(
       cluster(model("general"), blobs({50, 50}, 2, 10, Random(1)).points).fit.to_json());
   for (const auto& [pointer, value] :
-       std::map<std::string, double>{{"/format_version", 3},
-                                     {"/sharpness", 0},
+       std::map<std::string, double>{{"/format_version", 4},
+                                     {"/inverse_temperature", 0},
                                      {"/membership/0/0", 50},
                                      {"/components/0/scale/1", 1e6},
                                      {"/components/0/weight", -1},

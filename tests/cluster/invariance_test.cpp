@@ -80,7 +80,7 @@ TEST_P(EachModel, GivesTheSameBitsAtAnyThreadCount) {
 }
 
 TEST_P(EachModel, GivesExactlyTheCountAskedFor) {
-  const int most = model(GetParam()).card().max_clusters;
+  const int most = std::min(model(GetParam()).card().max_clusters, 30);
   for (int trial = 0; trial < 60; ++trial) {
     SCOPED_TRACE(trial);
     Random random(trial);

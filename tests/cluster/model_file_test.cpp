@@ -26,7 +26,7 @@ std::string refusal(std::string_view bytes) {
 }
 
 std::string edited(const std::function<void(TensorFile&)>& edit) {
-  TensorFile file = model("gaussian").body().file;
+  TensorFile file = ClusterNetwork::of(model("gaussian")).file;
   edit(file);
   return encode_safetensors(file);
 }
@@ -38,7 +38,7 @@ TEST(ModelFile, IsWrittenBackByteForByte) {
 
 TEST(ModelFile, HoldsTheRecipeBesideIt) {
   for (const std::string& name : ClusterModel::shipped()) {
-    EXPECT_EQ(model(name).body().file.metadata.at("recipe"),
+    EXPECT_EQ(ClusterNetwork::of(model(name)).file.metadata.at("recipe"),
               read_file(POSTERITY_SOURCE_DIR "/models/" + name + ".toml", mebibyte));
   }
 }

@@ -19,14 +19,14 @@ using testing::HasSubstr;
 TEST(SlotNetwork, CoreEqualsLibtorchOnTheShippedWeights) {
   for (const std::string& name : ClusterModel::shipped()) {
     const ClusterModel model = ClusterModel::load(name);
-    const auto& body = dynamic_cast<const SlotModel&>(model.body());
+    const auto& body = dynamic_cast<const SlotModel&>(ClusterNetwork::of(model));
     Parameters parameters;
     const SlotNetwork declared(body.settings, parameters.creator(Random(0)));
     parameters.load(body.file.tensors);
     std::vector<SlotExample> examples;
     for (int trial = 0; trial < 6; ++trial) {
       Random random(trial);
-      const MixtureDraw draw = draw_training_table(body.settings.family, body.card, random);
+      const MixtureDraw draw = draw_training_table(body.settings, body.card, random);
       std::ranges::move(collect_examples(draw, body.settings, body.network, random),
                         back_inserter(examples));
     }

@@ -203,7 +203,7 @@ TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
             {.threads = 1, .progress = [&](const TrainProgress& p) { losses.push_back(p.loss); }}));
   EXPECT_LT(losses.back(), 0.75 * losses.front());
 
-  const auto& body = dynamic_cast<const RowModel&>(model.body());
+  const auto& body = dynamic_cast<const RowModel&>(ClusterNetwork::of(model));
   Parameters parameters;
   const RowNetwork declared(body.settings, parameters.creator(Random(0)));
   parameters.load(body.file.tensors);

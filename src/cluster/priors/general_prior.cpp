@@ -3,8 +3,11 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 #include "base/packed.h"
+#include "cluster/priors/item_groups.h"
 #include "cluster/priors/latent_groups.h"
 #include "cluster/priors/training_tables.h"
 #include "posterity/priors.h"
@@ -14,8 +17,10 @@ namespace {
 
 constexpr Index most_latent_dims = 14;
 
-std::vector<Index> draw_sizes(int max_clusters, Index rows, Random& random) {
+/// Tables of items more often have two groups, such as the ill and the well, and surveys none.
+std::vector<Index> draw_sizes(int max_clusters, Index rows, std::optional<ColumnKinds> items, Random& random) {
   std::vector<double> odds{1, 3.2, 3, 2.2, 1.6, 1.2, 1, 0.7, 0.5, 0.4, 0.2, 0.17, 0.14, 0.12, 0.12};
+  if (items) odds[0] = items == ColumnKinds::numbers ? 0.5 : 2.5, odds[1] = 7;
   odds.resize(20, 0.06);
   odds.resize(std::clamp<Index>(rows / 5, 1, max_clusters), 0.02);
   const Index count = 1 + random.categorical(odds);
@@ -187,11 +192,8 @@ void add_strays(MixtureDraw& draw, Random& random) {
   }
 }
 
-}  // namespace
-
-MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random& random) {
-  check_draw_size(prior.max_clusters, rows, columns);
-  const std::vector<Index> sizes = draw_sizes(prior.max_clusters, rows, random);
+/// Groups that have a shape in a few latent dimensions, recorded as numbers.
+MixtureDraw shaped_groups(std::span<const Index> sizes, Index rows, Index columns, Random& random) {
   Index relevant = columns;
   if (random.chance(0.25)) relevant -= static_cast<Index>(random.uniform(0.1, 0.85) * columns);
   const Index derived = relevant > 2 && random.chance(0.1) ? 1 + random.below(relevant / 2) : 0;
@@ -231,6 +233,28 @@ MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random&
   }
   if (!drawn) join_blurred_groups(draw);
   if (random.chance(0.3)) add_strays(draw, random);
+  return draw;
+}
+
+}  // namespace
+
+MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random& random) {
+  check_draw_size(prior.max_clusters, rows, columns);
+  // The wider a table of numbers, the likelier that each column is one noisy item.
+  const double item_chance = prior.kinds == ColumnKinds::numbers ? columns / (columns + 30.0)
+                             : prior.kinds == ColumnKinds::mixed ? 0.7
+                                                                 : 1;
+  const bool items = columns > 2 ? random.chance(item_chance) : item_chance == 1;
+  const std::vector<Index> sizes = draw_sizes(prior.max_clusters, rows, items ? std::optional(prior.kinds) : std::nullopt, random);
+  if (items) return item_groups(sizes, columns, prior.kinds, random);
+  if (prior.kinds == ColumnKinds::numbers || columns == 1) {
+    return shaped_groups(sizes, rows, columns, random);
+  }
+  const Index numbers = std::max<Index>(columns * random.uniform(0.4, 0.95), 1);
+  MixtureDraw draw = shaped_groups(sizes, rows, numbers, random);
+  const Matrix shaped = std::exchange(draw.points, Matrix(rows, columns));
+  for (Index i = 0; i < rows; ++i) std::ranges::copy(shaped.row(i), draw.points.row(i).begin());
+  add_items(draw, numbers, random);
   return draw;
 }
 

@@ -60,9 +60,23 @@ Chain::Chain(const CollapsedModel& model, MatrixView points, std::vector<int> la
   rebuild();
 }
 
+void Chain::clear(Group& group) const {
+  group.rows = model_.empty().rows;
+  group.counts = model_.empty().counts;
+}
+
+void Chain::add(Group& group, Index row, double weight) const {
+  group.rows.add(points_.row(row), weight);
+  model_.add_levels(group, row, weight);
+}
+
+double Chain::log_join(const Group& group, Index row) const {
+  return CollapsedModel::log_join(group, points_.row(row)) + model_.log_levels(group, row);
+}
+
 void Chain::rebuild() {
-  for (Group& group : groups_) group.rows = model_.empty().rows;
-  for (Index i = 0; i < points_.rows(); ++i) groups_[labels_[i]].rows.add(points_.row(i));
+  for (Group& group : groups_) clear(group);
+  for (Index i = 0; i < points_.rows(); ++i) add(groups_[labels_[i]], i);
   for (int c = count() - 1; c >= 0; --c) {
     model_.refresh(groups_[c]);
     if (groups_[c].size() == 0) drop_group(c);
@@ -79,7 +93,7 @@ void Chain::drop_group(int group) {
 void Chain::join(Index row, int group) {
   if (group == count()) groups_.push_back(model_.empty());
   labels_[row] = group;
-  groups_[group].rows.add(points_.row(row));
+  add(groups_[group], row);
   model_.refresh(groups_[group]);
 }
 
@@ -89,7 +103,7 @@ void Chain::leave(Index row) {
   if (group.size() == 1) {
     group = model_.empty();
   } else {
-    group.rows.add(points_.row(row), -1);
+    add(group, row, -1);
     model_.refresh(group);
   }
 }
@@ -130,14 +144,17 @@ void Chain::reassign(Index row, bool count_may_change) {
   const bool alone = groups_[own].size() == 1;
   const int others = alone ? count() - 1 : count();
   const double log_new = log_alone_[row] + log_count_weight(others + 1) - log_count_weight(others);
-  const double log_own = alone ? log_new : model_.log_rejoin(groups_[own], x);
+  const double log_own =
+      alone ? log_new
+            : model_.log_rejoin(groups_[own], x) + model_.log_levels(groups_[own], row, true);
   for (int c = 0; c < count(); ++c) {
     if (c == own) continue;
     const Group& group = groups_[c];
     const double base = 1 + group.shrink * group.distance(x);
-    const double at_most = group.constant - group.exponent * log_lower_bound(base);
-    weights_[c] = at_most < log_own - negligible ? -HUGE_VAL
-                                                 : group.constant - group.exponent * std::log(base);
+    const double constant = group.constant + model_.log_levels(group, row);
+    const double at_most = constant - group.exponent * log_lower_bound(base);
+    weights_[c] =
+        at_most < log_own - negligible ? -HUGE_VAL : constant - group.exponent * std::log(base);
   }
   weights_[own] = log_own;
   weights_.back() = count_may_change && !alone ? log_new : -HUGE_VAL;
@@ -156,7 +173,9 @@ void Chain::reassign_partial(Index row, bool count_may_change) {
   leave(row);
   partial_row_.cells = points_.row(row);
   partial_row_.observed = observed_first(observed_.row(row), partial_row_.order);
-  for (int c = 0; c < count(); ++c) weights_[c] = model_.log_join(groups_[c], partial_row_);
+  for (int c = 0; c < count(); ++c) {
+    weights_[c] = model_.log_join(groups_[c], partial_row_) + model_.log_levels(groups_[c], row);
+  }
   const double log_birth = log_count_weight(others + 1) - log_count_weight(others);
   if (alone) weights_[own] += log_birth;
   weights_.back() = count_may_change && !alone
@@ -188,23 +207,21 @@ double Chain::allocate(bool draw) {
   random_.shuffle(std::span(members_).subspan(2));
   std::array<Index, 2> refreshed_at = {1, 1};
   for (const int side : {0, 1}) {
-    sides_[side].rows = model_.empty().rows;
-    sides_[side].rows.add(points_.row(members_[side]));
+    clear(sides_[side]);
+    add(sides_[side], members_[side]);
     model_.refresh(sides_[side]);
   }
   moved_.assign(1, members_[1]);
   double log_probability = 0;
   for (const Index row : std::span(members_).subspan(2)) {
-    const std::span<const double> x = points_.row(row);
-    const double lead =
-        CollapsedModel::log_join(sides_[1], x) - CollapsedModel::log_join(sides_[0], x);
+    const double lead = log_join(sides_[1], row) - log_join(sides_[0], row);
     const double odds = std::exp(-std::abs(lead));  // Of the less likely side.
     const bool second =
         draw ? (lead > 0) == random_.chance(1 / (1 + odds)) : labels_[row] == labels_[members_[1]];
     log_probability -= std::log(1 + odds) + (second == (lead > 0) ? 0 : std::abs(lead));
     if (second) moved_.push_back(row);
     const int side = second ? 1 : 0;
-    sides_[side].rows.add(x);
+    add(sides_[side], row);
     if (3 * sides_[side].size() >= 4 * refreshed_at[side]) {
       model_.refresh(sides_[side]);
       refreshed_at[side] = sides_[side].size();
@@ -240,6 +257,9 @@ void Chain::propose_merge() {
   const auto second = static_cast<int>((first + 1 + random_.below(count() - 1)) % count());
   merged_.rows = groups_[first].rows;
   merged_.rows.add(groups_[second].rows);
+  merged_.counts = groups_[first].counts;
+  for (std::size_t l = 0; l < merged_.counts.size(); ++l)
+    merged_.counts[l] += groups_[second].counts[l];
   model_.refresh(merged_);
   const double log_ratio = log_count_weight(count() - 1) - log_count_weight(count()) +
                            model_.log_factor(merged_) - model_.log_factor(groups_[first]) -
@@ -293,11 +313,10 @@ Matrix Chain::memberships(int sweeps) {
     const int own = labels_[i];
     double rival = -HUGE_VAL;
     for (int c = 0; c < count(); ++c) {
-      if (c != own) rival = std::max(rival, CollapsedModel::log_join(groups_[c], points_.row(i)));
+      if (c != own) rival = std::max(rival, log_join(groups_[c], i));
     }
     // Drawn cells would make a row look surer than it is, so a complete row is preferred.
-    const double margin =
-        CollapsedModel::log_join(groups_[own], points_.row(i)) - rival - (partial_[i] ? 1e9 : 0);
+    const double margin = log_join(groups_[own], i) - rival - (partial_[i] ? 1e9 : 0);
     if (margin >= margins[own]) {
       margins[own] = margin;
       anchors[own] = i;

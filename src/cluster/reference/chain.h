@@ -34,11 +34,15 @@ class Chain {
   [[nodiscard]] const std::vector<int>& labels() const { return labels_; }
   /// With the missing cells as last drawn.
   [[nodiscard]] const Matrix& points() const { return points_; }
+  [[nodiscard]] const Group& group(int index) const { return groups_[index]; }
   /// ln p(partition, points).
   [[nodiscard]] double log_joint() const;
   [[nodiscard]] double acceptance() const { return accepted_ / proposed_; }
 
  private:
+  void clear(Group& group) const;
+  void add(Group& group, Index row, double weight = 1) const;
+  [[nodiscard]] double log_join(const Group& group, Index row) const;
   void rebuild();
   void drop_group(int group);
   void join(Index row, int group);

@@ -30,8 +30,9 @@ std::pair<double, double> whiten_observed(const Group& group, Index columns,
 }  // namespace
 
 CollapsedModel::CollapsedModel(NormalWishart prior, Index rows, int max_clusters,
-                               std::optional<double> dirichlet_process)
+                               std::optional<double> dirichlet_process, LevelRows levels)
     : prior_(std::move(prior)),
+      levels_(std::move(levels)),
       rows_(rows),
       columns_(std::ssize(prior_.moments.mean)),
       max_clusters_(max_clusters),
@@ -70,7 +71,20 @@ CollapsedModel::CollapsedModel(NormalWishart prior, Index rows, int max_clusters
     factor_constant_.push_back(factor_constant_[n] + join_constant_[n]);
   }
   empty_.rows = Moments(columns_);
+  if (levels_.columns > 0) empty_.counts.resize(levels_.prior->missing() + 1);
   refresh(empty_);
+}
+
+void CollapsedModel::add_levels(Group& group, Index row, double weight) const {
+  for (const std::int32_t level : levels_.row(row)) group.counts[level] += weight;
+}
+
+double CollapsedModel::log_levels(const Group& group, Index row, bool own) const {
+  double sum = 0;
+  for (const Index level : levels_.row(row)) {
+    sum += group.levels.scores[2 * level] + (own ? group.levels.scores[2 * level + 1] : 0);
+  }
+  return sum;
 }
 
 double CollapsedModel::log_component_term(int components, Index groups) const {
@@ -85,6 +99,7 @@ double CollapsedModel::component_probability(int components, Index groups) const
 }
 
 void CollapsedModel::refresh(Group& group) const {
+  if (levels_.columns > 0) predict(*levels_.prior, group.counts, group.levels);
   group.posterior = prior_.moments;
   group.posterior.add(group.rows);
   group.whitener.set(group.posterior.scatter);
@@ -94,7 +109,8 @@ void CollapsedModel::refresh(Group& group) const {
 }
 
 double CollapsedModel::log_factor(const Group& group) const {
-  return factor_constant_[group.size()] - (group.exponent - 0.5) * group.whitener.log_determinant;
+  return group.levels.log_evidence + factor_constant_[group.size()] -
+         (group.exponent - 0.5) * group.whitener.log_determinant;
 }
 
 double CollapsedModel::log_join(const Group& group, std::span<const double> x) {

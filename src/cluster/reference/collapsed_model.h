@@ -1,4 +1,4 @@
-// The Gaussian mixture with its weights, means and covariances integrated out.
+// The mixture with its weights, means, covariances and shares of levels integrated out.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/reference/moments.h"
+#include "mixture/categorical.h"
 #include "posterity/random.h"
 
 namespace posterity::engines {
@@ -14,7 +15,9 @@ namespace posterity::engines {
 /// constant - exponent ln(1 + shrink q), a Student t in the whitened squared distance q.
 struct Group {
   Moments rows;
-  // `CollapsedModel::refresh` derives the rest from `rows`.
+  std::vector<double> counts;  ///< Of the levels of the discrete columns.
+  // `CollapsedModel::refresh` derives the rest from those.
+  LevelPredictive levels;
   Moments posterior;
   Whitener whitener;  ///< Of the posterior's scatter.
   double constant = 0;
@@ -34,7 +37,12 @@ struct Group {
 class CollapsedModel {
  public:
   CollapsedModel(NormalWishart prior, Index rows, int max_clusters,
-                 std::optional<double> dirichlet_process);
+                 std::optional<double> dirichlet_process, LevelRows levels = {});
+
+  /// Counts a row's discrete cells in a group, or with a weight of -1 out of it.
+  void add_levels(Group& group, Index row, double weight = 1) const;
+  /// What those cells add to the log weight of joining a group, or of rejoining the row's `own`.
+  [[nodiscard]] double log_levels(const Group& group, Index row, bool own = false) const;
 
   /// ln V(t), which is minus infinity above a finite mixture's bound.
   [[nodiscard]] double log_count_prior(Index groups) const { return log_count_prior_[groups]; }
@@ -69,6 +77,7 @@ class CollapsedModel {
   [[nodiscard]] double log_component_term(int components, Index groups) const;
 
   NormalWishart prior_;
+  LevelRows levels_;
   Index rows_;
   Index columns_;
   int max_clusters_;

@@ -133,6 +133,12 @@ void add_warnings(const Problem& problem, EngineAnswer& answer) {
 
 }  // namespace
 
+bool engine_reads_levels(const ClusterOptions& options) {
+  // The paper's prior and the silhouette are for numbers.
+  return (options.engine == Engine::gibbs || options.engine == Engine::em) &&
+         !options.reference.beta && options.reference.criterion != Criterion::silhouette;
+}
+
 void check_spread(Index column, double low, double high, double spread) {
   if (spread >= 1e-140 && spread <= 1e140) return;
   throw InputError(
@@ -146,7 +152,7 @@ EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
   check_engine_options(options);
   check_shape(points, options);
   const EngineOptions& given = options.reference;
-  const StandardTable table(points, given);
+  const StandardTable table(points, options);
   check_missing(table, options);
 
   Problem problem{.table = table,
@@ -156,7 +162,7 @@ EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
   set_start(given.start_from_network ? network_labels : given.start_labels, problem);
 
   EngineAnswer answer;
-  if (table.kept.empty()) {
+  if (table.kept.empty() && table.discrete.empty()) {
     answer = one_cluster(table);
   } else if (options.engine == Engine::gibbs) {
     answer = engines::sample_partitions(problem);
@@ -164,6 +170,7 @@ EngineAnswer run_engine(MatrixView points, const ClusterOptions& options,
     answer = engines::search_counts(problem);
   }
   answer.columns = table.kept;
+  answer.discrete = table.discrete;
   answer.fill = table.fill;
   add_warnings(problem, answer);
   return answer;

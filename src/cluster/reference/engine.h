@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "mixture/levels.h"
 #include "posterity/cluster.h"
 
 namespace posterity {
@@ -15,7 +16,8 @@ namespace posterity {
 struct GaussianCluster {
   double weight = 0;
   std::vector<double> mean;
-  Matrix covariance;  ///< Positive definite over the answer's `columns`.
+  Matrix covariance;                ///< Positive definite over the answer's `columns`.
+  std::vector<double> levels = {};  ///< The probability of each level of its `discrete` columns.
 };
 
 struct EngineAnswer {
@@ -23,6 +25,7 @@ struct EngineAnswer {
   std::vector<GaussianCluster> clusters;  ///< In that order. They label new rows and flag outliers.
   /// Those that the clusters describe. In the rest, their means and covariances say nothing.
   std::vector<Index> columns;
+  std::vector<LevelMap> discrete;
   std::vector<double> fill;  ///< For each of the table's columns, if missing cells were filled in.
   std::vector<double> count_posterior;
   Diagnostics warnings;
@@ -33,6 +36,10 @@ constexpr int max_engine_clusters = 200;
 
 /// Throws InputError if the square of a column's `spread` could leave the range of a double.
 void check_spread(Index column, double low, double high, double spread);
+
+/// Whether the engine has a likelihood for discrete columns. The others take flags and grades for
+/// numbers, and no category.
+[[nodiscard]] bool engine_reads_levels(const ClusterOptions& options);
 
 /// As `--engine` spells it.
 [[nodiscard]] std::string_view engine_name(Engine engine);

@@ -101,11 +101,17 @@ struct Workspace {
     for (Index c = 0; c < count; ++c) marginals[c].set(components[c], pattern);
   }
 
-  SoftmaxTotals weigh(const ColumnBlock& block) {
+  SoftmaxTotals weigh(const ColumnBlock& block, std::span<const Index> rows,
+                      const LevelRows& levels, std::span<const Component> components) {
     for (Index c = 0; c < count; ++c) {
       const Marginal& marginal = marginals[c];
       gaussian_scores(block, marginal.inverse_root, marginal.mean.data(), marginal.constant,
                       scratch.data(), &probabilities[c * block.stride()]);
+      for (Index i = 0; levels.columns > 0 && i < block.rows; ++i) {
+        for (const Index level : levels.row(rows[i])) {
+          probabilities[c * block.stride() + i] += components[c].levels.scores[2 * level];
+        }
+      }
     }
     return scores_to_probabilities(block, count, probabilities.data());
   }
@@ -117,7 +123,8 @@ ColumnBlock cells_of(const Block& block, const Pattern& pattern) {
 
 }  // namespace
 
-PatternBlocks::PatternBlocks(MatrixView points) : rows_(points.rows()), columns_(points.cols()) {
+PatternBlocks::PatternBlocks(MatrixView points, LevelRows levels)
+    : rows_(points.rows()), columns_(points.cols()), levels_(std::move(levels)) {
   std::map<std::pair<Index, std::vector<Index>>, std::vector<Block>> groups;
   std::pair<Index, std::vector<Index>> key;
   for (Index i = 0; i < rows_; ++i) {
@@ -150,18 +157,24 @@ void PatternBlocks::expect(std::span<const Component> components, Expectation& r
     moments.mean.assign(columns_, 0);
     clear(moments.scatter, columns_);
   }
+  if (levels_.columns > 0) result.counts = Matrix(count, levels_.prior->missing() + 1);
   thread_local Workspace work;
   for (const Pattern& pattern : patterns_) {
     work.prepare(components, pattern);
     for (const Block& block : pattern.blocks) {
       const ColumnBlock cells = cells_of(block, pattern);
-      const SoftmaxTotals totals = work.weigh(cells);
+      const SoftmaxTotals totals = work.weigh(cells, block.rows, levels_, components);
       result.totals.log_evidence += totals.log_evidence;
       result.totals.entropy += totals.entropy;
       for (Index c = 0; c < count; ++c) {
         Marginal& marginal = work.marginals[c];
         add_weighted_products(cells, &work.probabilities[c * cells.stride()], marginal.mean.data(),
                               work.scratch.data(), marginal.sums);
+        for (Index i = 0; levels_.columns > 0 && i < cells.rows; ++i) {
+          for (const Index level : levels_.row(block.rows[i])) {
+            result.counts(c, level) += work.probabilities[c * cells.stride() + i];
+          }
+        }
       }
     }
     for (Index c = 0; c < count; ++c) {
@@ -179,7 +192,7 @@ Matrix PatternBlocks::responsibilities(std::span<const Component> components) co
     work.prepare(components, pattern);
     for (const Block& block : pattern.blocks) {
       const ColumnBlock cells = cells_of(block, pattern);
-      work.weigh(cells);
+      work.weigh(cells, block.rows, levels_, components);
       for (Index i = 0; i < cells.rows; ++i) {
         for (Index c = 0; c < result.cols(); ++c) {
           result(block.rows[i], c) = work.probabilities[c * cells.stride() + i];

@@ -6,15 +6,18 @@
 
 #include "cluster/reference/moments.h"
 #include "kernels/gaussians.h"
+#include "mixture/categorical.h"
 
 namespace posterity::engines {
 
-/// A row's score for a component is log_weight + ln N(row | mean, covariance).
+/// A row's score for a component is log_weight + ln N(row | mean, covariance), plus the scores of
+/// its levels.
 struct Component {
   double log_weight = 0;
   std::vector<double> mean;
   Matrix covariance;
   Whitener whitener;  ///< Of `covariance`.
+  LevelPredictive levels;
 };
 
 struct Expectation {
@@ -22,12 +25,15 @@ struct Expectation {
   /// mean and covariance.
   std::vector<Moments> moments;
   SoftmaxTotals totals;
+  Matrix counts = {};  ///< Components by the levels of the discrete columns.
 };
 
 /// Rows grouped by which cells they lack, and laid out for the kernels. Threads may share one.
 class PatternBlocks {
  public:
-  explicit PatternBlocks(MatrixView points);
+  explicit PatternBlocks(MatrixView points, LevelRows levels = {});
+
+  [[nodiscard]] const LevelRows& levels() const { return levels_; }
 
   /// Needs memory only for a block of rows. `result` is an argument so that its space is reused.
   void expect(std::span<const Component> components, Expectation& result) const;
@@ -50,6 +56,7 @@ class PatternBlocks {
  private:
   Index rows_;
   Index columns_;
+  LevelRows levels_;
   std::vector<Pattern> patterns_;
 };
 

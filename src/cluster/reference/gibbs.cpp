@@ -33,7 +33,8 @@ class Sampler {
         options_(problem.options.reference),
         points_(problem.table.points),
         prior_(problem.table.prior(options_.beta)),
-        model_(prior_, points_.rows(), problem.max_clusters, options_.dirichlet_process),
+        model_(prior_, points_.rows(), problem.max_clusters, options_.dirichlet_process,
+               problem.table.levels),
         random_(problem.options.seed),
         chains_(options_.chains.value_or(default_chains)),
         sweeps_(options_.sweeps.value_or(default_sweeps)),
@@ -45,7 +46,8 @@ class Sampler {
   }
 
   [[nodiscard]] EngineAnswer run() {
-    const KMeans kmeans(points_);
+    const Matrix start_points = problem_.table.start_points();
+    const KMeans kmeans(start_points);
     parallel_for(chains_, [&](Index chain) { run_chain(static_cast<int>(chain), kmeans); });
     EngineAnswer answer;
     describe_chains(answer);
@@ -185,6 +187,7 @@ class Sampler {
       }
       answer.clusters.push_back(problem_.table.restore(size / static_cast<double>(points_.rows()),
                                                        posterior.mean, posterior.scatter));
+      answer.clusters.back().levels = chain.group(c).levels.probabilities;
     }
   }
 

@@ -1,8 +1,10 @@
 #include "cluster/reference/mixture_fit.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <numeric>
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "base/context.h"
@@ -36,6 +38,35 @@ void maximize(std::span<const Moments> moments, MixtureFit& fit) {
     fit.weights[c] = weight / rows;
     fit.components[c].log_weight = std::log(fit.weights[c]);
     set_gaussian(fit.components[c], moments[c], weight, 1e-6);
+  }
+}
+
+// Each component also counts one row at the overall shares, so that no level is impossible.
+void maximize_levels(const LevelPrior& prior, MatrixView counts, double rows, MixtureFit& fit) {
+  Matrix chances(counts.rows(), prior.missing());
+  fit.level_parameters = 0;
+  for (int j = 0; j < prior.columns(); ++j) {
+    const int first = prior.first[j];
+    const int size = prior.first[j + 1] - first;
+    double gain = 0;
+    for (Index c = 0; c < counts.rows(); ++c) {
+      const std::span<const double> own = counts.row(c).subspan(first, size);
+      const double cells = std::reduce(own.begin(), own.end());
+      for (int l = first; l < first + size; ++l) {
+        chances(c, l) = (counts(c, l) + prior.shares[l]) / (cells + 1);
+        gain += counts(c, l) * std::log(chances(c, l) / prior.shares[l]);
+      }
+    }
+    const auto further = static_cast<double>((counts.rows() - 1) * (size - 1));
+    const bool relevant = 2 * gain > further * std::log(rows);
+    fit.level_parameters += size - 1 + (relevant ? further : 0);
+    for (Index c = 0; !relevant && c < counts.rows(); ++c) {
+      std::copy_n(&prior.shares[first], size, &chances(c, first));
+    }
+  }
+  for (Index c = 0; c < counts.rows(); ++c) {
+    fit.components[c].levels =
+        fixed_predictive(prior, {chances.row(c).begin(), chances.row(c).end()});
   }
 }
 
@@ -94,10 +125,11 @@ class PosteriorUpdate {
 };
 
 // Alternates expectations with `update`, which returns the figure whose change ends the fit.
-MixtureFit iterate(const PatternBlocks& rows, std::span<const Moments> start,
-                   const Stopping& stopping, auto update) {
-  MixtureFit fit{std::vector<Component>(start.size()), std::vector<double>(start.size())};
-  Expectation expectation{{start.begin(), start.end()}};
+MixtureFit iterate(const PatternBlocks& rows, const Expectation& start, const Stopping& stopping,
+                   auto update) {
+  const std::size_t count = start.moments.size();
+  MixtureFit fit{std::vector<Component>(count), std::vector<double>(count)};
+  Expectation expectation = start;
   update(expectation, fit);
   fit.objective = -std::numeric_limits<double>::infinity();
   while (!fit.converged && fit.iterations < stopping.max_iterations) {
@@ -113,7 +145,8 @@ MixtureFit iterate(const PatternBlocks& rows, std::span<const Moments> start,
 
 }  // namespace
 
-std::vector<Moments> label_moments(MatrixView points, std::span<const int> labels, int count) {
+Expectation label_statistics(MatrixView points, const LevelRows& levels,
+                             std::span<const int> labels, int count) {
   const Index columns = points.cols();
   const Matrix means = label_means(points, labels, count);
   std::vector<Moments> moments(count, Moments(columns));
@@ -137,14 +170,19 @@ std::vector<Moments> label_moments(MatrixView points, std::span<const int> label
       squares += missing(c, a) * (squares + 1) / (moments[c].weight - missing(c, a) + 1);
     }
   }
-  return moments;
+  Expectation statistics{std::move(moments)};
+  if (levels.columns > 0) statistics.counts = Matrix(count, levels.prior->missing() + 1);
+  for (Index i = 0; i < levels.count; ++i) {
+    for (const Index level : levels.row(i)) ++statistics.counts(labels[i], level);
+  }
+  return statistics;
 }
 
-MixtureFit fit_em(const PatternBlocks& rows, std::span<const Moments> start,
-                  const Stopping& stopping) {
-  const double size = total_weight(start);
+MixtureFit fit_em(const PatternBlocks& rows, const Expectation& start, const Stopping& stopping) {
+  const double size = total_weight(start.moments);
   MixtureFit fit = iterate(rows, start, stopping, [&](const Expectation& seen, MixtureFit& next) {
     maximize(seen.moments, next);
+    if (rows.levels().columns > 0) maximize_levels(*rows.levels().prior, seen.counts, size, next);
     return seen.totals.log_evidence / size;
   });
   Expectation last;
@@ -153,8 +191,8 @@ MixtureFit fit_em(const PatternBlocks& rows, std::span<const Moments> start,
   return fit;
 }
 
-MixtureFit fit_vi(const PatternBlocks& rows, std::span<const Moments> start,
-                  const NormalWishart& prior, const Stopping& stopping) {
+MixtureFit fit_vi(const PatternBlocks& rows, const Expectation& start, const NormalWishart& prior,
+                  const Stopping& stopping) {
   PosteriorUpdate update(prior);
   return iterate(rows, start, stopping, [&](const Expectation& seen, MixtureFit& next) {
     return update(seen.moments, next) + seen.totals.entropy;

@@ -14,6 +14,8 @@ void check_readers(const ClusterOptions& options) {
   };
   using enum Engine;
   const EngineOptions& given = options.reference;
+  only_for("weights", !options.weights.empty(), {pfn});
+  only_for("known", !options.known.empty(), {pfn});
   only_for("max_clusters", given.max_clusters.has_value(), {gibbs, vi, em, kmeans});
   only_for("fill", given.fill.has_value(), {gibbs, vi, em, kmeans});
   only_for("start_labels", !given.start_labels.empty(), {gibbs, vi, em, kmeans});

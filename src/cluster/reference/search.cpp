@@ -47,8 +47,9 @@ class Search {
         points_(problem.table.points),
         criterion_(engine_ == Engine::kmeans ? Criterion::silhouette
                                              : options_.criterion.value_or(Criterion::bic)),
-        kmeans_(points_),
-        blocks_(points_),
+        start_points_(problem.table.start_points()),
+        kmeans_(start_points_),
+        blocks_(points_, problem.table.levels),
         prior_(problem.table.prior(options_.beta)) {}
 
   [[nodiscard]] EngineAnswer run() const {
@@ -87,13 +88,18 @@ class Search {
           kmeans_.refine(given.empty() ? seeds() : label_means(points_, given, count),
                          options_.max_iterations.value_or(KMeans::default_iterations)));
     }
-    const std::vector<Moments> start = label_moments(
-        points_, given.empty() ? kmeans_.refine(seeds(), KMeans::default_iterations).labels : given,
-        count);
+    const Expectation start = label_statistics(
+        points_, problem_.table.levels,
+        given.empty() ? kmeans_.refine(seeds(), KMeans::default_iterations).labels : given, count);
     const Stopping stopping{options_.max_iterations.value_or(Stopping().max_iterations),
                             options_.tolerance.value_or(Stopping().tolerance)};
     return engine_ == Engine::em ? fit_em(blocks_, start, stopping)
                                  : fit_vi(blocks_, start, prior_, stopping);
+  }
+
+  // Fits of one count may differ in which discrete columns they find relevant.
+  [[nodiscard]] double priced(const MixtureFit& fit) const {
+    return fit.objective - fit.level_parameters / 2 * std::log(points_.rows());
   }
 
   // A tie goes to the earlier restart, so the order in which threads finish does not matter.
@@ -109,8 +115,8 @@ class Search {
       MixtureFit found = fit(count, restart);
       const std::scoped_lock lock(mutex);
       MixtureFit& kept = best[count - first];
-      if (kept.components.empty() || found.objective > kept.objective ||
-          (found.objective == kept.objective && restart < best_restart[count - first])) {
+      if (kept.components.empty() || priced(found) > priced(kept) ||
+          (priced(found) == priced(kept) && restart < best_restart[count - first])) {
         kept = std::move(found);
         best_restart[count - first] = restart;
       }
@@ -128,7 +134,7 @@ class Search {
                         rows_for_pairs(points_.rows(), Random(problem_.options.seed)));
     }
     const auto columns = static_cast<double>(points_.cols());
-    const double parameters = count * (columns + 1) * (columns + 2) / 2 - 1;
+    const double parameters = count * (columns + 1) * (columns + 2) / 2 - 1 + fit.level_parameters;
     const double price = criterion_ == Criterion::aic ? 2 : std::log(points_.rows());
     return price * parameters - 2 * log_density;
   }
@@ -158,6 +164,7 @@ class Search {
       const Component& component = fit.components[c];
       answer.clusters.push_back(
           problem_.table.restore(fit.weights[c], component.mean, component.covariance));
+      answer.clusters.back().levels = component.levels.probabilities;
     }
     answer.diagnostics = {.converged = fit.converged,
                           .iterations = fit.iterations,
@@ -189,6 +196,7 @@ class Search {
   const EngineOptions& options_;
   MatrixView points_;
   Criterion criterion_;
+  Matrix start_points_;
   KMeans kmeans_;
   PatternBlocks blocks_;
   NormalWishart prior_;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
-#include "cluster/fill.h"
+#include "mixture/fill.h"
 
 namespace posterity::engines {
 namespace {
@@ -14,13 +15,29 @@ double deviation_of(std::span<const double> values, double mean) {
   return std::sqrt(sum / static_cast<double>(values.size()));
 }
 
+std::optional<LevelMap> levels_of(MatrixView points, int column, const ClusterOptions& options) {
+  if (!engine_reads_levels(options)) return std::nullopt;
+  const std::vector<Keyed> sorted = sorted_column(points, column);
+  if (!options.levels.empty() && options.levels[column] > 0) {
+    return sorted.empty() ? LevelMap() : unordered_levels(column, frequencies_of(sorted));
+  }
+  const std::optional<Frequencies> frequencies = discrete_frequencies(sorted);
+  if (!frequencies) return std::nullopt;
+  return ordered_levels(column, *frequencies);
+}
+
 }  // namespace
 
-StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
+StandardTable::StandardTable(MatrixView original, const ClusterOptions& request)
     : centre(original.cols()), scale(original.cols(), 1) {
-  if (options.fill) fill = fill_values(original, *options.fill);
+  const EngineOptions& options = request.reference;
+  if (options.fill) fill = fill_values(original, options.fill == Fill::median);
   std::vector<double> values;
   for (Index j = 0; j < original.cols(); ++j) {
+    if (std::optional<LevelMap> map = levels_of(original, static_cast<int>(j), request)) {
+      if (map->shares.size() > 1) discrete.push_back(std::move(*map));
+      continue;
+    }
     values.clear();
     for (Index i = 0; i < original.rows(); ++i) {
       if (!std::isnan(original(i, j))) values.push_back(original(i, j));
@@ -37,6 +54,13 @@ StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
     log_jacobian -= static_cast<double>(values.size()) * std::log(scale[j]);
   }
 
+  std::vector<Index> rows(original.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  levels = read_levels(discrete, original, rows);
+  for (const std::int32_t level : levels.cells) {
+    if (level != levels.prior->missing()) log_jacobian += levels.prior->log_shares[level];
+  }
+
   points = Matrix(original.rows(), std::ssize(kept));
   for (Index i = 0; i < points.rows(); ++i) {
     bool incomplete = false;
@@ -48,6 +72,22 @@ StandardTable::StandardTable(MatrixView original, const EngineOptions& options)
     }
     if (incomplete) ++incomplete_rows;
   }
+}
+
+Matrix StandardTable::start_points() const {
+  if (discrete.empty()) return points;
+  const LevelPrior& prior = *levels.prior;
+  Matrix both(points.rows(), points.cols() + prior.missing());
+  for (Index i = 0; i < points.rows(); ++i) {
+    const auto indicators = std::ranges::copy(points.row(i), both.row(i).begin()).out;
+    for (int j = 0; j < levels.columns; ++j) {
+      const std::int32_t own = levels.row(i)[j];
+      for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) {
+        indicators[l] = own == prior.missing() ? 0 : (l == own ? 1 : 0) - prior.shares[l];
+      }
+    }
+  }
+  return both;
 }
 
 NormalWishart StandardTable::prior(std::optional<double> beta) const {

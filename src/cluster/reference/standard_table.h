@@ -6,6 +6,7 @@
 
 #include "cluster/reference/engine.h"
 #include "cluster/reference/moments.h"
+#include "mixture/categorical.h"
 
 namespace posterity::engines {
 
@@ -18,11 +19,17 @@ struct StandardTable {
   std::vector<double> centre;  ///< Of each original column.
   std::vector<double> scale;   ///< Of each original column; 1 where it does not vary.
   std::vector<double> fill;    ///< For each original column, if missing cells were filled in.
+  std::vector<LevelMap>
+      discrete;  ///< These columns are not among `points`, and are never filled in.
+  LevelRows levels;
   Index incomplete_rows = 0;
-  double log_jacobian = 0;  ///< Turns a log density of all observed cells into the original units.
+  double log_jacobian = 0;  ///< Turns the engines' log density into that of the original cells.
 
   /// Throws InputError if a column's variance is beyond the range of a double.
-  StandardTable(MatrixView original, const EngineOptions& options);
+  StandardTable(MatrixView original, const ClusterOptions& options);
+
+  /// `points` beside an indicator of each level, for k-means to start from.
+  [[nodiscard]] Matrix start_points() const;
 
   /// The paper's prior in the original units if `beta` is given, or else one scaled to the data.
   [[nodiscard]] NormalWishart prior(std::optional<double> beta) const;

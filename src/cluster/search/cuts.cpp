@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/eigen.h"
+#include "cluster/search/contrasts.h"
 
 namespace posterity {
 namespace {
@@ -46,13 +48,13 @@ std::vector<double> pursue(const Members& members, bool skew, Random& random) {
     for (int j = 1; j < dims; ++j) along += direction[j] * white.row(j);
     along = along.max(-2.5).min(2.5);
     pull = weights * along.square();
-    double slope = 0;
+    double gradient = 0;
     if (!skew) {
-      for (Index i = 0; i < count; ++i) slope += std::abs(along[i]) < 2.5 ? 3 * pull[i] : 0;
+      for (Index i = 0; i < count; ++i) gradient += std::abs(along[i]) < 2.5 ? 3 * pull[i] : 0;
       pull *= along;
     }
     for (int j = 0; j < dims; ++j)
-      direction[j] = (pull * white.row(j)).sum() - slope * direction[j];
+      direction[j] = (pull * white.row(j)).sum() - gradient * direction[j];
     normalise(direction);
   }
   return project(members.white, direction);
@@ -117,7 +119,7 @@ Members gather(const Sample& sample, const Slot& slot) {
   for (int i = 0; i < sample.rows.count; ++i) {
     if (slot.weights[i] > 0.02) members.chosen.push_back(i);
   }
-  members.rows = select_rows(sample.rows, members.chosen);
+  static_cast<Observations&>(members) = select_rows(sample, members.chosen);
   const int dims = sample.rows.dims;
   const Index count = members.rows.count;
   members.weights.resize(members.rows.stride());
@@ -192,6 +194,25 @@ Cut cut_out_core(const Sample& sample, const Members& members, Random& random) {
   take(centre);
   const Index reach = std::min<Index>(neighbour_count, std::ssize(cut) / 2 - 1);
   for (Index k = 0; k < reach; ++k) take(sample.neighbours[centre * neighbour_count + k].row);
+  return cut;
+}
+
+Cut cut_by_contrast(const Members& members, Random& random) {
+  return cut_at(leading_contrast(members.levels, members.weights, {}, random).scores, 0);
+}
+
+Cut cut_out_level(const Members& members, Random& random) {
+  const LevelRows& levels = members.levels;
+  std::vector<double> odds;
+  count_levels(levels, members.weights.data(), odds);
+  odds.pop_back();
+  const double rows = std::reduce(members.weights.begin(), members.weights.end());
+  for (double& count : odds) count = std::max(count * (rows - count), 1e-9);
+  const Index level = random.categorical(odds);
+  const Index column =
+      std::ranges::upper_bound(levels.prior->first, level) - levels.prior->first.begin() - 1;
+  Cut cut(levels.count);
+  for (Index i = 0; i < levels.count; ++i) cut[i] = levels.row(i)[column] == level ? 1 : 0;
   return cut;
 }
 

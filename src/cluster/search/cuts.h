@@ -8,9 +8,8 @@
 namespace posterity {
 
 /// The rows in which one slot has a share.
-struct Members {
+struct Members : Observations {
   std::vector<int> chosen;
-  Rows rows;
   std::vector<double> weights;
   /// Dimensions by rows. Offsets from the slot's mean, with zero for a missing cell.
   Matrix offsets;
@@ -30,6 +29,12 @@ using Cut = std::vector<double>;
 
 /// A crowded neighbourhood, which may be a tight group inside a wide one.
 [[nodiscard]] Cut cut_out_core(const Sample& sample, const Members& members, Random& random);
+
+/// By the sign of the strongest contrast among the discrete columns.
+[[nodiscard]] Cut cut_by_contrast(const Members& members, Random& random);
+
+/// The rows that have one level, which is likelier the more evenly it divides them.
+[[nodiscard]] Cut cut_out_level(const Members& members, Random& random);
 
 /// One of the worst-explained rows, with those close to it.
 [[nodiscard]] Cut cut_off_fringe(const Members& members, const Slot& slot, Random& random);

@@ -2,23 +2,35 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "base/context.h"
+#include "cluster/labels.h"
 #include "cluster/search/large_tables.h"
 #include "cluster/search/search.h"
+#include "cluster/search/segments.h"
+#include "cluster/search/valleys.h"
 #include "posterity/metrics.h"
 
 namespace posterity {
 namespace {
 
-/// The search whose partition agrees best with the others'. Its belief in the count breaks ties.
+/// A given count is taken from the network's own grouping while it gives that many or more this
+/// probability.
+constexpr double plausible_count = 0.02;
+/// A long table's fit is sure to read so many rows of each known label.
+constexpr int labelled_rows = 100;
+
+/// The search whose partition agrees best with the others', among those that reached the count if
+/// any did. Its belief in the count breaks ties.
 Search& most_central(std::vector<std::optional<Search>>& searches, int count) {
   std::vector<std::vector<int>> labels;
   std::vector<double> merit;
   for (const auto& search : searches) {
     labels.push_back(search->labels());
-    merit.push_back(0.02 * search->count_posterior()[count - 1]);
+    const auto reached = static_cast<double>(cluster_count(search->state()) == count);
+    merit.push_back(reached * std::ssize(searches) + 0.02 * search->count_posterior()[count - 1]);
   }
   for (std::size_t a = 0; searches.size() > 2 && a < searches.size(); ++a) {
     for (std::size_t b = 0; b < a; ++b) {
@@ -28,6 +40,82 @@ Search& most_central(std::vector<std::optional<Search>>& searches, int count) {
     }
   }
   return *searches[std::ranges::max_element(merit) - merit.begin()];
+}
+
+/// Runs the model's searches, and settles them on the given count or else the most probable.
+std::pair<Division, Calibration> run_searches(const SlotModel& model, const Sample& sample,
+                                              std::optional<int> given, Random random) {
+  const SlotSettings& settings = model.settings;
+  std::vector<std::optional<Search>> searches(settings.chains);
+  parallel_for(settings.chains, [&](Index c) {
+    searches[c].emplace(sample, settings, model.network, random.split(2 + c));
+  });
+  std::vector<double> posterior(settings.max_clusters);
+  for (const auto& search : searches) {
+    for (int k = 0; k < settings.max_clusters; ++k) {
+      posterior[k] += search->count_posterior()[k] / settings.chains;
+    }
+  }
+  const int count =
+      given ? std::min(*given, upper_count(posterior, plausible_count)) : most_probable(posterior);
+  for (auto& search : searches) search->settle(count);
+  Search& best = most_central(searches, count);
+  std::vector<double> belief = posterior;
+  for (int k = 1; given && k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
+  Calibration calibration = best.calibrate(belief);
+  return {{best.state(), std::move(posterior)}, std::move(calibration)};
+}
+
+/// Keeps the given share of the network's doubt, which was about the few rows that it saw.
+void temper(Calibration& calibration, const SlotState& state, double share) {
+  const Matrix plain = uncalibrated(state).membership;
+  calibration.inverse_temperature = std::pow(calibration.inverse_temperature, share);
+  for (Index s = 0; s < plain.rows(); ++s) {
+    for (Index c = 0; c < plain.cols(); ++c) {
+      calibration.membership(s, c) = std::lerp(plain(s, c), calibration.membership(s, c), share);
+    }
+  }
+}
+
+struct KnownLabels {
+  int count = 0;
+  std::vector<int> of_rows;  ///< From 0, in the canonical order of their first rows.
+  std::vector<Index> rows;   ///< The first few of each label.
+};
+
+KnownLabels number_labels(std::span<const int> known, const CanonicalOrder& order) {
+  if (known.empty()) return {};
+  struct Label {
+    int number;
+    int rows;
+  };
+  std::map<int, Label> labels;
+  KnownLabels result;
+  for (const Index row : order.rows) {
+    if (known[row] < 0) continue;
+    Label& label = labels.try_emplace(known[row], Label{result.count, 0}).first->second;
+    result.count = static_cast<int>(labels.size());
+    if (label.rows++ < labelled_rows) result.rows.push_back(row);
+  }
+  for (const int label : known) {
+    result.of_rows.push_back(labels.contains(label) ? labels.at(label).number : -1);
+  }
+  return result;
+}
+
+/// Scales the rows' totals by their weights, to the same sum. Returns whether the weights differ.
+bool weigh_rows(const Sample& sample, std::span<const double> weights, SlotState& state) {
+  if (weights.empty()) return false;
+  const auto weight = [&](Index row) { return weights[row]; };
+  const auto [lightest, heaviest] = std::ranges::minmax(sample.source, {}, weight);
+  if (weight(lightest) == weight(heaviest)) return false;
+  double mean = 0;
+  for (const Index row : sample.source) mean += weight(row) / weight(heaviest) / sample.rows.count;
+  for (Index i = 0; i < sample.rows.count; ++i) {
+    state.totals[i] *= weight(sample.source[i]) / weight(heaviest) / mean;
+  }
+  em_step(sample, state);
+  return true;
 }
 
 }  // namespace
@@ -47,48 +135,66 @@ std::vector<double> count_empty_components(const std::vector<double>& occupied, 
   return all;
 }
 
-SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Survey& survey,
+SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const CanonicalOrder& order,
                        const ClusterOptions& options) {
   const SlotSettings& settings = model.settings;
+  const std::optional<int> given = options.num_clusters;
   const Random random(options.seed);
-  const Space first_space = choose_space(points, survey, settings, random.split(0));
-  const bool large = std::ssize(survey.rows) > settings.max_rows;
-  const RowChoice choice = large ? choose_rows(model, points, survey, first_space, random.split(1))
-                                 : RowChoice{first_space, survey.rows};
-  const Space& space = choice.space;
-  Sample sample = take_sample(points, space, choice.rows, random.split(0));
-  find_neighbours(sample);
+  KnownLabels known = number_labels(options.known, order);
+  FitTable table = prepare_table(points, order, settings, random.split(0));
 
-  std::vector<std::optional<Search>> searches(settings.chains);
-  parallel_for(settings.chains, [&](Index c) {
-    searches[c].emplace(sample, settings, model.network, random.split(2 + c));
-  });
-  std::vector<double> posterior(settings.max_clusters);
-  for (const auto& search : searches) {
-    for (int k = 0; k < settings.max_clusters; ++k) {
-      posterior[k] += search->count_posterior()[k] / settings.chains;
+  const bool is_long = std::ssize(order.rows) > settings.max_rows;
+  std::vector<Index> extra;
+  if (is_long) extra = rows_of_rare_groups(model, table, order, random.split(1));
+  Sample sample = take_sample(table, fair_rows_and(table, settings.max_rows, extra));
+  find_neighbours(sample, random.split(100));
+  auto [found, calibration] = run_searches(model, sample, given, random);
+  if (settings.family == Family::gaussian) {
+    found.count_posterior = count_empty_components(found.count_posterior, sample.rows.count);
+  }
+  SlotState& state = found.state;
+  if (is_long) {
+    extra.insert(extra.end(), known.rows.begin(), known.rows.end());
+    sample = take_sample(table, fair_rows_and(table, std::ssize(order.rows), extra));
+    leave_out_outliers(sample, state);
+    converge(sample, state);
+    temper(calibration, state, static_cast<double>(settings.max_rows) / sample.rows.count);
+  }
+
+  // The network's calibration is of its own slots, so it goes with any step that changes them.
+  if (settings.table_clusters && (!given || cluster_count(state) < *given)) {
+    if (std::optional<Division> finer =
+            divide_further(sample, found, settings, random.split(101))) {
+      found = std::move(*finer);
+      calibration = uncalibrated(state);
     }
   }
-
-  const int count = options.num_clusters.value_or(median_count(posterior));
-  for (auto& search : searches) search->settle(count, options.num_clusters.has_value());
-  Search& best = most_central(searches, count);
-  std::vector<double> belief = posterior;
-  if (options.num_clusters) {
-    for (int k = 1; k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
+  if (given) {  // A segment must not be cut out of the spread of a tied value, which no row has.
+    state.prior.rounding = gather_ties(table, sample);
+    leave_out_outliers(sample, state);
   }
-  Search::Calibration calibration = best.calibrate(belief);
+  const bool weighted = weigh_rows(sample, options.weights, state);
+  if (known.count > 0) {
+    std::vector<int> labels;
+    labels.reserve(sample.source.size());
+    for (const Index row : sample.source) labels.push_back(known.of_rows[row]);
+    follow_known_labels(sample, state, std::move(labels), known.count);
+    calibration = uncalibrated(state);
+  }
+  if (given) {
+    if (const auto changed = fit_given_count(sample, state, *given, random.split(102))) {
+      calibration = uncalibrated(state);
+      calibration.inverse_temperature = *changed;
+    }
+  } else if (weighted || known.count > 0) {
+    converge(sample, state);
+    temper(calibration, state, static_cast<double>(settings.max_rows) / sample.rows.count);
+  }
 
-  SlotAnswer answer{mixture_of(large ? refit_on_more_rows(best.state(), points, survey, space,
-                                                          choice.rare, random.split(0))
-                                     : best.state(),
-                               space, points.cols()),
-                    std::move(posterior)};
-  answer.mixture.sharpness = calibration.sharpness;
+  SlotAnswer answer{mixture_of(state, table.space, points.cols()), std::move(found.count_posterior),
+                    std::move(known.of_rows)};
+  answer.mixture.inverse_temperature = calibration.inverse_temperature;
   answer.mixture.membership = std::move(calibration.membership);
-  if (settings.family == Family::gaussian) {
-    answer.count_posterior = count_empty_components(answer.count_posterior, sample.rows.count);
-  }
   return answer;
 }
 

@@ -1,20 +1,24 @@
+// From a table to a mixture: the network's searches, then the valleys that it cannot see, and then
+// what the user knows.
 #pragma once
 
 #include <vector>
 
-#include "cluster/mixture.h"
 #include "cluster/networks/slots/model.h"
+#include "mixture/mixture.h"
 
 namespace posterity {
 
 struct SlotAnswer {
   FittedMixture mixture;
   std::vector<double> count_posterior;
+  /// Empty, or for each row the cluster of its known label, or -1.
+  std::vector<int> known_clusters = {};
 };
 
-/// Runs the model's searches on a table with at least one column that varies, and combines them.
+/// For a table with at least one column that varies.
 [[nodiscard]] SlotAnswer infer_slots(const SlotModel& model, MatrixView points,
-                                     const Survey& survey, const ClusterOptions& options);
+                                     const CanonicalOrder& order, const ClusterOptions& options);
 
 /// Turns a posterior over the m components that have rows into one over all k components, for k
 /// uniform and Dirichlet(1) weights. Given m the rows say nothing more about k, and

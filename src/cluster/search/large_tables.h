@@ -1,28 +1,21 @@
-// Tables with more rows than the network takes. It sees a sample, and every row is then assigned.
+// Tables with more rows than the network takes. It sees a sample, and its slots are then fitted to
+// many more rows.
 #pragma once
 
+#include <span>
 #include <vector>
 
-#include "cluster/mixture.h"
 #include "cluster/networks/slots/model.h"
 
 namespace posterity {
 
-struct RowChoice {
-  Space space;
-  std::vector<Index> rows;  ///< For the network.
-  std::vector<Index> rare;  ///< Those among them that were added for a group that chance misses.
-};
+/// `extra`, and then the table's first fair rows that are not among those, up to `count` in all.
+[[nodiscard]] std::vector<Index> fair_rows_and(const FitTable& table, Index count,
+                                               std::span<const Index> extra);
 
-/// A fair sample, plus rows of any compact group among those that a fit to the sample leaves
-/// remote. A projection is chosen again with some remote rows in view, so that it keeps their
-/// direction.
-[[nodiscard]] RowChoice choose_rows(const SlotModel& model, MatrixView points, const Survey& survey,
-                                    const Space& space, Random random);
-
-/// The same slots, fitted to a larger fair sample and the `rare` rows.
-[[nodiscard]] SlotState refit_on_more_rows(SlotState state, MatrixView points, const Survey& survey,
-                                           const Space& space, const std::vector<Index>& rare,
-                                           Random random);
+/// Some rows of each compact group among those that a fit to a fair sample leaves remote. The
+/// table's projection is chosen again with remote rows in view, so that it keeps their direction.
+[[nodiscard]] std::vector<Index> rows_of_rare_groups(const SlotModel& model, FitTable& table,
+                                                     const CanonicalOrder& order, Random random);
 
 }  // namespace posterity

@@ -3,45 +3,23 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
-#include "base/packed.h"
+#include "cluster/search/contrasts.h"
 
 namespace posterity {
 namespace {
 
-/// Spreads each run of equal values over the median gap between distinct values or, for a pile such
-/// as the zeros of a censored column, over its share of the rows. Returns the mean width.
-double spread_ties(Matrix& standard, Index column, std::vector<double>& tied, Random& random) {
-  const std::vector<Keyed> sorted = sorted_column(standard, column);
-  const auto count = std::ssize(sorted);
-  std::vector<double> gaps;
-  for (Index i = 1; i < count; ++i) {
-    const double gap = from_order_key(sorted[i].key) - from_order_key(sorted[i - 1].key);
-    if (gap > 0) gaps.push_back(gap);
-  }
-  if (std::ssize(gaps) + 1 >= count) return 0;
-  const auto middle = gaps.begin() + std::max<Index>(std::ssize(gaps) - 1, 0) / 2;
-  std::ranges::nth_element(gaps, middle);
-  const double step = gaps.empty() ? 0 : std::min(*middle, 4.0);
-  double widths = 0;
-  for (Index begin = 0, end = 0; begin < count; begin = end) {
-    while (end < count && sorted[end].key == sorted[begin].key) ++end;
-    if (end - begin == 1) continue;
-    const double share = static_cast<double>(end - begin) / static_cast<double>(count);
-    const double width = std::max(step, share);
-    widths += share * width;
-    for (Index i = begin; i < end; ++i) {
-      standard(sorted[i].item, column) += width * random.uniform(-0.5, 0.5);
-      if (share > 0.05 && end - begin > 3) tied[sorted[i].item] += 1.0 / standard.cols();
-    }
-  }
-  return widths;
-}
+constexpr int most_contrasts = 6;
+/// Rows with the same answers would all be at distance zero, so contrasts get noise of this spread.
+constexpr double contrast_noise = 0.25;
+/// What a missing cell adds to a squared distance, about as a cell of a near neighbour would.
+constexpr float unknown_gap = 0.1F;
 
 /// Reorders the rows so that close ones are neighbours in memory, by cutting in three along the
 /// widest column. Kernels can then skip whole vectors of rows in which a slot has no share.
 void order_by_place(MatrixView values, std::span<Index> order) {
-  if (std::ssize(order) <= row_block) return;
+  if (std::ssize(order) <= row_block || values.cols() == 0) return;
   const auto value = [&](Index i, Index j) { return std::isnan(values(i, j)) ? 0 : values(i, j); };
   const Index step = std::ssize(order) / 8;
   Index widest = 0;
@@ -93,47 +71,82 @@ Matrix sketch_projected(const Rows& rows) {
   return sketch;
 }
 
-}  // namespace
-
-Matrix spread_values(MatrixView points, const Space& space, Sample& sample, Random& random) {
-  Matrix values = standardise(space, points, sample.source);
-  sample.tied.resize(values.rows());
-  for (Index j = 0; j < values.cols(); ++j) {
-    sample.coarseness += spread_ties(values, j, sample.tied, random) / values.cols();
+/// Each contrast is as long as it is stronger than independence. Beside numbers, those that chance
+/// explains are left out, since they would scatter the neighbours.
+void add_contrasts(Sample& sample, Random& random) {
+  const int dims = sample.rows.dims;
+  const std::vector<double> weights(sample.rows.count, 1);
+  const double chance = chance_strength(sample.levels);
+  std::vector<Contrast> contrasts;
+  for (int c = 0; c < most_contrasts; ++c) {
+    Contrast contrast = leading_contrast(sample.levels, weights, contrasts, random);
+    if (c < 2) sample.contrast_strengths[c] = contrast.strength / chance;
+    if (contrast.strength < chance && (dims > 0 || c >= 2)) break;
+    contrasts.push_back(std::move(contrast));
   }
-  const std::span<const double> cells(values.data(), values.rows() * values.cols());
-  sample.missing_share =
-      static_cast<double>(std::ranges::count_if(cells, [](double x) { return std::isnan(x); })) /
-      static_cast<double>(cells.size());
-  return values;
+  Matrix sketch(sample.rows.count, dims + std::ssize(contrasts));
+  for (Index i = 0; i < sketch.rows(); ++i) {
+    auto next = std::ranges::copy(sample.sketch.row(i), sketch.row(i).begin()).out;
+    for (const Contrast& contrast : contrasts) {
+      *next++ = std::sqrt(std::max(contrast.strength - 1, 0.25)) * contrast.scores[i] +
+                contrast_noise * random.normal();
+    }
+  }
+  sample.sketch = std::move(sketch);
 }
 
-Sample take_sample(MatrixView points, const Space& space, std::span<const Index> rows,
-                   Random random) {
-  Sample sample{.source = {rows.begin(), rows.end()},
-                .columns = static_cast<int>(space.columns.size())};
-  const Index complete = complete_rows_first(space, points, sample.source);
-  Matrix values = spread_values(points, space, sample, random);
-  shape_columns(space, values);
+}  // namespace
+
+Sample take_sample(const FitTable& table, std::span<const Index> rows) {
+  const Space& space = table.space;
+  std::vector<Index> source(rows.begin(), rows.end());
+  const Index complete = complete_rows_first(space, table.points, source);
+  const ShapedRows unordered = table.rows(source);
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
-  order_by_place(values, std::span(order).first(complete));
-  order_by_place(values, std::span(order).subspan(complete));
-  Matrix shaped(values.rows(), values.cols());
-  const Sample unordered = sample;
+  order_by_place(unordered.values, std::span(order).first(complete));
+  order_by_place(unordered.values, std::span(order).subspan(complete));
+
+  Sample sample;
+  Matrix shaped(unordered.values.rows(), unordered.values.cols());
   for (Index i = 0; i < shaped.rows(); ++i) {
-    std::ranges::copy(values.row(order[i]), shaped.row(i).begin());
-    sample.source[i] = unordered.source[order[i]];
-    sample.tied[i] = unordered.tied[order[i]];
+    std::ranges::copy(unordered.values.row(order[i]), shaped.row(i).begin());
+    sample.source.push_back(source[order[i]]);
+    sample.tied.push_back(unordered.tied[order[i]]);
   }
   sample.rows = embed(space, shaped);
+  sample.levels = read_levels(space.discrete, table.points, sample.source);
+  sample.columns = static_cast<int>(shaped.cols());
+  sample.coarseness = unordered.coarseness;
+  const std::span<const double> numbers(shaped.data(), shaped.rows() * shaped.cols());
+  const std::vector<std::int32_t>& levels = sample.levels.cells;
+  Index missing = std::ranges::count_if(numbers, [](double x) { return std::isnan(x); });
+  if (!levels.empty()) missing += std::ranges::count(levels, sample.levels.prior->missing());
+  sample.missing_share =
+      static_cast<double>(missing) / static_cast<double>(numbers.size() + levels.size());
   sample.sketch = space.projection ? sketch_projected(sample.rows) : std::move(shaped);
   return sample;
 }
 
-void find_neighbours(Sample& sample) {
+Point gather_ties(const FitTable& table, Sample& sample) {
+  Point variances{};
+  if (sample.coarseness == 0) return variances;
+  Matrix shaped = standardise(table.space, table.points, sample.source);
+  shape_columns(table.space, shaped);
+  const Rows spread = std::exchange(sample.rows, embed(table.space, shaped));
+  for (int j = 0; j < spread.dims; ++j) {
+    for (Index at = j * spread.stride(); at < j * spread.stride() + spread.count; ++at) {
+      variances[j] += std::pow(spread.values[at] - sample.rows.values[at], 2) / spread.count;
+    }
+  }
+  sample.sketch = table.space.projection ? sketch_projected(sample.rows) : std::move(shaped);
+  return variances;
+}
+
+void find_neighbours(Sample& sample, Random random) {
+  if (sample.levels.columns > 0) add_contrasts(sample, random);
   const Index count = sample.rows.count;
-  sample.neighbours = nearest_neighbours(sample.sketch, 0.1F);
+  sample.neighbours = nearest_neighbours(sample.sketch, unknown_gap);
   const Index near = std::clamp<Index>(count - 1, 1, neighbour_count);
   sample.radius.assign(count, 1e-7);
   std::vector<double> own(count);
@@ -144,35 +157,12 @@ void find_neighbours(Sample& sample) {
     }
     own[i] = -std::log(sample.radius[i]);
   }
-  sample.crowding.resize(count);
+  sample.log_density.resize(count);
   for (Index i = 0; i < count; ++i) {
     double sum = 0;
     for (Index k = 0; k < near; ++k) sum += own[sample.neighbours[i * neighbour_count + k].row];
-    sample.crowding[i] = (own[i] + sum / near) / 2;
+    sample.log_density[i] = (own[i] + sum / near) / 2;
   }
-}
-
-Rows select_rows(const Rows& rows, std::span<const int> chosen) {
-  Rows part{.dims = rows.dims, .count = std::ssize(chosen), .diagonal_noise = rows.diagonal_noise};
-  const Index first_noisy = std::ranges::lower_bound(chosen, rows.exact) - chosen.begin();
-  part.exact = first_noisy == part.count ? part.stride() : first_noisy / row_block * row_block;
-  const Index stride = part.stride();
-  part.values.resize(part.dims * stride);
-  for (int j = 0; j < part.dims; ++j) {
-    const double* column = &rows.values[j * rows.stride()];
-    for (Index i = 0; i < part.count; ++i) part.values[j * stride + i] = column[chosen[i]];
-  }
-  const Index entries = part.diagonal_noise ? part.dims : packed_size(part.dims);
-  part.noise.resize(entries * part.noisy());
-  part.seen.assign(part.noisy(), part.dims);
-  for (Index i = first_noisy; i < part.count; ++i) {
-    const Index from = chosen[i] - rows.exact;
-    part.seen[i - part.exact] = rows.seen[from];
-    for (Index e = 0; e < entries; ++e) {
-      part.noise[e * part.noisy() + i - part.exact] = rows.noise[e * rows.noisy() + from];
-    }
-  }
-  return part;
 }
 
 }  // namespace posterity

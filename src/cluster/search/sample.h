@@ -1,49 +1,41 @@
-// The rows that the network sees, and what is measured on them once for all searches.
+// The rows that a fit reads, and what is measured on them once for all searches.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
-#include "base/radix_sort.h"
-#include "cluster/networks/slots/settings.h"
-#include "cluster/survey.h"
+#include "cluster/search/fit_table.h"
 #include "kernels/neighbours.h"
-#include "posterity/random.h"
+#include "mixture/em.h"
 
 namespace posterity {
 
-struct Sample {
+struct Sample : Observations {
   std::vector<Index> source;  ///< Each row's position in the table.
-  Rows rows;
-  /// A rough position of each row, for seeding and splitting only; NaN where nothing is known.
+  /// A rough position of each row, for seeding and splitting only; NaN where nothing is known. The
+  /// dimensions of the numbers come first, and then any contrasts of the discrete columns.
   Matrix sketch;
   std::vector<double> tied;  ///< The share of each row's cells whose value is common in its column.
-  int columns = 0;           ///< Before any projection.
+  int columns = 0;           ///< Of numbers, before any projection.
   double missing_share = 0;
   double coarseness = 0;  ///< The mean step between the values of rounded columns, in their scale.
 
-  std::vector<Neighbour> neighbours;  ///< `neighbour_count` for each row.
-  std::vector<double> radius;         ///< The mean distance to them.
-  std::vector<double> crowding;       ///< -ln radius, averaged over the row and its neighbours.
+  std::array<double, 2> contrast_strengths{};  ///< Of the two leading contrasts.
+  std::vector<Neighbour> neighbours;           ///< `neighbour_count` for each row.
+  std::vector<double> radius;                  ///< The mean distance to them.
+  std::vector<double> log_density;  ///< -ln radius, averaged over the row and its neighbours.
 };
 
-/// The standardised values of the sample's source rows, with ties spread. Fills in its `tied`,
-/// `coarseness` and `missing_share`.
-[[nodiscard]] Matrix spread_values(MatrixView points, const Space& space, Sample& sample,
-                                   Random& random);
+/// The given rows of the table, in an order of its own. The members from `contrast_strengths` on
+/// are left empty.
+[[nodiscard]] Sample take_sample(const FitTable& table, std::span<const Index> rows);
 
-/// Chooses the columns' warps, weights and any projection from the first rows of the survey.
-[[nodiscard]] Space choose_space(MatrixView points, const Survey& survey,
-                                 const SlotSettings& settings, Random random);
+/// Puts tied values back where they were, and returns the variance that spreading them had added in
+/// each dimension.
+Point gather_ties(const FitTable& table, Sample& sample);
 
-/// Tied values are spread over the step to which they were rounded, so that ties are not groups.
-/// The neighbours, radius and crowding are left empty.
-[[nodiscard]] Sample take_sample(MatrixView points, const Space& space, std::span<const Index> rows,
-                                 Random random);
-
-void find_neighbours(Sample& sample);
-
-/// The given rows, which must ascend.
-[[nodiscard]] Rows select_rows(const Rows& rows, std::span<const int> chosen);
+/// Adds the contrasts to the sketch, and fills in the rest of a sample for the network.
+void find_neighbours(Sample& sample, Random random);
 
 }  // namespace posterity

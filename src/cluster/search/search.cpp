@@ -13,12 +13,13 @@ namespace {
 
 double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 
-/// The least count that the truth exceeds with a probability under `tail`.
-int upper_count(const std::vector<double>& posterior, double tail) {
-  auto count = static_cast<int>(posterior.size());
-  while (count > 1 && (tail -= posterior[count - 1]) > 0) --count;
-  return count;
-}
+/// Between rounds, clusters are kept up to a count that the truth exceeds with this probability,
+/// so that a doubtful one is fitted better before it is judged again.
+constexpr double kept_doubt = 0.3;
+/// The search ends early once a round leaves the same count with this probability.
+constexpr double sure_count = 0.8;
+/// From this share of missing cells on, EM needs twice the sweeps.
+constexpr double slowing_share = 0.15;
 
 int clusters_with_slots(const SlotState& state) {
   std::set<int> clusters;
@@ -28,20 +29,19 @@ int clusters_with_slots(const SlotState& state) {
   return static_cast<int>(clusters.size());
 }
 
-/// Numbers the clusters from 0 without gaps.
-void renumber(SlotState& state) {
-  std::vector<int> seen;
-  for (Slot& slot : state.slots) {
-    const auto found = std::ranges::find(seen, slot.cluster) - seen.begin();
-    if (found == std::ssize(seen)) seen.push_back(slot.cluster);
-    slot.cluster = static_cast<int>(found);
-  }
-}
-
 }  // namespace
 
-int median_count(const std::vector<double>& count_posterior) {
-  return upper_count(count_posterior, 0.5);
+int upper_count(const std::vector<double>& count_posterior, double tail) {
+  auto count = static_cast<int>(count_posterior.size());
+  while (count > 1 && (tail -= count_posterior[count - 1]) > 0) --count;
+  return count;
+}
+
+Calibration uncalibrated(const SlotState& state) {
+  Calibration result{.membership = Matrix(std::ssize(state.slots), cluster_count(state))};
+  for (Index s = 0; s < std::ssize(state.slots); ++s)
+    result.membership(s, state.slots[s].cluster) = 1;
+  return result;
 }
 
 Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNetwork& network,
@@ -59,32 +59,32 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
     update_prior(state_);
     sweeps(1);
   }
-  judge(0, false);
+  run_network(0, false);
   for (int round = 1; round < settings.rounds; ++round) {
-    group(upper_count(posterior_, 0.3));  // A doubtful cluster is kept, to be fitted better.
+    group(upper_count(posterior_, kept_doubt));
     sweeps(1);
     split_slots(sample, state_, settings.max_slots, random_);
     sweeps(3);
     const int before = most_probable(posterior_);
-    judge(round, false);
-    if (posterior_[before - 1] > 0.8) break;  // The splits found nothing, and little doubt is left.
+    run_network(round, false);
+    if (posterior_[before - 1] > sure_count) break;
   }
 }
 
 void Search::sweeps(int count) {
-  // Missing cells slow EM down.
-  const int repeats = sample_->missing_share > 0.15 ? 2 : 1;
-  for (int step = 0; step < count * repeats; ++step) sweep(sample_->rows, state_);
+  const int repeats = sample_->missing_share > slowing_share ? 2 : 1;
+  for (int step = 0; step < count * repeats; ++step) sweep(*sample_, state_);
 }
 
-void Search::judge(int round, bool settled) {
-  const SlotView view = describe(*sample_, state_, round, settled, posterior_);
+SlotView Search::run_network(int round, bool settled) {
+  SlotView view = describe(*sample_, state_, *settings_, round, settled, posterior_);
   if (observer_) observer_(state_, view, settled);
   heads_ = (*network_)(view);
-  if (settled) return;
+  if (settled) return view;
   posterior_.assign(heads_.count_logits.begin(), heads_.count_logits.end());
   for (Index k = sample_->rows.count; k < std::ssize(posterior_); ++k) posterior_[k] = -HUGE_VAL;
   softmax(posterior_);
+  return view;
 }
 
 // Average linkage on the probabilities that two slots share a cluster.
@@ -129,8 +129,8 @@ void Search::group(int count) {
   fuse_slots(*sample_, state_, std::max(count + 4, settings_->max_slots / 3));
 }
 
-void Search::settle(int count, bool insist) {
-  group(insist ? std::min(count, upper_count(posterior_, 0.02)) : count);
+void Search::settle(int count) {
+  group(count);
   const SlotState grouped = state_;
   sweeps(3);
   if (clusters_with_slots(state_) < clusters_with_slots(grouped)) state_ = grouped;
@@ -143,21 +143,7 @@ void Search::settle(int count, bool insist) {
       slot.stray = true;
   }
   std::erase_if(state_.slots, [](const Slot& slot) { return slot.stray; });
-  renumber(state_);
-  if (insist) halve_until(count);
-}
-
-void Search::halve_until(int count) {
-  std::vector<Index> sizes(state_.slots.size());
-  for (const int label : labels()) ++sizes[label];
-  const Index least =
-      settings_->family == Family::general && sample_->rows.count > 6 * count ? 3 : 1;
-  std::erase_if(state_.slots, [&](const Slot& slot) { return sizes[slot.cluster] < least; });
-  renumber(state_);
-  for (int next = clusters_with_slots(state_); next < count; ++next) {
-    halve_largest_slot(*sample_, state_, next, random_);
-    forced_ = true;
-  }
+  renumber_clusters(state_);
 }
 
 std::vector<int> Search::labels() const {
@@ -166,33 +152,28 @@ std::vector<int> Search::labels() const {
   return labels;
 }
 
-Search::Calibration Search::calibrate(const std::vector<double>& posterior) {
+Calibration Search::calibrate(const std::vector<double>& posterior) {
   const auto size = static_cast<int>(state_.slots.size());
-  const int clusters = clusters_with_slots(state_);
-  Calibration result{.membership = Matrix(size, clusters)};
-  if (clusters == 1 || forced_) {
-    for (int a = 0; a < size; ++a) result.membership(a, state_.slots[a].cluster) = 1;
-    return result;
-  }
+  Calibration result = uncalibrated(state_);
+  if (cluster_count(state_) == 1) return result;
   posterior_ = posterior;
-  judge(settings_->rounds, true);
-  double sharpness = 0;
+  const Floats rivals = run_network(settings_->rounds, true).rivals;
+  double mean_head = 0;
   std::vector<double> shares(size);
   for (int a = 0; a < size; ++a) {
-    const int own = state_.slots[a].cluster;
+    mean_head += heads_.slots[a * head::channels + head::inverse_temperature] / size;
     for (int b = 0; b < size; ++b) {
-      shares[b] = state_.slots[b].cluster == own
-                      ? -HUGE_VAL
-                      : heads_.pairs[(a * size + b) * head::channels + head::transfer];
+      const float logit = heads_.pairs[(a * size + b) * head::channels + head::transfer];
+      shares[b] = rivals[a * size + b] > 0 ? logit : -HUGE_VAL;
     }
+    if (std::ranges::max(shares) == -HUGE_VAL) continue;
     softmax(shares);
     const double doubt = sigmoid(heads_.slots[a * head::channels + head::doubt]) / 2;
-    result.membership(a, own) = 1 - doubt;
+    result.membership(a, state_.slots[a].cluster) = 1 - doubt;
     for (int b = 0; b < size; ++b)
       result.membership(a, state_.slots[b].cluster) += doubt * shares[b];
-    sharpness += heads_.slots[a * head::channels + head::sharpness] / size;
   }
-  result.sharpness = std::exp(std::tanh(sharpness));
+  result.inverse_temperature = std::exp(std::tanh(mean_head));
   return result;
 }
 

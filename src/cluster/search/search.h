@@ -9,6 +9,14 @@
 
 namespace posterity {
 
+struct Calibration {
+  double inverse_temperature = 1;  ///< The factor on the slots' scores.
+  Matrix membership;               ///< Slots by clusters; each row sums to one.
+};
+
+/// Each slot belongs wholly to its cluster.
+[[nodiscard]] Calibration uncalibrated(const SlotState& state);
+
 class Search {
  public:
   /// Shown every view just before the network is; training collects its examples here.
@@ -23,26 +31,19 @@ class Search {
   [[nodiscard]] const SlotState& state() const { return state_; }
 
   /// Groups the slots into `count` clusters, fits them a last time and drops the outliers' slots.
-  /// It settles for fewer clusters when slots run out, unless told to `insist`. Then it groups only
-  /// as far as the network finds at all plausible, and makes up the count by halving the largest
-  /// slots.
-  void settle(int count, bool insist);
+  /// It settles for fewer clusters when slots run out.
+  void settle(int count);
 
   /// The cluster of each of the sample's rows.
   [[nodiscard]] std::vector<int> labels() const;
 
-  struct Calibration {
-    double sharpness = 1;  ///< The factor on the slots' scores.
-    Matrix membership;     ///< Slots by clusters; each row sums to one.
-  };
   /// Asks the network how far to trust the settled slots, given the belief about the count.
   [[nodiscard]] Calibration calibrate(const std::vector<double>& posterior);
 
  private:
-  void judge(int round, bool settled);
+  SlotView run_network(int round, bool settled);
   void sweeps(int count);
   void group(int count);
-  void halve_until(int count);
 
   const Sample* sample_;
   const SlotSettings* settings_;
@@ -52,11 +53,9 @@ class Search {
   SlotState state_;
   SlotHeads heads_;
   std::vector<double> posterior_;
-  bool forced_ = false;  ///< Some clusters are halves, which the network never learned to judge.
 };
 
-/// The count to settle on. It is the most probable one whenever that has over half of the
-/// probability, and is steadier than it when the posterior is flat.
-[[nodiscard]] int median_count(const std::vector<double>& count_posterior);
+/// The least count that the truth exceeds with a probability under `tail`.
+[[nodiscard]] int upper_count(const std::vector<double>& count_posterior, double tail);
 
 }  // namespace posterity

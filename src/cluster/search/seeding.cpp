@@ -7,7 +7,7 @@ namespace posterity {
 namespace {
 
 /// The squared distance over the dimensions that the row has, scaled up to all of them.
-double distance_to(std::span<const double> row, const Point& centre) {
+double distance_to(std::span<const double> row, std::span<const double> centre) {
   double sum = 0;
   int seen = 0;
   for (std::size_t j = 0; j < row.size(); ++j) {
@@ -20,10 +20,9 @@ double distance_to(std::span<const double> row, const Point& centre) {
 
 /// The row's position. Each gap takes its value from the row that agrees best with what is known
 /// so far, among those that have one; sharing more dimensions counts as agreeing better.
-Point seed_position(const Sample& sample, Index row) {
-  const int dims = sample.rows.dims;
-  Point centre{};
-  std::ranges::copy(sample.sketch.row(row), centre.begin());
+std::vector<double> seed_position(const Sample& sample, Index row) {
+  const Index dims = sample.sketch.cols();
+  std::vector<double> centre(sample.sketch.row(row).begin(), sample.sketch.row(row).end());
   for (int gap = 0; gap < dims; ++gap) {
     if (!std::isnan(centre[gap])) continue;
     double least = HUGE_VAL;
@@ -50,8 +49,7 @@ SlotState seed_slots(const Sample& sample, Family family, int count, Random& ran
   std::ranges::nth_element(radii, radii.begin() + rows.count / 2);
   const double typical = radii[rows.count / 2];
   SlotState state{.prior = initial_prior(family, rows.dims, typical * typical),
-                  .totals = std::vector<double>(rows.stride())};
-  std::fill_n(state.totals.begin(), rows.count, 1);
+                  .totals = unit_totals(rows)};
 
   std::vector<double> nearest(rows.count, 1e30);
   std::vector<double> luck(rows.count);
@@ -73,15 +71,17 @@ SlotState seed_slots(const Sample& sample, Family family, int count, Random& ran
     Slot& slot = state.slots[s];
     slot.cluster = s;
     slot.weights.resize(rows.stride());
-    slot.moments = {.size = 1, .mean = seed_position(sample, chosen)};
+    const std::vector<double> position = seed_position(sample, chosen);
+    slot.moments = {.size = 1};
+    std::copy_n(position.begin(), rows.dims, slot.moments.mean.begin());
     predict(state.prior, slot.moments, slot.student);
     for (Index i = 0; i < rows.count; ++i) {
-      const double distance = distance_to(sample.sketch.row(i), slot.moments.mean);
+      const double distance = distance_to(sample.sketch.row(i), position);
       if (distance < nearest[i]) nearest[i] = distance, owner[i] = s;
     }
   }
   for (Index i = 0; i < rows.count; ++i) state.slots[owner[i]].weights[i] = 1;
-  read_rows(rows, state);
+  read_rows(sample, state);
   return state;
 }
 

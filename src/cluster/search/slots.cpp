@@ -4,70 +4,19 @@
 #include <cmath>
 
 namespace posterity {
+namespace {
 
-void read_rows(const Rows& rows, SlotState& state) {
-  for (Slot& slot : state.slots) {
-    slot.moments = measure(rows, slot.weights.data(), slot.student);
-    predict(state.prior, slot.moments, slot.student);
-  }
-}
+/// Nats that a row may lose by a fusion, for each dimension. A mild skew or bend costs less, so
+/// only a cluster of a really other shape stays a union of slots.
+constexpr double loss_a_dimension = 0.06;
+/// Expected moments favour the slots under which they were taken, by about this for a missing cell.
+constexpr double loss_a_missing_cell = 0.5;
+/// A discrete column holds far less than a dimension does.
+constexpr double loss_a_discrete_column = 0.02;
 
-void update_prior(SlotState& state, double inertia) {
-  std::vector<const Moments*> moments;
-  moments.reserve(state.slots.size());
-  for (const Slot& slot : state.slots) {
-    if (!slot.stray) moments.push_back(&slot.moments);
-  }
-  if (moments.empty()) return;
-  state.prior = refit_prior(state.prior, moments, inertia);
-  for (Slot& slot : state.slots) predict(state.prior, slot.moments, slot.student);
-}
-
-void sweep(const Rows& rows, SlotState& state) {
-  thread_local std::vector<double*> columns;
-  columns.clear();
-  // A slot's scores take the place of its weights, and its new weights the place of those.
-  for (Slot& slot : state.slots) {
-    slot.distances.resize(rows.stride());
-    score_rows(rows, slot.student.view(), slot.weights.data(), slot.distances.data(),
-               slot.weights.data());
-    columns.push_back(slot.weights.data());
-  }
-  share_rows(columns, 1, /*cutoff=*/7, state.totals.data(), rows.stride());
-  read_rows(rows, state);
-  double largest = 0;
-  for (const Slot& slot : state.slots) largest = std::max(largest, slot.moments.size);
-  std::erase_if(state.slots,
-                [&](const Slot& slot) { return slot.moments.size < std::min(0.3, largest); });
-}
-
-std::vector<int> preferred_slots(const SlotState& state, Index rows) {
-  std::vector<int> labels(rows);
-  std::vector<double> best(rows);
-  for (int s = 0; s < std::ssize(state.slots); ++s) {
-    const double* weights = state.slots[s].weights.data();
-    for (Index i = 0; i < rows; ++i) {
-      labels[i] += static_cast<int>(weights[i] > best[i]) * (s - labels[i]);
-      best[i] = std::max(best[i], weights[i]);
-    }
-  }
-  return labels;
-}
-
-void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
-  const int dims = sample.rows.dims;
-  // Nats that a row may lose. Expected moments favour the slots under which they were taken.
-  const double tolerance = dims * (0.06 + 0.5 * sample.missing_share);
+/// Fuses the pair with the largest gain while that is positive, or there are over `max_slots`.
+void fuse_by(const Sample& sample, SlotState& state, Index max_slots, const auto& gain_of) {
   std::vector<Slot>& slots = state.slots;
-  const auto gain_of = [&](const Slot& a, const Slot& b) -> double {
-    if (a.cluster != b.cluster || a.stray || b.stray) return -HUGE_VAL;
-    if (state.prior.family == Family::gaussian) return 1;
-    const Moments both = combine(a.moments, b.moments, dims);
-    const double gain = log_evidence(state.prior, both) - log_evidence(state.prior, a.moments) -
-                        log_evidence(state.prior, b.moments) -
-                        split_entropy(a.weights.data(), b.weights.data(), sample.rows.stride());
-    return gain / both.size + tolerance;
-  };
   const auto count = std::ssize(slots);
   Matrix gains(count, count, -HUGE_VAL);
   for (Index a = 0; a < count; ++a) {
@@ -78,8 +27,7 @@ void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
     if (*best == -HUGE_VAL || (*best < 0 && left <= max_slots)) break;
     const Index a = (best - gains.data()) / count;
     const Index b = (best - gains.data()) % count;
-    slots[a].moments = combine(slots[a].moments, slots[b].moments, dims);
-    for (Index i = 0; i < sample.rows.stride(); ++i) slots[a].weights[i] += slots[b].weights[i];
+    absorb(sample, slots[a], slots[b]);
     slots[b].weights.clear();
     for (Index c = 0; c < count; ++c) {
       gains(b, c) = gains(c, b) = -HUGE_VAL;
@@ -93,17 +41,68 @@ void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
   update_prior(state);
 }
 
-FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns) {
-  FittedMixture mixture{.columns = static_cast<int>(columns), .space = space};
-  const int dims = state.prior.dims;
+}  // namespace
+
+std::vector<double> unit_totals(const Rows& rows) {
+  std::vector<double> totals(rows.stride());
+  std::fill_n(totals.begin(), rows.count, 1);
+  return totals;
+}
+
+void leave_out_outliers(const Sample& sample, SlotState& state) {
+  const Rows& rows = sample.rows;
+  const double remote = 30 + 4 * rows.dims;  // About six standard deviations in any dimension.
+  std::vector<double> distances(rows.stride());
+  std::vector<double> scores(rows.stride());
+  state.totals.assign(rows.stride(), 0);
   for (const Slot& slot : state.slots) {
-    const Student& s = slot.student;
-    mixture.components.push_back({s.weight,
-                                  s.dof,
-                                  {s.mean.begin(), s.mean.begin() + dims},
-                                  {s.scale.begin(), s.scale.begin() + packed_size(dims)}});
+    score_rows(rows, slot.student.view(), nullptr, distances.data(), scores.data());
+    for (Index i = 0; i < rows.count; ++i) {
+      if (distances[i] < remote) state.totals[i] = 1;
+    }
   }
-  return mixture;
+  em_step(sample, state);
+}
+
+void renumber_clusters(SlotState& state, int fixed) {
+  std::vector<int> seen;
+  for (Slot& slot : state.slots) {
+    if (slot.cluster < fixed) continue;
+    const auto found = std::ranges::find(seen, slot.cluster) - seen.begin();
+    if (found == std::ssize(seen)) seen.push_back(slot.cluster);
+    slot.cluster = fixed + static_cast<int>(found);
+  }
+}
+
+int cluster_count(const SlotState& state) {
+  return std::ranges::max_element(state.slots, {}, &Slot::cluster)->cluster + 1;
+}
+
+Slot cluster_as_slot(const Sample& sample, const SlotState& state, int cluster) {
+  const auto first = std::ranges::find(state.slots, cluster, &Slot::cluster);
+  Slot whole = *first;
+  for (auto other = first + 1; other != state.slots.end(); ++other) {
+    if (other->cluster == cluster) absorb(sample, whole, *other);
+  }
+  predict(state.prior, whole.moments, whole.student);
+  return whole;
+}
+
+void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
+  const double tolerance =
+      sample.rows.dims * (loss_a_dimension + loss_a_missing_cell * sample.missing_share) +
+      loss_a_discrete_column * sample.levels.columns;
+  fuse_by(sample, state, max_slots, [&](const Slot& a, const Slot& b) -> double {
+    if (a.cluster != b.cluster || a.stray || b.stray) return -HUGE_VAL;
+    if (state.prior.family == Family::gaussian) return 1;
+    return merge_gain(sample, state.prior, a, b) / (a.moments.size + b.moments.size) + tolerance;
+  });
+}
+
+void fuse_needless_slots(const Sample& sample, SlotState& state, double price) {
+  fuse_by(sample, state, std::ssize(state.slots), [&](const Slot& a, const Slot& b) {
+    return merge_gain(sample, state.prior, a, b) + price;
+  });
 }
 
 }  // namespace posterity

@@ -1,50 +1,30 @@
-// Slots are candidate components. These are the steps, none of them learned, that move them.
+// The steps, none of them learned, that make, split and fuse the slots of a search.
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "cluster/mixture.h"
-#include "cluster/search/conjugate.h"
 #include "cluster/search/sample.h"
 
 namespace posterity {
-
-struct Slot {
-  std::vector<double> weights;    ///< Its share of each row.
-  std::vector<double> distances;  ///< Of each row at the last sweep, with that row left out.
-  Moments moments;
-  Student student;
-  int cluster = 0;        ///< At the last grouping.
-  bool stray = false;     ///< It holds outliers, so it counts for no cluster and is never fused.
-  int parent = -1;        ///< Shared by the pieces of one split.
-  double split_gain = 0;  ///< The log Bayes factor of that split, or of the best one not made.
-};
-
-struct SlotState {
-  SlotPrior prior;
-  std::vector<double> totals;  ///< Each row's weight; 0 in the padding.
-  std::vector<Slot> slots;
-};
-
-/// Recomputes each slot's moments from its weights, and its predictive from those.
-void read_rows(const Rows& rows, SlotState& state);
-
-/// Moves the prior towards the slots, and the slots' predictives with it.
-void update_prior(SlotState& state, double inertia = 1);
-
-/// Rows choose among the slots by their leave-one-out predictives, and the slots read them again.
-/// Slots left with under a third of a row are dropped.
-void sweep(const Rows& rows, SlotState& state);
-
-/// For each of the first `rows` rows, the slot with the largest share of it.
-[[nodiscard]] std::vector<int> preferred_slots(const SlotState& state, Index rows);
 
 /// Whether slot a comes before slot b in the order of falling size.
 [[nodiscard]] inline bool outranks(const SlotState& state, Index a, Index b) {
   const double difference = state.slots[a].moments.size - state.slots[b].moments.size;
   return difference > 0 || (difference == 0 && a < b);
 }
+
+/// A weight of 1 for each row, and 0 for the padding.
+[[nodiscard]] std::vector<double> unit_totals(const Rows& rows);
+
+/// Gives each row a total of 1, or of 0 if it is far from every slot and would stretch the nearest.
+/// The slots then share the rows out, which need not be those that they were fitted to.
+void leave_out_outliers(const Sample& sample, SlotState& state);
+
+/// Numbers the clusters from 0 without gaps. Those below `fixed` keep their numbers.
+void renumber_clusters(SlotState& state, int fixed = 0);
+
+/// Of clusters that are so numbered.
+[[nodiscard]] int cluster_count(const SlotState& state);
 
 /// Up to `count` slots around rows that lie far apart, by turns at peaks of density, in local
 /// units and in plain ones.
@@ -53,13 +33,25 @@ void sweep(const Rows& rows, SlotState& state);
 /// Tries several ways to split each slot, and makes the most promising splits while there is room.
 void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& random);
 
-/// Cuts the largest slot across its length, and gives one half to the new `cluster`.
-void halve_largest_slot(const Sample& sample, SlotState& state, int cluster, Random& random);
+/// Splits each slot for which two of at least `least_size` rows have more evidence, unless its
+/// `split_gain` says that this was tried before. Returns how many it split.
+int split_evident_slots(const Sample& sample, SlotState& state, double least_size, Random& random);
+
+/// Replaces one cluster by two of one slot and at least `least_size` rows each, where that gains
+/// the most evidence over a single slot. Returns whether there was such a cluster.
+bool split_most_evident_cluster(const Sample& sample, SlotState& state, double least_size,
+                                Random& random);
+
+/// Replaces a cluster by two of one slot each, cutting it across its length.
+void halve_cluster(const Sample& sample, SlotState& state, int cluster, Random& random);
+
+/// One slot with the rows of all the slots of a cluster.
+[[nodiscard]] Slot cluster_as_slot(const Sample& sample, const SlotState& state, int cluster);
 
 /// Joins slots of one cluster wherever a single one describes their rows about as well.
 void fuse_slots(const Sample& sample, SlotState& state, int max_slots);
 
-/// The slots' predictives as components. The membership is left empty.
-[[nodiscard]] FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns);
+/// Joins any two slots whose evidence is not `price` nats above that of one.
+void fuse_needless_slots(const Sample& sample, SlotState& state, double price);
 
 }  // namespace posterity

@@ -3,10 +3,20 @@
 #include <cmath>
 #include <functional>
 
+#include "base/context.h"
 #include "cluster/search/cuts.h"
 
 namespace posterity {
 namespace {
+
+/// In the search a split is only a proposal, and is fitted further if it is made.
+constexpr int proposal_sweeps = 3;
+/// Where the evidence decides alone, overlapping pieces need longer to show what they are worth.
+constexpr int deciding_sweeps = 12;
+/// Gaussian clusters are split only where the evidence could be close. For others it is a rough
+/// guide, so the network sees nearly every split into pieces of several rows.
+constexpr double least_gaussian_gain = -7;
+constexpr double least_general_gain = -40;
 
 struct Split {
   double gain = -HUGE_VAL;
@@ -15,43 +25,112 @@ struct Split {
   Student piece;
 };
 
-/// Lets two slots compete for the members, starting from `cut`.
-Split refine(const Members& members, const Slot& slot, const SlotPrior& prior, const Cut& cut,
-             int sweeps, SlotState& pair) {
-  if (cut.empty()) return {};
-  const Rows& rows = members.rows;
-  pair.prior = prior;
-  pair.totals = members.weights;
-  pair.slots.resize(2);
-  for (Slot& side : pair.slots) {
-    side.student = slot.student;
-    side.weights = members.weights;
+/// Splits of one slot.
+class Splitter {
+ public:
+  /// `pair` is space to work in.
+  Splitter(const Sample& sample, const SlotPrior& prior, const Slot& slot, SlotState& pair)
+      : members(gather(sample, slot)), sample_(sample), prior_(prior), slot_(slot), pair_(pair) {
+    if (members.rows.count < 2) return;
+    Slot whole{.weights = members.weights, .student = slot.student};
+    read_rows(members, prior, whole);
+    whole_evidence_ = log_evidence(prior, whole);
   }
-  for (Index i = 0; i < rows.count; ++i) {
-    pair.slots[0].weights[i] *= 1 - cut[i];
-    pair.slots[1].weights[i] *= cut[i];
-  }
-  read_rows(rows, pair);
-  for (int step = 0; step < sweeps; ++step) {
-    // The pooled shape still spans the gap that this split may open, so the pair pools its own.
-    if (prior.family == Family::general && step % 2 == 0) {
-      pair.prior = prior;
-      update_prior(pair, rows.dims + 2);
+
+  /// Lets two slots compete for the members, starting from `cut`.
+  [[nodiscard]] Split refine(const Cut& cut, int sweeps) const {
+    if (cut.empty()) return {};
+    const Rows& rows = members.rows;
+    pair_.prior = prior_;
+    pair_.totals = members.weights;
+    pair_.slots.resize(2);
+    for (Slot& side : pair_.slots) {
+      side.student = slot_.student;
+      side.weights = members.weights;
     }
-    sweep(rows, pair);
-    if (pair.slots.size() < 2) return {};
+    for (Index i = 0; i < rows.count; ++i) {
+      pair_.slots[0].weights[i] *= 1 - cut[i];
+      pair_.slots[1].weights[i] *= cut[i];
+    }
+    read_rows(members, pair_);
+    for (int step = 0; step < sweeps; ++step) {
+      // The pooled shape still spans the gap that this split may open, so the pair pools its own.
+      if (prior_.family == Family::general && step % 2 == 0) {
+        pair_.prior = prior_;
+        update_prior(pair_, rows.dims + 2);
+      }
+      sweep(members, pair_);
+      if (pair_.slots.size() < 2) return {};
+    }
+    const Slot& kept = pair_.slots[0];
+    const Slot& piece = pair_.slots[1];
+    Split split{.gain = log_evidence(pair_.prior, kept) + log_evidence(pair_.prior, piece) +
+                        split_entropy(kept.weights.data(), piece.weights.data(), rows.stride()) -
+                        whole_evidence_,
+                .cut = Cut(rows.count),
+                .kept = kept.student,
+                .piece = piece.student};
+    for (Index i = 0; i < rows.count; ++i) split.cut[i] = piece.weights[i] / members.weights[i];
+    return split;
   }
-  const Slot& kept = pair.slots[0];
-  const Slot& piece = pair.slots[1];
-  Split split{.gain = log_evidence(pair.prior, kept.moments) +
-                      log_evidence(pair.prior, piece.moments) +
-                      split_entropy(kept.weights.data(), piece.weights.data(), rows.stride()),
-              .cut = Cut(rows.count),
-              .kept = kept.student,
-              .piece = piece.student};
-  for (Index i = 0; i < rows.count; ++i) split.cut[i] = piece.weights[i] / members.weights[i];
-  return split;
-}
+
+  /// The best of a few quick splits of the slot's bulk.
+  [[nodiscard]] Split propose(Random& random) const {
+    Split best;
+    const auto attempt = [&](const Cut& cut, int sweeps) {
+      Split split = refine(cut, sweeps);
+      if (split.gain > best.gain) best = std::move(split);
+    };
+    if (members.rows.dims > 0) {
+      attempt(cut_across_gap(members, random), sweeps());
+      const bool lengthwise = random.chance(prior_.family == Family::general ? 0.7 : 0.5);
+      attempt(lengthwise ? cut_across_length(members, slot_, random)
+                         : cut_out_core(sample_, members, random),
+              sweeps() + 1);
+    }
+    if (members.levels.columns > 0) {
+      attempt(cut_by_contrast(members, random), proposal_sweeps + 1);
+      attempt(cut_out_level(members, random), proposal_sweeps + 1);
+    }
+    return best;
+  }
+
+  /// The best well-fitted split into pieces of at least `least_size` rows.
+  [[nodiscard]] Split decide(double least_size, Random& random) const {
+    Split best;
+    if (slot_.moments.size < 2 * least_size || members.rows.count < 2) return best;
+    const auto attempt = [&](const Cut& cut) {
+      Context::poll();
+      Split split = refine(cut, deciding_sweeps);
+      if (split.gain <= best.gain) return;
+      const auto moved = std::ranges::count_if(split.cut, [](double share) { return share > 0.5; });
+      if (std::min({split.kept.weight, split.piece.weight, static_cast<double>(moved),
+                    static_cast<double>(members.rows.count - moved)}) >= least_size) {
+        best = std::move(split);
+      }
+    };
+    if (members.rows.dims > 0) {
+      attempt(cut_across_gap(members, random));
+      attempt(cut_across_length(members, slot_, random));
+    }
+    if (members.levels.columns > 0) attempt(cut_by_contrast(members, random));
+    return best;
+  }
+
+  /// Missing cells slow EM down.
+  [[nodiscard]] int sweeps() const {
+    return proposal_sweeps + (sample_.missing_share > 0.1 ? 2 : 0);
+  }
+
+  Members members;
+
+ private:
+  const Sample& sample_;
+  const SlotPrior& prior_;
+  const Slot& slot_;
+  SlotState& pair_;
+  double whole_evidence_ = 0;
+};
 
 /// Takes the cut's share of the given rows away from `slot`, and returns it as a slot like it.
 Slot carve(Slot& slot, std::span<const int> rows, const Cut& cut) {
@@ -64,49 +143,25 @@ Slot carve(Slot& slot, std::span<const int> rows, const Cut& cut) {
   return piece;
 }
 
+/// `whole` has the rows of all the slots of its cluster, and its two parts take their place.
+void divide_cluster(const Sample& sample, SlotState& state, Slot whole, std::span<const int> rows,
+                    const Cut& cut) {
+  Slot piece = carve(whole, rows, cut);
+  piece.cluster = cluster_count(state);
+  std::erase_if(state.slots, [&](const Slot& slot) { return slot.cluster == whole.cluster; });
+  for (Slot* part : {&whole, &piece}) {
+    read_rows(sample, state.prior, *part);
+    state.slots.push_back(std::move(*part));
+  }
+}
+
 struct Proposal {
   int slot = 0;
   std::vector<int> rows;
   Split split;
 };
 
-/// Proposes the best split of the slot's bulk, and one of its fringe.
-void propose(const Sample& sample, const SlotState& state, int index, Random& random,
-             SlotState& pair, std::vector<Proposal>& proposals) {
-  const Slot& slot = state.slots[index];
-  const Members members = gather(sample, slot);
-  if (members.rows.count < 2) return;
-  const double whole =
-      log_evidence(state.prior, measure(members.rows, members.weights.data(), slot.student));
-  const int sweeps = sample.missing_share > 0.1 ? 5 : 3;
-  const auto attempt = [&](const Cut& cut, int steps) {
-    Split split = refine(members, slot, state.prior, cut, steps, pair);
-    split.gain -= whole;
-    return split;
-  };
-  if (slot.moments.size > 3.5) {
-    Split across = attempt(cut_across_gap(members, random), sweeps);
-    const bool lengthwise = random.chance(state.prior.family == Family::general ? 0.7 : 0.5);
-    Split other = attempt(lengthwise ? cut_across_length(members, slot, random)
-                                     : cut_out_core(sample, members, random),
-                          sweeps + 1);
-    proposals.push_back(
-        {index, members.chosen, std::move(other.gain > across.gain ? other : across)});
-  }
-  proposals.push_back({index, members.chosen, attempt(cut_off_fringe(members, slot, random), 2)});
-}
-
 }  // namespace
-
-void halve_largest_slot(const Sample& sample, SlotState& state, int cluster, Random& random) {
-  Slot& slot =
-      *std::ranges::max_element(state.slots, {}, [](const Slot& s) { return s.moments.size; });
-  const Members members = gather(sample, slot);
-  Slot piece = carve(slot, members.chosen, cut_across_length(members, slot, random));
-  piece.cluster = cluster;
-  state.slots.push_back(std::move(piece));
-  read_rows(sample.rows, state);
-}
 
 void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& random) {
   std::vector<Proposal> proposals;
@@ -114,14 +169,20 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
   const auto count = static_cast<int>(state.slots.size());
   proposals.reserve(2 * count);
   for (int s = 0; s < count; ++s) {
-    state.slots[s].split_gain = -100;
-    if (state.slots[s].moments.size > 1.5) propose(sample, state, s, random, pair, proposals);
+    Slot& slot = state.slots[s];
+    slot.split_gain = -100;
+    if (slot.moments.size <= 1.5) continue;
+    const Splitter splitter(sample, state.prior, slot, pair);
+    const Members& members = splitter.members;
+    if (members.rows.count < 2) continue;
+    if (slot.moments.size > 3.5) proposals.push_back({s, members.chosen, splitter.propose(random)});
+    if (members.rows.dims == 0) continue;
+    proposals.push_back(
+        {s, members.chosen, splitter.refine(cut_off_fringe(members, slot, random), 2)});
   }
   std::vector<std::reference_wrapper<const Proposal>> ranked(proposals.begin(), proposals.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const Proposal& p) { return p.split.gain; });
   state.slots.reserve(count + proposals.size());
-  // Gaussian clusters are split only where the evidence could be close. For others it is a rough
-  // guide, so the network sees every large split.
   const bool general = state.prior.family == Family::general;
   for (const Proposal& proposal : ranked) {
     const auto& [s, rows, split] = proposal;
@@ -129,7 +190,7 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
     Slot& slot = state.slots[s];
     slot.split_gain = std::max(slot.split_gain, split.gain);
     const bool large = std::min(split.kept.weight, split.piece.weight) > 4;
-    const double least = general && large ? -40 : general ? 0 : -7;
+    const double least = !general ? least_gaussian_gain : large ? least_general_gain : 0;
     if (std::ssize(state.slots) >= max_slots || split.gain < least) continue;
     if (slot.parent < 0) slot.student = split.kept;
     slot.parent = s;
@@ -138,8 +199,49 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
     piece.split_gain = split.gain;
     state.slots.push_back(std::move(piece));
   }
-  read_rows(sample.rows, state);
+  read_rows(sample, state);
   if (general) update_prior(state);
+}
+
+int split_evident_slots(const Sample& sample, SlotState& state, double least_size, Random& random) {
+  SlotState pair;
+  std::vector<Slot> pieces;
+  for (Slot& slot : state.slots) {
+    if (slot.split_gain < 0) continue;
+    const Splitter splitter(sample, state.prior, slot, pair);
+    const Split split = splitter.decide(least_size, random);
+    slot.split_gain = split.gain;
+    if (split.gain < 0) continue;
+    pieces.push_back(carve(slot, splitter.members.chosen, split.cut));
+    read_rows(sample, state.prior, slot);
+    read_rows(sample, state.prior, pieces.back());
+  }
+  std::ranges::move(pieces, std::back_inserter(state.slots));
+  return static_cast<int>(pieces.size());
+}
+
+bool split_most_evident_cluster(const Sample& sample, SlotState& state, double least_size,
+                                Random& random) {
+  SlotState pair;
+  Proposal best;
+  for (int cluster = 0; cluster < cluster_count(state); ++cluster) {
+    const Slot whole = cluster_as_slot(sample, state, cluster);
+    const Splitter splitter(sample, state.prior, whole, pair);
+    Split split = splitter.decide(least_size, random);
+    if (split.gain > best.split.gain) best = {cluster, splitter.members.chosen, std::move(split)};
+  }
+  if (best.split.gain <= 0) return false;
+  divide_cluster(sample, state, cluster_as_slot(sample, state, best.slot), best.rows,
+                 best.split.cut);
+  return true;
+}
+
+void halve_cluster(const Sample& sample, SlotState& state, int cluster, Random& random) {
+  const Slot whole = cluster_as_slot(sample, state, cluster);
+  const Members members = gather(sample, whole);
+  const Cut cut = members.rows.dims > 0 ? cut_across_length(members, whole, random)
+                                        : cut_by_contrast(members, random);
+  divide_cluster(sample, state, whole, members.chosen, cut);
 }
 
 }  // namespace posterity

@@ -32,15 +32,16 @@ void follow_chains(std::vector<PairTally>& pairs, Index count, Family family) {
 
 }  // namespace
 
-Tallies tally(const Sample& sample, const SlotState& state, const SlotPrior& loose) {
+Tallies tally(const Sample& sample, const SlotState& state) {
   const auto count = std::ssize(state.slots);
   const Rows& rows = sample.rows;
-  Tallies tallies{std::vector<SlotTally>(count), std::vector<PairTally>(count * count)};
+  Tallies tallies{std::vector<SlotTally>(count), std::vector<PairTally>(count * count),
+                  rescale_prior(state.prior, 0.2)};
   std::vector<int> labels = preferred_slots(state, rows.count);
   for (Index i = 0; i < rows.count; ++i) {
     const int a = labels[i];
     SlotTally& own = tallies.slots[a];
-    const double seen = i < rows.exact ? rows.dims : std::max(rows.seen[i - rows.exact], 1.0);
+    const double seen = std::max(i < rows.exact ? rows.dims : rows.seen[i - rows.exact], 1.0);
     const double distance = std::min(state.slots[a].distances[i] / seen, 1e3);
     own.rows.push_back(static_cast<int>(i));
     own.certainty += state.slots[a].weights[i];
@@ -48,20 +49,20 @@ Tallies tally(const Sample& sample, const SlotState& state, const SlotPrior& loo
     own.distance_root += std::sqrt(distance);
     own.distance_square += distance * distance;
     own.farthest = std::max(own.farthest, distance);
-    own.crowding += sample.crowding[i];
-    own.peak = std::max(own.peak, sample.crowding[i]);
+    own.log_density += sample.log_density[i];
+    own.peak = std::max(own.peak, sample.log_density[i]);
     own.tied += sample.tied[i];
-    tallies.crowding += sample.crowding[i] / static_cast<double>(rows.count);
+    tallies.log_density += sample.log_density[i] / static_cast<double>(rows.count);
     int outer_links = 0;
     for (int k = 0; k < neighbour_count; ++k) {
       const int other = sample.neighbours[i * neighbour_count + k].row;
       if (labels[other] == a) continue;
       ++outer_links;
       PairTally& pair = tallies.pairs[a * count + labels[other]];
-      const double crowding = std::min(sample.crowding[i], sample.crowding[other]);
+      const double log_density = std::min(sample.log_density[i], sample.log_density[other]);
       pair.links += 1.0 / neighbour_count;
-      pair.link_crowding += crowding / neighbour_count;
-      pair.saddle = std::max(pair.saddle, crowding);
+      pair.link_log_density += log_density / neighbour_count;
+      pair.saddle = std::max(pair.saddle, log_density);
     }
     own.inner_links += 1 - static_cast<double>(outer_links) / neighbour_count;
   }
@@ -74,12 +75,15 @@ Tallies tally(const Sample& sample, const SlotState& state, const SlotPrior& loo
     }
 
     for (double* sum : {&own.certainty, &own.distance, &own.distance_root, &own.distance_square,
-                        &own.crowding, &own.tied, &own.inner_links}) {
+                        &own.log_density, &own.tied, &own.inner_links}) {
       *sum /= std::max<double>(std::ssize(own.rows), 1);
     }
-    if (own.rows.empty()) own.crowding = own.peak = tallies.crowding;
+    if (own.rows.empty()) own.log_density = own.peak = tallies.log_density;
     own.evidence = log_evidence(state.prior, state.slots[a].moments);
-    own.loose_evidence = log_evidence(loose, state.slots[a].moments);
+    own.loose_evidence = log_evidence(tallies.loose_prior, state.slots[a].moments);
+    own.level_scores.resize(sample.levels.count);
+    add_level_scores(sample.levels, state.slots[a].levels, state.slots[a].weights.data(),
+                     own.level_scores.data());
   }
   follow_chains(tallies.pairs, count, state.prior.family);
   return tallies;

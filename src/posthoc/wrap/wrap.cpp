@@ -6,7 +6,6 @@
 
 #include <numbers>
 
-#include "analysis/column_json.h"
 #include "base/context.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -17,6 +16,7 @@
 #include "posthoc/tensor_files.h"
 #include "posthoc/wrap/results.h"
 #include "posthoc/wrap/rows.h"
+#include "table/column_json.h"
 #include "train/device.h"
 
 namespace posterity::wrap {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "cluster/labels.h"
 #include "cluster/search/search.h"
 #include "metrics/matching.h"
 
@@ -50,12 +51,8 @@ void add_row_targets(const MixtureDraw& draw, const Sample& sample, const SlotSt
   Matrix scores(count, sample.rows.stride());
   std::vector<double> distances(sample.rows.stride());
   for (Index s = 0; s < count; ++s) {
-    score_rows(sample.rows, state.slots[s].student.view(), nullptr, distances.data(),
-               scores.row(s).data());
+    score_slot(sample, state.slots[s], distances.data(), scores.row(s).data());
     example.log_weights.push_back(static_cast<float>(std::log(state.slots[s].student.weight)));
-    for (const Slot& other : state.slots) {
-      example.apart.push_back(other.cluster != state.slots[s].cluster ? 1 : 0);
-    }
   }
   std::vector<Index> rows;
   std::vector<Index> best(sample.rows.count);
@@ -86,11 +83,11 @@ void add_row_targets(const MixtureDraw& draw, const Sample& sample, const SlotSt
 
 std::vector<SlotExample> collect_examples(const MixtureDraw& draw, const SlotSettings& settings,
                                           const SlotNetwork& network, Random random) {
-  const Survey overview = survey(draw.points);
-  if (overview.columns.empty()) return {};
-  const Space space = choose_space(draw.points, overview, settings, random.split(0));
-  Sample sample = take_sample(draw.points, space, overview.rows, random.split(0));
-  find_neighbours(sample);
+  const CanonicalOrder order = canonical_order(draw.points, {settings.discrete, draw.levels});
+  if (!order.varies()) return {};
+  const FitTable table = prepare_table(draw.points, order, settings, random.split(0));
+  Sample sample = take_sample(table, table.fair_rows);
+  find_neighbours(sample, random.split(3));
   const std::set<int> occupied(draw.labels.begin(), draw.labels.end());
   const int count = std::min(static_cast<int>(occupied.size()), settings.max_clusters);
   std::vector<SlotExample> examples;
@@ -100,7 +97,7 @@ std::vector<SlotExample> collect_examples(const MixtureDraw& draw, const SlotSet
                   add_slot_targets(draw, sample, state, example);
                   if (settled) add_row_targets(draw, sample, state, random.split(2), example);
                 });
-  search.settle(median_count(search.count_posterior()), false);
+  search.settle(most_probable(search.count_posterior()));
   static_cast<void>(search.calibrate(search.count_posterior()));
   return examples;
 }

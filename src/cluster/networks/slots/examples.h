@@ -20,7 +20,6 @@ struct SlotExample {
   Floats together;  ///< Slots by slots: how far their rows come from one true cluster.
 
   /// The rest is filled for a settled search only.
-  Floats apart;        ///< Slots by slots: 1 where the search put them in different clusters.
   Floats log_weights;  ///< Of each slot in the mixture; the scores include them.
   Floats scores;       ///< example_rows by slots.
   /// example_rows by slots: 1 for the slots of the cluster matched to the row's true one. If none

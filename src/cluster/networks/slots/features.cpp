@@ -1,251 +1,295 @@
-// Changing a feature changes what stored weights mean, so it needs a new model format version.
 #include "cluster/networks/slots/features.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
-#include "cluster/search/tallies.h"
+#include "cluster/search/relations.h"
 
 namespace posterity {
 namespace {
 
-float* put(std::initializer_list<double> values, float* out) {
-  for (const double value : values) *out++ = static_cast<float>(std::clamp(value, -1e9, 1e9));
-  return out;
-}
+/// Slots this many standard deviations apart share no row, whatever else is in doubt.
+constexpr double rival_separation = 8;
+
+/// The factors in the features bring each to about unit size.
+template <class Facts>
+struct Feature {
+  std::string_view name;
+  double (*value)(const Facts&);
+};
 
 constexpr double flag(bool value) { return value ? 1.5 : 0; }
 
-float* describe_slot(const Sample& sample, const SlotState& state, const Slot& slot,
-                     const SlotTally& own, double crowding, float* out) {
-  const SlotPrior& prior = state.prior;
-  const int dims = prior.dims;
-  const double size = slot.moments.size;
-  Point gap;
-  double narrowest = HUGE_VAL;
-  double widest = 0;
-  for (int j = 0; j < dims; ++j) {
-    gap[j] = slot.student.mean[j] - prior.mean[j];
-    const double ratio = (slot.moments.scatter[packed(j, j)] + slot.student.scale[packed(j, j)]) /
-                         size * prior.dof / prior.scatter[packed(j, j)];
-    narrowest = std::min(narrowest, ratio);
-    widest = std::max(widest, ratio);
-  }
-  const double remoteness = whiten(slot.student.root.data(), dims, gap.data()) / dims;
-  double cluster_size = 0;
-  for (const Slot& other : state.slots) {
-    if (other.cluster == slot.cluster) cluster_size += other.moments.size;
-  }
-  const double variance = own.distance * own.distance + 1e-9;
-  return put({size / 8,
-              std::min(size, 3.0) - 1,
-              8 * size / sample.rows.count,
-              2 * size / cluster_size,
-              flag(own.rows.empty()),
-              6 * (1 - own.certainty),
-              2 * (own.distance - 1),
-              4 * (own.distance_root * own.distance_root / (own.distance + 1e-9) - 1),
-              own.distance_square / variance * dims / (dims + 2) - 1,
-              own.farthest / 4,
-              (slot.student.log_det - prior.log_det) / dims + std::log(prior.dof),
-              std::log(std::max(narrowest, 1e-9)),
-              std::log(std::max(widest, 1e-9)),
-              remoteness / 10,
-              remoteness * prior.mean_count,
-              2 * (own.crowding - crowding),
-              3 * (own.peak - own.crowding),
-              3 * own.tied,
-              4 * (1 - own.inner_links),
-              4 * (1 - slot.moments.seen / (size * dims)),
-              slot.split_gain / 4,
-              flag(slot.parent >= 0),
-              flag(slot.stray),
-              (own.loose_evidence - own.evidence) / 4},
-             out);
-}
-
-/// Counts the rows of two slots near seven points of the line from the first mean (point 1) to the
-/// second (point 5), as a share of an even spread. A valley between the means says two groups.
-std::array<double, 7> profile(const Sample& sample, const SlotTally& a, const SlotTally& b,
-                              const Point& origin, const Point& direction, double length) {
-  std::array<double, 9> counts{};
-  double used = 0;
-  for (const SlotTally* side : {&a, &b}) {
-    for (const int i : side->rows) {
-      double along = 0;
-      for (int j = 0; j < sample.rows.dims; ++j)
-        along += direction[j] * (sample.sketch(i, j) - origin[j]);
-      const double at = 2 + along * (4 / length);
-      if (!(at > 0 && at < 8)) continue;
-      const int bin = static_cast<int>(at);
-      counts[bin] += bin + 1 - at;
-      counts[bin + 1] += at - bin;
-      ++used;
-    }
-  }
-  std::array<double, 7> shares;
-  for (int k = 0; k < 7; ++k) shares[k] = 16 * (counts[k + 1] + 0.2) / (used + 2);
-  return shares;
-}
-
-/// What is the same for a pair in either order, or only swaps.
-struct Relation {
-  double merge_gain = 0;  ///< The log Bayes factor of one cluster against two.
-  double loose_merge_gain = 0;
-  double entropy = 0;
-  double separation = 0;  ///< The gap between the means in standard deviations, on the best line.
-  double plain_separation = 0;
-  double column_separation = 0;
-  double spread_ratio = 0;  ///< On the best line, as (a - b) / (a + b).
-  double shape_gap = 0;
-  double distance = 0;
-  std::array<double, 2> remoteness{};  ///< Of each mean from the other slot.
-  std::array<double, 7> profile{};
+struct SlotFacts {
+  const Sample& sample;
+  const SlotPrior& prior;
+  const Slot& slot;
+  const SlotTally& tally;
+  double size;
+  double dims;  ///< At least 1, to divide by.
+  double cluster_size;
+  double mean_log_density;
+  double columns;  ///< Of numbers, up to as many as the model has seen.
+  double stage;
+  double count_doubt;
+  double narrowest = 1;  ///< Of its variances, each over the prior's.
+  double widest = 1;
+  double remoteness = 0;  ///< Of the table's centre, squared and for each dimension.
 };
 
-Relation relate(const Sample& sample, const SlotState& state, const SlotPrior& loose,
-                const Tallies& tallies, Index a, Index b) {
-  const int dims = sample.rows.dims;
-  const Student& first = state.slots[a].student;
-  const Student& second = state.slots[b].student;
-  Relation relation;
-  Point gap;
-  for (int j = 0; j < dims; ++j) {
-    gap[j] = second.mean[j] - first.mean[j];
-    relation.distance += gap[j] * gap[j];
-    const double variance = (first.scale[packed(j, j)] + second.scale[packed(j, j)]) / 2;
-    relation.column_separation = std::max(relation.column_separation, gap[j] * gap[j] / variance);
-  }
-  Symmetric average;
-  Symmetric root;
-  for (int e = 0; e < packed_size(dims); ++e) average[e] = (first.scale[e] + second.scale[e]) / 2;
-  const double log_det = cholesky(average.data(), dims, root.data());
-  relation.shape_gap = (log_det - (first.log_det + second.log_det) / 2) / dims;
-  Point direction = gap;
-  const double length = solve(root.data(), dims, direction.data()) + 1e-30;
-  const double spread_a =
-      std::sqrt(std::abs(quadratic(first.scale.data(), dims, direction.data())));
-  const double spread_b =
-      std::sqrt(std::abs(quadratic(second.scale.data(), dims, direction.data())));
-  relation.separation = 2 * length / (spread_a + spread_b + 1e-15);
-  relation.spread_ratio = (spread_a - spread_b) / (spread_a + spread_b + 1e-15);
-  relation.plain_separation =
-      relation.distance / std::sqrt(std::abs(quadratic(average.data(), dims, gap.data())) + 1e-30);
-  relation.column_separation = std::sqrt(relation.column_separation);
-  relation.distance = std::sqrt(relation.distance);
-  Point copy = gap;
-  relation.remoteness = {whiten(second.root.data(), dims, gap.data()),
-                         whiten(first.root.data(), dims, copy.data())};
+using S = const SlotFacts&;
+constexpr auto slot_features = std::to_array<Feature<SlotFacts>>({
+    {"size", [](S f) { return f.size / 8; }},
+    {"size_up_to_3", [](S f) { return std::min(f.size, 3.0) - 1; }},
+    {"share_of_rows", [](S f) { return 8 * f.size / f.sample.rows.count; }},
+    {"share_of_cluster", [](S f) { return 2 * f.size / f.cluster_size; }},
+    {"preferred_by_none", [](S f) { return flag(f.tally.rows.empty()); }},
+    {"uncertainty", [](S f) { return 6 * (1 - f.tally.certainty); }},
+    {"mean_distance", [](S f) { return 2 * (f.tally.distance - 1); }},
+    {"flatness",
+     [](S f) {
+       return 4 * (f.tally.distance_root * f.tally.distance_root / (f.tally.distance + 1e-9) - 1);
+     }},
+    {"kurtosis",
+     [](S f) {
+       const double square = f.tally.distance * f.tally.distance + 1e-9;
+       return f.tally.distance_square / square * f.dims / (f.dims + 2) - 1;
+     }},
+    {"farthest_row", [](S f) { return f.tally.farthest / 4; }},
+    {"log_volume",
+     [](S f) {
+       return (f.slot.student.log_det - f.prior.log_det) / f.dims + std::log(f.prior.dof);
+     }},
+    {"narrowest_column", [](S f) { return std::log(std::max(f.narrowest, 1e-9)); }},
+    {"widest_column", [](S f) { return std::log(std::max(f.widest, 1e-9)); }},
+    {"remoteness", [](S f) { return f.remoteness / 10; }},
+    {"remoteness_in_prior", [](S f) { return f.remoteness * f.prior.mean_count; }},
+    {"log_density", [](S f) { return 2 * (f.tally.log_density - f.mean_log_density); }},
+    {"peak_log_density", [](S f) { return 3 * (f.tally.peak - f.tally.log_density); }},
+    {"tied_cells", [](S f) { return 3 * f.tally.tied; }},
+    {"outer_links", [](S f) { return 4 * (1 - f.tally.inner_links); }},
+    {"missing_cells", [](S f) { return 4 * (1 - f.slot.moments.seen / (f.size * f.dims)); }},
+    {"split_gain", [](S f) { return f.slot.split_gain / 4; }},
+    {"just_split", [](S f) { return flag(f.slot.parent >= 0); }},
+    {"stray", [](S f) { return flag(f.slot.stray); }},
+    {"loose_prior_gain", [](S f) { return (f.tally.loose_evidence - f.tally.evidence) / 4; }},
+    {"dimensions", [](S f) { return f.prior.dims - 3.0; }},
+    {"projected_columns", [](S f) { return (f.columns - f.prior.dims) / 8; }},
+    {"log_rows", [](S f) { return std::log(static_cast<double>(f.sample.rows.count) / 200); }},
+    {"missing_share", [](S f) { return 4 * f.sample.missing_share; }},
+    {"coarseness", [](S f) { return 4 * f.sample.coarseness; }},
+    {"round", [](S f) { return f.stage; }},
+    {"prior_mean_count", [](S f) { return 30 * f.prior.mean_count; }},
+    {"count_doubt", [](S f) { return 3 * f.count_doubt; }},
+    {"discrete_columns", [](S f) { return f.sample.levels.columns / 3.0; }},
+    {"has_discrete", [](S f) { return flag(f.sample.levels.columns > 0); }},
+    {"only_discrete", [](S f) { return flag(f.prior.dims == 0); }},
+    {"level_evidence", [](S f) { return f.slot.levels.log_evidence / 8; }},
+    {"level_evidence_a_row", [](S f) { return 2 * f.slot.levels.log_evidence / (f.size + 1); }},
+    {"relevant_share",
+     [](S f) { return 3 * f.slot.levels.relevant_columns / std::max(f.sample.levels.columns, 1); }},
+    {"first_contrast", [](S f) { return f.sample.contrast_strengths[0]; }},
+    {"second_contrast", [](S f) { return f.sample.contrast_strengths[1]; }},
+});
 
-  const SlotTally& tally_a = tallies.slots[a];
-  const SlotTally& tally_b = tallies.slots[b];
-  const auto count = std::ssize(state.slots);
-  if (tallies.pairs[a * count + b].handed + tallies.pairs[b * count + a].handed > 0.01) {
-    relation.entropy = split_entropy(state.slots[a].weights.data(), state.slots[b].weights.data(),
-                                     sample.rows.stride());
+/// One slot of an ordered pair, as it sees the other.
+struct Side {
+  const Slot& slot;
+  const SlotTally& tally;
+  const PairTally& pair;
+  double size;
+  double remoteness;  ///< Of its mean from the other slot.
+};
+
+struct PairFacts {
+  const Relation& r;
+  Side a;
+  Side b;
+  bool swapped;  ///< The relation was measured from b to a.
+  bool outranked;
+  double dims;  ///< At least 1, to divide by.
+
+  [[nodiscard]] double rows() const { return a.size + b.size; }
+  [[nodiscard]] double smaller() const { return std::min(a.size, b.size) + 1; }
+  [[nodiscard]] double links() const { return a.pair.links + b.pair.links; }
+  [[nodiscard]] bool siblings() const {
+    return a.slot.parent >= 0 && a.slot.parent == b.slot.parent;
   }
-  if (relation.separation < 7) {
-    relation.profile = profile(sample, tally_a, tally_b, first.mean, direction, length);
+  [[nodiscard]] double above_saddle(double log_density) const {
+    return a.pair.chain_saddle > -HUGE_VAL ? 5 * (log_density - a.pair.chain_saddle) : 0;
   }
-  const Moments both = combine(state.slots[a].moments, state.slots[b].moments, dims);
-  relation.merge_gain =
-      log_evidence(state.prior, both) - tally_a.evidence - tally_b.evidence - relation.entropy;
-  relation.loose_merge_gain = log_evidence(loose, both) - tally_a.loose_evidence -
-                              tally_b.loose_evidence - relation.entropy;
-  return relation;
+  [[nodiscard]] double above_border(double log_density) const {
+    const double border = (a.pair.link_log_density + b.pair.link_log_density) / (links() + 1e-9);
+    return links() > 0 ? 5 * (log_density - border) : 0;
+  }
+  [[nodiscard]] double profile(int point) const { return r.profile[swapped ? 6 - point : point]; }
+  [[nodiscard]] double dip() const {
+    return (r.lower_peak - r.valley) / (r.lower_peak + r.valley + 1e-9);
+  }
+};
+
+using P = const PairFacts&;
+constexpr auto pair_features = std::to_array<Feature<PairFacts>>({
+    {"merge_gain", [](P f) { return f.r.merge_gain / 4; }},
+    {"clipped_merge_gain", [](P f) { return std::clamp(f.r.merge_gain / 3, -3.0, 3.0); }},
+    {"merge_gain_a_row", [](P f) { return 8 * f.r.merge_gain / f.rows(); }},
+    {"merge_gain_a_smaller_row", [](P f) { return f.r.merge_gain / f.smaller(); }},
+    {"hard_merge_gain", [](P f) { return (f.r.merge_gain + f.r.entropy) / 8; }},
+    {"loose_merge_gain", [](P f) { return f.r.loose_merge_gain / 4; }},
+    {"entropy", [](P f) { return 4 * f.r.entropy / f.smaller(); }},
+    {"separation", [](P f) { return f.r.separation / 2; }},
+    {"clipped_separation", [](P f) { return std::clamp(f.r.separation - 3, -3.0, 3.0); }},
+    {"plain_separation", [](P f) { return f.r.plain_separation / 2; }},
+    {"column_separation", [](P f) { return f.r.column_separation / 2; }},
+    {"shape_gap", [](P f) { return 4 * f.r.shape_gap; }},
+    {"distance", [](P f) { return 2 * f.r.distance; }},
+    {"spread_ratio", [](P f) { return (f.swapped ? -4 : 4) * f.r.spread_ratio; }},
+    {"size_ratio", [](P f) { return (f.a.size - f.b.size) / f.smaller(); }},
+    {"log_volume_ratio",
+     [](P f) { return (f.a.slot.student.log_det - f.b.slot.student.log_det) / f.dims; }},
+    {"outranked", [](P f) { return flag(f.outranked); }},
+    {"same_cluster", [](P f) { return flag(f.a.slot.cluster == f.b.slot.cluster); }},
+    {"siblings", [](P f) { return flag(f.siblings()); }},
+    {"siblings_split_gain",
+     [](P f) { return f.siblings() ? std::min(f.a.slot.split_gain, f.b.slot.split_gain) / 4 : 0; }},
+    {"smaller_size", [](P f) { return f.smaller() / 8; }},
+    {"chain_links_or_self", [](P f) { return -2 * f.a.pair.chain_links; }},
+    {"a_remoteness", [](P f) { return f.a.remoteness / (4 * f.dims); }},
+    {"a_handed_share", [](P f) { return 20 * f.a.pair.handed / (f.a.size + 0.1); }},
+    {"a_handed", [](P f) { return f.a.pair.handed; }},
+    {"a_linked_share", [](P f) { return 20 * f.a.pair.links / (f.a.size + 0.1); }},
+    {"a_links", [](P f) { return f.a.pair.links; }},
+    {"a_above_saddle", [](P f) { return f.above_saddle(f.a.tally.log_density); }},
+    {"a_peak_above_saddle", [](P f) { return f.above_saddle(f.a.tally.peak); }},
+    {"a_above_border", [](P f) { return f.above_border(f.a.tally.log_density); }},
+    {"b_remoteness", [](P f) { return f.b.remoteness / (4 * f.dims); }},
+    {"b_handed_share", [](P f) { return 20 * f.b.pair.handed / (f.b.size + 0.1); }},
+    {"b_handed", [](P f) { return f.b.pair.handed; }},
+    {"b_linked_share", [](P f) { return 20 * f.b.pair.links / (f.b.size + 0.1); }},
+    {"b_links", [](P f) { return f.b.pair.links; }},
+    {"b_above_saddle", [](P f) { return f.above_saddle(f.b.tally.log_density); }},
+    {"b_peak_above_saddle", [](P f) { return f.above_saddle(f.b.tally.peak); }},
+    {"b_above_border", [](P f) { return f.above_border(f.b.tally.log_density); }},
+    {"profile_0", [](P f) { return f.profile(0); }},
+    {"profile_1", [](P f) { return f.profile(1); }},
+    {"profile_2", [](P f) { return f.profile(2); }},
+    {"profile_3", [](P f) { return f.profile(3); }},
+    {"profile_4", [](P f) { return f.profile(4); }},
+    {"profile_5", [](P f) { return f.profile(5); }},
+    {"profile_6", [](P f) { return f.profile(6); }},
+    {"linked", [](P f) { return flag(f.links() > 0); }},
+    {"dip", [](P f) { return 4 * f.dip(); }},
+    {"dip_significance",
+     [](P f) { return f.dip() * std::sqrt((f.r.lower_peak + f.r.valley) * f.rows() / 16); }},
+    {"level_merge_gain", [](P f) { return f.r.levels.merge_gain / 4; }},
+    {"level_merge_gain_a_row", [](P f) { return 4 * f.r.levels.merge_gain / f.rows(); }},
+    {"level_separation", [](P f) { return f.r.levels.separations[0] / 2; }},
+    {"level_separation_less_one_column", [](P f) { return f.r.levels.separations[1]; }},
+    {"level_separation_less_three_columns", [](P f) { return f.r.levels.separations[2]; }},
+    {"differing_columns", [](P f) { return f.r.levels.differing_columns / 2; }},
+    {"level_overdispersion", [](P f) { return 2 * f.r.levels.log_overdispersion; }},
+    {"number_separation_beside_levels", [](P f) { return f.r.levels.number_separation / 2; }},
+});
+
+/// A slot's pair with itself is zero but for this feature, which is negative in all other pairs.
+constexpr int self_feature = 21;
+static_assert(pair_features[self_feature].name == "chain_links_or_self");
+
+/// Writes the `chosen` features. The list is unrolled, so that the compiler can share their terms.
+template <const auto& Features, class Facts>
+[[gnu::flatten]] void put_features(const Facts& facts, std::span<const int> chosen, float* out) {
+  const auto all = [&]<std::size_t... At>(std::index_sequence<At...>) {
+    return std::array{static_cast<float>(std::clamp(Features[At].value(facts), -1e9, 1e9))...};
+  }(std::make_index_sequence<Features.size()>());
+  for (const int feature : chosen) *out++ = all[feature];
 }
 
-void describe_pair(const SlotState& state, const Tallies& tallies, const Relation& relation,
-                   Index a, Index b, float* out) {
-  const auto count = std::ssize(state.slots);
-  const int dims = state.prior.dims;
-  const Slot& first = state.slots[a];
-  const Slot& second = state.slots[b];
-  const double size_a = first.moments.size;
-  const double size_b = second.moments.size;
-  const double smaller = std::min(size_a, size_b) + 1;
-  const double gain = relation.merge_gain;
-  const bool siblings = first.parent >= 0 && first.parent == second.parent;
-  out = put({gain / 4,
-             std::clamp(gain / 3, -3.0, 3.0),
-             8 * gain / (size_a + size_b),
-             gain / smaller,
-             (gain + relation.entropy) / 8,
-             relation.loose_merge_gain / 4,
-             4 * relation.entropy / smaller,
-             relation.separation / 2,
-             std::clamp(relation.separation - 3, -3.0, 3.0),
-             relation.plain_separation / 2,
-             relation.column_separation / 2,
-             4 * relation.shape_gap,
-             2 * relation.distance,
-             (a < b ? 4 : -4) * relation.spread_ratio,
-             (size_a - size_b) / smaller,
-             (first.student.log_det - second.student.log_det) / dims,
-             flag(outranks(state, b, a)),
-             flag(first.cluster == second.cluster),
-             flag(siblings),
-             siblings ? std::min(first.split_gain, second.split_gain) / 4 : 0,
-             smaller / 8,
-             -2 * tallies.pairs[a * count + b].chain_links},
-            out);
-  const PairTally& forth = tallies.pairs[a * count + b];
-  const PairTally& back = tallies.pairs[b * count + a];
-  const double links = forth.links + back.links;
-  const double saddle = forth.chain_saddle;
-  const bool chained = saddle > -HUGE_VAL;
-  const double border = (forth.link_crowding + back.link_crowding) / (links + 1e-9);
-  for (const Index own : {a, b}) {
-    const PairTally& pair = own == a ? forth : back;
-    const SlotTally& tally = tallies.slots[own];
-    const double size = state.slots[own].moments.size + 0.1;
-    out = put({relation.remoteness[own == std::min(a, b) ? 0 : 1] / (4 * dims),
-               20 * pair.handed / size, pair.handed, 20 * pair.links / size, pair.links,
-               chained ? 5 * (tally.crowding - saddle) : 0, chained ? 5 * (tally.peak - saddle) : 0,
-               links > 0 ? 5 * (tally.crowding - border) : 0},
-              out);
+std::vector<std::string_view> names_of(const auto& features) {
+  std::vector<std::string_view> names;
+  names.reserve(features.size());
+  for (const auto& feature : features) names.push_back(feature.name);
+  return names;
+}
+
+void measure_shape(SlotFacts& facts) {
+  const SlotPrior& prior = facts.prior;
+  const Student& student = facts.slot.student;
+  Point gap;
+  for (int j = 0; j < prior.dims; ++j) {
+    gap[j] = student.mean[j] - prior.mean[j];
+    const double ratio = (facts.slot.moments.scatter[packed(j, j)] + student.scale[packed(j, j)]) /
+                         facts.size * prior.dof / prior.scatter[packed(j, j)];
+    facts.narrowest = j == 0 ? ratio : std::min(facts.narrowest, ratio);
+    facts.widest = j == 0 ? ratio : std::max(facts.widest, ratio);
   }
-  const std::array<double, 7>& shares = relation.profile;
-  for (int k = 0; k < 7; ++k) *out++ = static_cast<float>(shares[a < b ? k : 6 - k]);
-  const double valley = std::min({shares[2], shares[3], shares[4]});
-  const double lower_peak = std::min(std::max({shares[0], shares[1], shares[2]}),
-                                     std::max({shares[4], shares[5], shares[6]}));
-  const double dip = (lower_peak - valley) / (lower_peak + valley + 1e-9);
-  put({flag(links > 0), 4 * dip, dip * std::sqrt((lower_peak + valley) * (size_a + size_b) / 16)},
-      out);
+  facts.remoteness = whiten(student.root.data(), prior.dims, gap.data()) / facts.dims;
+}
+
+void squash_all(Floats& values) {
+  const std::size_t size = values.size();
+  values.resize((size + width_block - 1) / width_block * width_block);
+  squash(values);
+  values.resize(size);
 }
 
 }  // namespace
 
-SlotView describe(const Sample& sample, const SlotState& state, int round, bool settled,
-                  std::vector<double> earlier) {
+std::vector<std::string_view> slot_feature_names() { return names_of(slot_features); }
+std::vector<std::string_view> pair_feature_names() { return names_of(pair_features); }
+
+SlotView describe(const Sample& sample, const SlotState& state, const SlotSettings& settings,
+                  int round, bool settled, std::vector<double> earlier) {
   const auto count = std::ssize(state.slots);
-  SlotView view{static_cast<int>(count), Floats(count * slot_features),
-                Floats(count * count * pair_features), std::move(earlier)};
-  const SlotPrior loose = rescale_prior(state.prior, 0.2);
-  const Tallies tallies = tally(sample, state, loose);
-  const int dims = sample.rows.dims;
-  const double doubt = 1 - std::ranges::max(view.earlier);
+  const auto slot_width = std::ssize(settings.slot_features);
+  const auto pair_width = std::ssize(settings.pair_features);
+  SlotView view{static_cast<int>(count), Floats(count * slot_width),
+                Floats(count * count * pair_width), std::move(earlier), Floats(count * count)};
+  const Tallies tallies = tally(sample, state);
+  const double dims = std::max(sample.rows.dims, 1);
+  const Index self_at =
+      std::ranges::find(settings.pair_features, self_feature) - settings.pair_features.begin();
   for (Index a = 0; a < count; ++a) {
-    float* out = describe_slot(sample, state, state.slots[a], tallies.slots[a], tallies.crowding,
-                               &view.slots[a * slot_features]);
-    put({dims - 3.0, static_cast<double>(sample.columns - dims) / 8,
-         std::log(static_cast<double>(sample.rows.count) / 200), 4 * sample.missing_share,
-         4 * sample.coarseness, settled ? -2.0 : std::min(round, 3), 30 * state.prior.mean_count,
-         3 * doubt},
-        out);
-    constexpr int same_slot_feature = 21;  // Other pairs have their chain's links here, negated.
-    view.pairs[(a * count + a) * pair_features + same_slot_feature] = 3;
+    const Slot& slot = state.slots[a];
+    double cluster_size = 0;
+    for (const Slot& other : state.slots) {
+      if (other.cluster == slot.cluster) cluster_size += other.moments.size;
+    }
+    SlotFacts facts{.sample = sample,
+                    .prior = state.prior,
+                    .slot = slot,
+                    .tally = tallies.slots[a],
+                    .size = slot.moments.size,
+                    .dims = dims,
+                    .cluster_size = cluster_size,
+                    .mean_log_density = tallies.log_density,
+                    .columns = static_cast<double>(std::min(sample.columns, settings.max_columns)),
+                    .stage = settled ? -2.0 : std::min(round, 3),
+                    .count_doubt = 1 - std::ranges::max(view.earlier)};
+    measure_shape(facts);
+    put_features<slot_features>(facts, settings.slot_features, &view.slots[a * slot_width]);
+    if (self_at < pair_width) view.pairs[(a * count + a) * pair_width + self_at] = 3;
+
     for (Index b = a + 1; b < count; ++b) {
-      const Relation relation = relate(sample, state, loose, tallies, a, b);
-      describe_pair(state, tallies, relation, a, b, &view.pairs[(a * count + b) * pair_features]);
-      describe_pair(state, tallies, relation, b, a, &view.pairs[(b * count + a) * pair_features]);
+      const Relation relation = relate(sample, state, tallies, a, b);
+      const auto side = [&](Index own, Index other) {
+        return Side{state.slots[own], tallies.slots[own], tallies.pairs[own * count + other],
+                    state.slots[own].moments.size, relation.remoteness[own == a ? 0 : 1]};
+      };
+      const bool rivals =
+          slot.cluster != state.slots[b].cluster && relation.separation < rival_separation;
+      for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+        const PairFacts pair{
+            relation, side(from, to), side(to, from), from == b, outranks(state, to, from), dims};
+        put_features<pair_features>(pair, settings.pair_features,
+                                    &view.pairs[(from * count + to) * pair_width]);
+        view.rivals[from * count + to] = rivals ? 1 : 0;
+      }
     }
   }
-  squash(view.slots);
-  squash(view.pairs);
+  squash_all(view.slots);
+  squash_all(view.pairs);
   return view;
 }
 

@@ -1,31 +1,93 @@
 #include "cluster/networks/slots/model.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <sstream>
+
+#include "base/text.h"
+
 namespace posterity {
+namespace {
+
+constexpr int most_table_columns = 100'000;
+constexpr int most_table_clusters = 1000;
+
+/// The positions in `names` of an entry's words. Without the entry they are the first `unnamed`.
+std::vector<int> read_features(const Metadata& metadata, const std::string& key,
+                               std::span<const std::string_view> names, int unnamed) {
+  std::vector<int> chosen;
+  if (!metadata.contains(key)) {
+    chosen.resize(unnamed);
+    std::iota(chosen.begin(), chosen.end(), 0);
+    return chosen;
+  }
+  std::istringstream words(metadata.at(key));
+  for (std::string word; words >> word;) {
+    const auto at = static_cast<int>(std::ranges::find(names, word) - names.begin());
+    if (at == std::ssize(names)) {
+      throw InputError(fmt::format("its \"{}\" has {}, which this Posterity does not know", key,
+                                   in_quotes(word)));
+    }
+    if (std::ranges::count(chosen, at) > 0) {
+      throw InputError(fmt::format("its \"{}\" has {} twice", key, in_quotes(word)));
+    }
+    chosen.push_back(at);
+  }
+  if (chosen.empty()) throw InputError(fmt::format("its \"{}\" is empty", key));
+  return chosen;
+}
+
+}  // namespace
+
+std::string feature_entry(std::span<const int> chosen, std::span<const std::string_view> names) {
+  std::string entry;
+  for (const int feature : chosen) entry.append(entry.empty() ? "" : " ").append(names[feature]);
+  return entry;
+}
 
 SlotSettings read_settings(const Metadata& metadata) {
-  const std::string prior = choice_entry(metadata, "prior", {"gaussian", "general", "own"});
-  return {.family = prior == "gaussian" ? Family::gaussian : Family::general,
-          .max_clusters = whole_entry(metadata, "max_clusters", 1, 50),
-          .max_rows = whole_entry(metadata, "max_rows", 100, max_neighbour_rows),
-          .width = whole_entry(metadata, "width", width_block, 1024, width_block),
-          .pair_width = whole_entry(metadata, "pair_width", width_block, 256, width_block),
-          .blocks = whole_entry(metadata, "blocks", 1, 16),
-          .seeds = whole_entry(metadata, "seeds", 2, 100),
-          .max_slots =
-              whole_entry(metadata, "max_slots", whole_entry(metadata, "max_clusters", 1, 50), 100),
-          .rounds = whole_entry(metadata, "rounds", 1, 20),
-          .chains = whole_entry(metadata, "chains", 1, 32)};
+  const bool gaussian =
+      choice_entry(metadata, "prior", {"gaussian", "general", "own"}) == "gaussian";
+  const int max_clusters = whole_entry(metadata, "max_clusters", 1, 50);
+  const std::vector<std::string_view> slot_names = slot_feature_names();
+  SlotSettings settings{
+      .family = gaussian ? Family::gaussian : Family::general,
+      .max_clusters = max_clusters,
+      .max_rows = whole_entry(metadata, "max_rows", 100, max_neighbour_rows),
+      .max_columns = whole_entry(metadata, "max_columns", 1, gaussian ? max_slot_dims : 2000),
+      .width = whole_entry(metadata, "width", width_block, 1024, width_block),
+      .pair_width = whole_entry(metadata, "pair_width", width_block, 256, width_block),
+      .blocks = whole_entry(metadata, "blocks", 1, 16),
+      .seeds = whole_entry(metadata, "seeds", 2, 100),
+      .max_slots = whole_entry(metadata, "max_slots", max_clusters, 100),
+      .rounds = whole_entry(metadata, "rounds", 1, 20),
+      .chains = whole_entry(metadata, "chains", 1, 32),
+      .slot_features = read_features(metadata, "slot_features", slot_names, unnamed_slot_features),
+      .pair_features =
+          read_features(metadata, "pair_features", pair_feature_names(), unnamed_pair_features)};
+  settings.discrete = !gaussian && std::ranges::any_of(settings.slot_features, [&](int feature) {
+    return slot_names[feature] == "has_discrete";
+  });
+  if (!gaussian && metadata.contains("table_clusters")) {
+    settings.table_clusters =
+        whole_entry(metadata, "table_clusters", max_clusters, most_table_clusters);
+  }
+  return settings;
 }
 
 ModelCard read_card(const Metadata& metadata) {
   const SlotSettings settings = read_settings(metadata);
+  const bool projects = settings.family == Family::general && metadata.contains("table_columns");
   return {.name = text_entry(metadata, "name"),
           .description = text_entry(metadata, "description"),
-          .max_clusters = settings.max_clusters,
+          .max_clusters = settings.table_clusters.value_or(settings.max_clusters),
           .min_rows = whole_entry(metadata, "min_rows", 2, 100),
           .max_rows = settings.max_rows,
-          .max_columns = whole_entry(metadata, "max_columns", 1,
-                                     settings.family == Family::gaussian ? max_slot_dims : 2000),
+          .max_columns = projects ? whole_entry(metadata, "table_columns", settings.max_columns,
+                                                most_table_columns)
+                                  : settings.max_columns,
           .max_missing = whole_entry(metadata, "max_missing_percent", 0, 99) / 100.0};
 }
 

@@ -36,9 +36,9 @@ Floats describe_counts(std::span<const float> leader_logits, std::span<const dou
 
 SlotNetwork::SlotNetwork(const SlotSettings& settings, const ParameterSource& source)
     : pair_width_(settings.pair_width),
-      slot_in_(source, "slot_in", slot_features, settings.width),
+      slot_in_(source, "slot_in", static_cast<int>(settings.slot_features.size()), settings.width),
       slot_mix_(source, "slot_mix", settings.width, settings.width),
-      pair_in_(source, "pair_in", pair_features, pair_width_),
+      pair_in_(source, "pair_in", static_cast<int>(settings.pair_features.size()), pair_width_),
       pair_mix_(source, "pair_mix", pair_width_, pair_width_),
       last_{{source, "last.norm", settings.width},
             {source, "last.first", settings.width, pair_width_},

@@ -12,12 +12,13 @@ namespace posterity {
 
 /// The channels of the heads for a slot, and for an ordered pair of slots.
 namespace head {
-inline constexpr int stray = 0;      ///< Logit that its rows are outliers.
-inline constexpr int leader = 1;     ///< Logit that it is the largest slot of a cluster.
-inline constexpr int doubt = 2;      ///< Logit of twice the share that it hands to other clusters.
-inline constexpr int sharpness = 3;  ///< Averaged over slots; the scores' factor is exp(tanh(.)).
-inline constexpr int together = 0;   ///< Summed over both orders: logit that two share a cluster.
-inline constexpr int transfer = 1;   ///< Logit of where the first slot's doubt goes.
+inline constexpr int stray = 0;   ///< Logit that its rows are outliers.
+inline constexpr int leader = 1;  ///< Logit that it is the largest slot of a cluster.
+inline constexpr int doubt = 2;   ///< Logit of twice the share that it hands to other clusters.
+inline constexpr int inverse_temperature =
+    3;                              ///< Averaged over slots; the scores' factor is exp(tanh(.)).
+inline constexpr int together = 0;  ///< Summed over both orders: logit that two share a cluster.
+inline constexpr int transfer = 1;  ///< Logit of where the first slot's doubt goes.
 inline constexpr int channels = width_block;
 }  // namespace head
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/checks.h"
-#include "analysis/column_json.h"
 #include "base/stored.h"
-#include "cluster/mixture_json.h"
+#include "mixture/checks.h"
+#include "mixture/mixture_json.h"
 #include "posterity/analysis.h"
+#include "table/column_json.h"
 
 namespace posterity {
 
@@ -16,7 +16,30 @@ static void from_json(const nlohmann::json& stored, ImputationModel::Range& rang
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClusterSummary, centre, scale, widening, mean, root, mean_weight,
                                    covariance_weight)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImputationModel, ranges, clusters)
+
+static void to_json(nlohmann::json& stored, const ImputationModel& model) {
+  stored = {{"ranges", model.ranges},
+            {"clusters", model.clusters},
+            {"discrete", nlohmann::json::array()}};
+  for (const DiscreteSummary& summary : model.discrete) {
+    stored["discrete"].push_back({{"column", summary.column},
+                                  {"category", summary.category},
+                                  {"values", summary.values},
+                                  {"probabilities", summary.probabilities}});
+  }
+}
+
+static void from_json(const nlohmann::json& stored, ImputationModel& model) {
+  stored.at("ranges").get_to(model.ranges);
+  stored.at("clusters").get_to(model.clusters);
+  for (const nlohmann::json& entry : stored.value("discrete", nlohmann::json::array())) {
+    DiscreteSummary& summary = model.discrete.emplace_back();
+    summary.column = whole_number(entry.at("column"));
+    entry.at("category").get_to(summary.category);
+    entry.at("values").get_to(summary.values);
+    entry.at("probabilities").get_to(summary.probabilities);
+  }
+}
 
 namespace {
 

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "analysis/checks.h"
+#include "mixture/checks.h"
+#include "mixture/column_moments.h"
 #include "posterity/analysis.h"
 
 namespace posterity {
@@ -27,64 +28,6 @@ void count_rows(const Assignment& assignment, Profiles& profiles) {
     profiles.uncertain[c] += assignment.responsibilities(i, c) < Profiles::sure ? 1 : 0;
     profiles.outliers[c] += assignment.outliers[i];
   }
-}
-
-// Two passes, the second in units of each column's largest value, so that neither a large offset
-// nor an extreme unit loses the spread.
-void measure_columns(MatrixView points, const Assignment& assignment, Profiles& profiles) {
-  const Index clusters = std::ssize(profiles.sizes);
-  const Index columns = points.cols();
-  const auto for_each_value = [&](const auto& visit) {
-    for (Index i = 0; i < points.rows(); ++i) {
-      const int c = assignment.labels[i];
-      if (assignment.outliers[i] != 0 && profiles.outliers[c] < profiles.sizes[c]) continue;
-      for (Index j = 0; j < columns; ++j) {
-        if (!std::isnan(points(i, j))) visit(c, j, points(i, j));
-      }
-    }
-  };
-
-  Matrix counts(clusters, columns);
-  Matrix& means = profiles.means = Matrix(clusters, columns);
-  std::vector<double> unit(columns, std::numeric_limits<double>::min());
-  for_each_value([&](int c, Index j, double value) {
-    ++counts(c, j);
-    means(c, j) += value;
-    unit[j] = std::max(unit[j], std::abs(value));
-  });
-  for (Index c = 0; c < clusters; ++c) {
-    for (Index j = 0; j < columns; ++j) means(c, j) /= counts(c, j);
-  }
-  Matrix squares(clusters, columns);
-  for_each_value([&](int c, Index j, double value) {
-    const double gap = (value - means(c, j)) / unit[j];
-    squares(c, j) += gap * gap;
-  });
-
-  profiles.sds = Matrix(clusters, columns, NAN);
-  for (Index j = 0; j < columns; ++j) {
-    double count = 0;
-    double sum = 0;
-    double within = 0;
-    for (Index c = 0; c < clusters; ++c) {
-      if (counts(c, j) == 0) continue;
-      count += counts(c, j);
-      sum += counts(c, j) * means(c, j);
-      within += squares(c, j);
-      if (counts(c, j) == 1) continue;
-      profiles.sds(c, j) = unit[j] * std::sqrt(squares(c, j) / (counts(c, j) - 1));
-    }
-    double between = 0;
-    for (Index c = 0; c < clusters; ++c) {
-      const double gap = (means(c, j) - sum / count) / unit[j];
-      if (counts(c, j) > 0 && counts(c, j) < count) between += counts(c, j) * gap * gap;
-    }
-    profiles.overall_means.push_back(sum / count);
-    profiles.overall_sds.push_back(count > 1 ? unit[j] * std::sqrt((within + between) / (count - 1))
-                                             : NAN);
-    profiles.separation.push_back(between > 0 ? between / (within + between) : 0);
-  }
-  profiles.ranking = descending(profiles.separation);
 }
 
 // V^2 = (sum of n_cl^2 / (n_c n_l) - 1) / (min(clusters, levels) - 1), over those that have rows.
@@ -133,7 +76,13 @@ Profiles profile(MatrixView points, const Assignment& assignment,
   require_matching(points, assignment);
   Profiles profiles;
   count_rows(assignment, profiles);
-  measure_columns(points, assignment, profiles);
+  ColumnMoments moments = column_moments(points, assignment);
+  profiles.means = std::move(moments.means);
+  profiles.sds = std::move(moments.sds);
+  profiles.overall_means = std::move(moments.overall_means);
+  profiles.overall_sds = std::move(moments.overall_sds);
+  profiles.separation = std::move(moments.separation);
+  profiles.ranking = descending(profiles.separation);
   for (const Category& category : categories) {
     profiles.categories.push_back(profile_category(category, assignment));
   }

@@ -1,4 +1,4 @@
-#include "cluster/search/conjugate.h"
+#include "mixture/normal_wishart.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,10 +29,13 @@ namespace {
 /// How many rows the pooled shape counts for in each slot of the general family.
 double pooling_strength(int dims) { return 2 * (dims + 1); }
 
+/// How many rows of the pooled volume each slot's own is mixed with.
+constexpr double volume_rows = 4;
+
 /// In the general family slots share a shape but not a volume. This is the factor on the prior's
-/// scatter: the slot's own mean variance in that shape, shrunk towards one by four rows.
+/// scatter: the slot's own mean variance in that shape, shrunk towards one by a few rows.
 double volume(const SlotPrior& prior, const Moments& moments, int dims) {
-  if (prior.family == Family::gaussian) return 1;
+  if (prior.family == Family::gaussian || dims == 0) return 1;
   double trace = 0;
   for (int i = 0; i < dims; ++i) {
     for (int j = 0; j < i; ++j)
@@ -40,7 +43,9 @@ double volume(const SlotPrior& prior, const Moments& moments, int dims) {
     trace += prior.inverse[packed(i, i)] * moments.scatter[packed(i, i)];
   }
   const double strength = prior.dof - dims - 1;
-  return (std::max(trace, 0.0) * strength / dims + 4) / (std::max(moments.size - 1, 0.0) + 4);
+  const double rows =
+      prior.any_scale ? volume_rows * std::exp(-moments.size / 2) + 1e-12 : volume_rows;
+  return (std::max(trace, 0.0) * strength / dims + rows) / (std::max(moments.size - 1, 0.0) + rows);
 }
 
 /// Writes the posterior's scatter, and returns the slot's volume. The general family's mean does
@@ -73,7 +78,7 @@ void refit_related(SlotPrior& prior, std::span<const Moments* const> slots, doub
   const double towards_diagonal = 0.002 + 0.5 * dims / (rows + dims);
   for (int i = 0; i < dims; ++i) {
     for (int j = 0; j < i; ++j) pooled[packed(i, j)] *= 1 - towards_diagonal;
-    pooled[packed(i, i)] += 2e-4 * rows;
+    pooled[packed(i, i)] += (prior.any_scale ? finest_variance : least_variance) * rows;
   }
   for (int e = 0; e < packed_size(dims); ++e) prior.scatter[e] = pooled[e] * strength / rows;
 }
@@ -197,11 +202,15 @@ Moments combine(const Moments& a, const Moments& b, int dims) {
   student.posterior_dof = prior.dof + moments.size - dims + 1;
   // A small slot has the heaviest tails, so it keeps its outliers out of the large ones.
   student.dof =
-      std::min(student.posterior_dof, gaussian ? 1e4 : std::min(general_tail, 2 + moments.size));
+      std::min(student.posterior_dof,
+               gaussian ? 1e4 : std::min(prior.light_tails ? 1e4 : general_tail, 2 + moments.size));
   student.weight = moments.size + empty_weight;
   for (int j = 0; j < dims; ++j) {
-    student.mean[j] =
-        (prior.mean_count * prior.mean[j] + moments.size * moments.mean[j]) / student.mean_count;
+    // At any scale, even the prior's slight pull could be many standard deviations.
+    student.mean[j] = prior.any_scale
+                          ? moments.mean[j]
+                          : (prior.mean_count * prior.mean[j] + moments.size * moments.mean[j]) /
+                                student.mean_count;
   }
   const double factor = (student.mean_count + 1) / (student.mean_count * student.posterior_dof);
   student.log_det = unrolled(dims, [&](int d) {

@@ -1,4 +1,4 @@
-#include "cluster/fill.h"
+#include "mixture/fill.h"
 
 #include <algorithm>
 #include <cmath>
@@ -22,7 +22,7 @@ double mean_of(std::span<const double> values) {
   return values[0] + sum / static_cast<double>(values.size());
 }
 
-std::vector<double> fill_values(MatrixView points, Fill fill) {
+std::vector<double> fill_values(MatrixView points, bool median) {
   std::vector<double> fills(points.cols());
   std::vector<double> seen;
   for (Index j = 0; j < points.cols(); ++j) {
@@ -30,7 +30,7 @@ std::vector<double> fill_values(MatrixView points, Fill fill) {
     for (Index i = 0; i < points.rows(); ++i) {
       if (!std::isnan(points(i, j))) seen.push_back(points(i, j));
     }
-    if (!seen.empty()) fills[j] = fill == Fill::mean ? mean_of(seen) : median_of(seen);
+    if (!seen.empty()) fills[j] = median ? median_of(seen) : mean_of(seen);
   }
   return fills;
 }

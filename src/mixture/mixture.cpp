@@ -1,4 +1,4 @@
-#include "cluster/mixture.h"
+#include "mixture/mixture.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,8 @@
 
 #include "base/context.h"
 #include "base/packed.h"
-#include "cluster/fill.h"
+#include "mixture/categorical.h"
+#include "mixture/fill.h"
 
 namespace posterity {
 namespace {
@@ -49,12 +50,21 @@ void score_table(const FittedMixture& mixture, MatrixView points,
     double* root = roots.row(s).data();
     // The weight is raised in advance, so that sharpening the score leaves it as it was.
     students.push_back({c.mean.data(), c.scale.data(), root, cholesky(c.scale.data(), dims, root),
-                        c.dof, std::max(std::pow(c.weight, 1 / mixture.sharpness), 1e-300)});
+                        c.dof,
+                        std::max(std::pow(c.weight, 1 / mixture.inverse_temperature), 1e-300)});
   }
   std::vector<double> limits(dims + 1);
   for (int seen = 0; seen <= dims; ++seen) limits[seen] = outlier_distance(seen);
 
-  constexpr Index block_rows = 512;
+  const LevelPrior level_prior(mixture.space.discrete);
+  std::vector<LevelPredictive> predictives;
+  predictives.reserve(count);
+  for (const Component& c : mixture.components) {
+    predictives.push_back(fixed_predictive(level_prior, c.levels));
+  }
+
+  constexpr Index block_cells = 1 << 18;
+  const Index block_rows = std::clamp<Index>(padded(block_cells / points.cols()), row_block, 512);
   const std::vector<double> ones(block_rows, 1);
   const auto score_block = [&](Index index) {
     ScoredBlock block{
@@ -64,6 +74,7 @@ void score_table(const FittedMixture& mixture, MatrixView points,
     Matrix values = standardise(mixture.space, points, block.rows);
     shape_columns(mixture.space, values);
     const Rows rows = embed(mixture.space, values);
+    const LevelRows levels = read_levels(mixture.space.discrete, points, block.rows);
 
     block.shares = Matrix(count, rows.stride());
     block.remoteness.assign(rows.count, HUGE_VAL);
@@ -72,11 +83,12 @@ void score_table(const FittedMixture& mixture, MatrixView points,
     for (Index s = 0; s < count; ++s) {
       scores[s] = block.shares.row(s).data();
       score_rows(rows, students[s], nullptr, distances.data(), scores[s]);
+      add_level_scores(levels, predictives[s], nullptr, scores[s]);
       for (Index i = 0; i < rows.count; ++i) {
         block.remoteness[i] = std::min(block.remoteness[i], distances[i]);
       }
     }
-    share_rows(scores, mixture.sharpness, HUGE_VAL, ones.data(), rows.stride());
+    share_rows(scores, mixture.inverse_temperature, HUGE_VAL, ones.data(), rows.stride());
     for (Index i = 0; i < rows.count; ++i) {
       block.remoteness[i] /=
           limits[i < rows.exact ? dims : static_cast<int>(rows.seen[i - rows.exact])];
@@ -84,13 +96,14 @@ void score_table(const FittedMixture& mixture, MatrixView points,
     if (mixture.space.projection) {
       const std::vector<double> misses = largest_misses(*mixture.space.projection, values, rows);
       for (Index i = 0; i < rows.count; ++i) {
-        block.remoteness[i] = std::max(block.remoteness[i], misses[i] * misses[i] / 36);
+        block.remoteness[i] = std::max(
+            block.remoteness[i], std::pow(misses[i] / mixture.space.projection->miss_limit, 2));
       }
     }
     take(block);
   };
   parallel_for((points.rows() + block_rows - 1) / block_rows,
-               points.rows() > 4000 ? Context::threads() : 1, score_block);
+               points.rows() > 8 * block_rows ? Context::threads() : 1, score_block);
 }
 
 Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
@@ -102,6 +115,7 @@ Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
     for (Index c = 0; c < clusters; ++c) {
       for (Index s = 0; s < block.shares.rows(); ++s) {
         const double membership = mixture.membership(s, c);
+        if (membership == 0) continue;
         for (Index i = 0; i < totals.cols(); ++i) totals(c, i) += membership * block.shares(s, i);
       }
     }
@@ -123,24 +137,49 @@ Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
   return result;
 }
 
-int ClusterFit::num_clusters() const {
-  return body_ ? static_cast<int>(body_->membership.cols()) : 0;
+ClusterFit FittedMixture::into_fit() && {
+  ClusterFit fit;
+  fit.mixture_ = std::make_shared<const FittedMixture>(std::move(*this));
+  return fit;
 }
 
-int ClusterFit::num_columns() const { return body_ ? body_->columns : 0; }
+const FittedMixture& FittedMixture::of(const ClusterFit& fit) {
+  if (!fit.mixture_) throw InputError("This fit is empty. Take one from the result of cluster().");
+  return *fit.mixture_;
+}
+
+int ClusterFit::num_clusters() const {
+  return mixture_ ? static_cast<int>(mixture_->membership.cols()) : 0;
+}
+
+int ClusterFit::num_columns() const { return mixture_ ? mixture_->columns : 0; }
+
+std::vector<ColumnKind> ClusterFit::column_kinds() const {
+  using enum ColumnKind;
+  std::vector<ColumnKind> kinds(num_columns(), unused);
+  if (!mixture_) return kinds;
+  for (const ColumnMap& map : mixture_->space.columns)
+    kinds[map.source] = map.level ? category : number;
+  for (const LevelMap& map : mixture_->space.discrete) {
+    kinds[map.source] = !map.ordered ? category : map.values.size() == 2 ? flag : grade;
+  }
+  return kinds;
+}
 
 Assignment ClusterFit::assign(MatrixView points, std::optional<int> threads,
                               const std::function<void()>& poll) const {
   const Context context(threads, poll);
-  if (!body_) throw InputError("This fit is empty. Take one from the result of cluster().");
-  if (points.cols() != body_->columns) {
+  const FittedMixture& mixture = FittedMixture::of(*this);
+  if (points.cols() != mixture.columns) {
     throw InputError(fmt::format("The fit has {} columns, and the new rows have {}.",
-                                 body_->columns, points.cols()));
+                                 mixture.columns, points.cols()));
   }
   check_finite(points);
-  Assignment unfilled = assign_rows(*body_, points);
-  if (body_->fill.empty()) return unfilled;
-  Assignment filled = assign_rows(*body_, filled_in(points, body_->fill));
+  Assignment unfilled = assign_rows(mixture, points);
+  if (mixture.fill.empty()) return unfilled;
+  std::vector<double> fill = mixture.fill;
+  for (const LevelMap& map : mixture.space.discrete) fill[map.source] = NAN;
+  Assignment filled = assign_rows(mixture, filled_in(points, fill));
   // As in the fit, a value that was filled in does not make its row an outlier.
   filled.outliers = std::move(unfilled.outliers);
   return filled;

@@ -1,4 +1,4 @@
-#include "cluster/space.h"
+#include "mixture/space.h"
 
 #include <algorithm>
 #include <cmath>
@@ -68,7 +68,9 @@ Matrix standardise(const Space& space, MatrixView points, std::span<const Index>
   for (Index i = 0; i < standard.rows(); ++i) {
     for (Index j = 0; j < standard.cols(); ++j) {
       const ColumnMap& map = space.columns[j];
-      const double value = (points(rows[i], map.source) - map.centre) / map.scale;
+      double cell = points(rows[i], map.source);
+      if (map.level && !std::isnan(cell)) cell = cell == *map.level ? 1 : 0;
+      const double value = (cell - map.centre) / map.scale;
       constexpr double shift = 0x1.8p26;  // Sums near this are multiples of 2^-26.
       standard(i, j) = (std::clamp(value, -1e7, 1e7) + shift) - shift;
     }
@@ -76,22 +78,21 @@ Matrix standardise(const Space& space, MatrixView points, std::span<const Index>
   return standard;
 }
 
-void soften(const ColumnMap& map, std::vector<double>& values) {
-  if (map.softness <= 0) return;
+void apply_warp(const Warp& warp, std::vector<double>& values) {
   const Index count = std::ssize(values);
   values.resize(padded(count));
-  for (double& value : values) value = (value - map.origin) * (1 / map.softness);
+  for (double& value : values) value = (value - warp.centre) * (1 / warp.width);
   asinh_in_place(values);
   values.resize(count);
-  const double offset = std::asinh(map.origin / map.softness);
-  for (double& value : values) value = map.softness * (value + offset);
+  const double offset = warp(0);
+  for (double& value : values) value = warp.width * (value - offset);
 }
 
 void shape_columns(const Space& space, Matrix& standard) {
   std::vector<double> column(standard.rows());
   for (Index j = 0; j < standard.cols(); ++j) {
     for (Index i = 0; i < standard.rows(); ++i) column[i] = standard(i, j);
-    soften(space.columns[j], column);
+    if (space.columns[j].warp) apply_warp(*space.columns[j].warp, column);
     for (Index i = 0; i < standard.rows(); ++i)
       standard(i, j) = space.columns[j].weight * column[i];
   }

@@ -6,7 +6,7 @@
 
 #include "base/context.h"
 #include "base/eigen.h"
-#include "posterity/analysis.h"
+#include "posterity/mixture.h"
 #include "posterity/random.h"
 
 namespace posterity {

@@ -1,4 +1,4 @@
-#include "analysis/gaussian_draws.h"
+#include "mixture/gaussian_draws.h"
 
 #include <cmath>
 #include <functional>

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "posterity/cluster.h"
+#include "posterity/mixture.h"
 
 namespace posterity {
 

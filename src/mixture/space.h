@@ -6,34 +6,37 @@
 #include <vector>
 
 #include "kernels/mixture.h"
+#include "mixture/levels.h"
 #include "posterity/matrix.h"
+#include "transform/warp.h"
 
 namespace posterity {
 
-/// z = weight * soften((x - centre) / scale). The scale may be negative.
+/// z = weight * warp((x - centre) / scale). The scale may be negative.
 struct ColumnMap {
   int source = 0;
   double centre = 0;
   double scale = 1;
   double weight = 1;
-  double softness = 0;
-  double origin = 0;
+  std::optional<Warp> warp = std::nullopt;
+  std::optional<double> level = std::nullopt;  ///< If set, x is 1 for a cell of this value, else 0.
 };
 
-/// With a softness s > 0, replaces each u by s (asinh((u - origin) / s) + asinh(origin / s)). This
-/// draws wild values in and, with an origin below the values, acts as a logarithm.
-void soften(const ColumnMap& map, std::vector<double>& values);
+/// Replaces each u by width * (warp(u) - warp(0)), which keeps the centre and about the unit.
+void apply_warp(const Warp& warp, std::vector<double>& values);
 
 /// The model z = mean + basis' y + noise of one variance in the directions that the basis lacks.
 struct Projection {
   std::vector<double> mean;
   Matrix basis;  ///< Orthonormal rows, one for each dimension.
   double residual_variance = 0;
+  double miss_limit = 6;  ///< A row is an outlier if a cell misses the model by more.
 };
 
 struct Space {
   std::vector<ColumnMap> columns;
   std::optional<Projection> projection;
+  std::vector<LevelMap> discrete = {};  ///< These have a likelihood of their own, and no dimension.
 
   [[nodiscard]] int dims() const {
     return static_cast<int>(projection ? projection->basis.rows() : std::ssize(columns));
@@ -45,7 +48,7 @@ struct Space {
 [[nodiscard]] Matrix standardise(const Space& space, MatrixView points,
                                  std::span<const Index> rows);
 
-/// Softens and weighs standardised values.
+/// Warps and weighs standardised values.
 void shape_columns(const Space& space, Matrix& standard);
 
 /// Moves the rows without a missing cell to the front, keeping the order within both parts.
@@ -60,7 +63,7 @@ Index complete_rows_first(const Space& space, MatrixView points, std::span<Index
 [[nodiscard]] std::vector<double> largest_misses(const Projection& projection, MatrixView shaped,
                                                  const Rows& rows);
 
-/// The leading principal directions of shaped values, from pairwise-complete covariances: those
+/// The leading principal directions of shaped values, which may have gaps: those
 /// that stand above the noise and two more, up to `max_dims`.
 [[nodiscard]] Projection principal_projection(MatrixView shaped, int max_dims);
 

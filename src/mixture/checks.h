@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
-#include "posterity/analysis.h"
+#include "mixture/impute_numbers.h"
 
 namespace posterity {
 
@@ -34,14 +35,32 @@ inline bool is_usable(const ImputationModel& model, Index columns, Index cluster
     const auto fits = [&](double value) { return std::isfinite(value) && value > above; };
     return std::ssize(values) == count && std::ranges::all_of(values, fits);
   };
+  Index before = -1;
+  const Index all_columns = columns;
+  for (const DiscreteSummary& d : model.discrete) {
+    const Index values = std::ssize(d.values);
+    const bool has_shares = d.category || !d.probabilities.empty();
+    if (d.column <= before || d.column >= all_columns || (values == 0 && !d.category) ||
+        !holds(d.values, values) ||
+        !holds(d.probabilities, has_shares ? clusters * values : 0, 0) ||
+        std::ranges::any_of(d.probabilities, [](double p) { return p > 1.001; }) ||
+        std::ranges::adjacent_find(d.values, std::greater_equal()) != d.values.end()) {
+      return false;
+    }
+    before = d.column;
+    columns -= d.category ? 1 : 0;
+  }
   const auto is_whole = [&](const ClusterSummary& c) {
+    if (!holds(c.centre, columns) || !holds(c.scale, columns, 0) ||
+        !holds(c.widening, columns, 0)) {
+      return false;
+    }
+    if (columns == 0 || columns > max_correlated_columns) return c.mean.empty() && c.root.empty();
     if (!holds(c.root, columns * (columns + 1) / 2)) return false;
     for (Index j = 0; j < columns; ++j) {
       if (c.root[j * (j + 3) / 2] <= 0) return false;
     }
-    return holds(c.centre, columns) && holds(c.scale, columns, 0) &&
-           holds(c.widening, columns, 0) && holds(c.mean, columns) &&
-           holds({c.mean_weight, c.covariance_weight}, 2, 0);
+    return holds(c.mean, columns) && holds({c.mean_weight, c.covariance_weight}, 2, 0);
   };
   return std::ssize(model.ranges) == columns && std::ssize(model.clusters) == clusters &&
          std::ranges::all_of(model.clusters, is_whole);

@@ -1,14 +1,13 @@
-#include <fmt/format.h>
+#include "mixture/impute_numbers.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
-#include "analysis/checks.h"
-#include "analysis/gaussian_draws.h"
 #include "base/context.h"
-#include "posterity/analysis.h"
+#include "mixture/column_moments.h"
+#include "mixture/gaussian_draws.h"
 
 namespace posterity {
 namespace {
@@ -16,7 +15,6 @@ namespace {
 using Eigen::VectorXd;
 using Range = ImputationModel::Range;
 
-constexpr Index max_columns = 200;
 constexpr Index max_fitted_rows = 3000;  // For each cluster; more would hardly narrow an interval.
 constexpr Index max_summarised_cells = 150'000;  // For each cluster; it keeps a wide --save quick.
 constexpr double negligible = 1e-3;              // A responsibility that moves no interval.
@@ -32,7 +30,7 @@ struct ClusterDraws {
 };
 
 // One cluster's prediction of one cell.
-struct Component {
+struct CellPart {
   double weight = 0;
   double mean = 0;
   double sd = 0;
@@ -40,19 +38,18 @@ struct Component {
 
 // A column's spread in the cluster counts its spread within all clusters as one more row, which
 // keeps it above zero. Where the cluster has no value at all, the whole column stands in.
-ClusterDraws standardisation(const Profiles& profiles, Index c) {
-  const Index d = profiles.means.cols();
+ClusterDraws standardisation(const ColumnMoments& moments, Index c) {
+  const Index d = moments.means.cols();
   ClusterDraws cluster{VectorXd(d), VectorXd(d)};
   for (Index j = 0; j < d; ++j) {
-    const double mean = profiles.means(c, j);
-    const double overall_mean =
-        std::isnan(profiles.overall_means[j]) ? 0 : profiles.overall_means[j];
-    const double overall_sd = profiles.overall_sds[j] > 0
-                                  ? profiles.overall_sds[j]
+    const double mean = moments.means(c, j);
+    const double overall_mean = std::isnan(moments.overall_means[j]) ? 0 : moments.overall_means[j];
+    const double overall_sd = moments.overall_sds[j] > 0
+                                  ? moments.overall_sds[j]
                                   : std::max(1e-9 * std::abs(overall_mean), 1e-150);
-    const double within = std::max(1 - profiles.separation[j], 1e-8);
-    const double own = profiles.sds(c, j) / overall_sd;
-    const auto n = static_cast<double>(profiles.sizes[c]);
+    const double within = std::max(1 - moments.separation[j], 1e-8);
+    const double own = moments.sds(c, j) / overall_sd;
+    const auto n = static_cast<double>(moments.sizes[c]);
     cluster.centre[j] = std::isnan(mean) ? overall_mean : mean;
     cluster.scale[j] =
         overall_sd * std::sqrt(std::isnan(mean)  ? 1
@@ -62,7 +59,7 @@ ClusterDraws standardisation(const Profiles& profiles, Index c) {
   return cluster;
 }
 
-void standardise(std::span<const double> values, const ClusterDraws& cluster, VectorXd& row) {
+void in_units(std::span<const double> values, const ClusterDraws& cluster, VectorXd& row) {
   row.resize(std::ssize(values));
   for (Index j = 0; j < row.size(); ++j)
     row[j] = (values[j] - cluster.centre[j]) / cluster.scale[j];
@@ -71,11 +68,11 @@ void standardise(std::span<const double> values, const ClusterDraws& cluster, Ve
 // Calls `fit(c, units, rows, stream)` for each cluster, in parallel, with up to
 // `max_rows` of its rows in those units.
 template <class Fit>
-void fit_clusters(MatrixView points, const Assignment& assignment, const Profiles& profiles,
+void fit_clusters(MatrixView points, const Assignment& assignment, const ColumnMoments& moments,
                   Index max_rows, const ImputeOptions& options, const Fit& fit) {
   // Drawing each row's cluster keeps the tails that hard labels would cut where clusters overlap.
   Random random(options.seed);
-  std::vector<std::vector<Index>> members(profiles.sizes.size());
+  std::vector<std::vector<Index>> members(moments.sizes.size());
   for (Index i = 0; i < points.rows(); ++i) {
     if (assignment.outliers[i] != 0) continue;
     members[random.categorical(assignment.responsibilities.row(i))].push_back(i);
@@ -84,11 +81,11 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
   parallel_for(std::ssize(members), [&](Index c) {
     Random stream = random.split(c);
     stream.shuffle(std::span(members[c]));
-    ClusterDraws cluster = standardisation(profiles, c);
+    ClusterDraws cluster = standardisation(moments, c);
     RowMatrix rows(std::min(std::ssize(members[c]), max_rows), points.cols());
     VectorXd row;
     for (Index i = 0; i < rows.rows(); ++i) {
-      standardise(points.row(members[c][i]), cluster, row);
+      in_units(points.row(members[c][i]), cluster, row);
       rows.row(i) = row;
     }
     const auto gaps = rows.array().isNaN().cast<double>().colwise().sum().transpose();
@@ -100,7 +97,7 @@ void fit_clusters(MatrixView points, const Assignment& assignment, const Profile
 // Draws cost time for every row of the table, and differ little when the rows are many.
 int draws_for(double rows) { return rows >= max_fitted_rows ? 6 : 30; }
 
-std::vector<Range> ranges_of(MatrixView points, const Profiles& profiles) {
+std::vector<Range> ranges_of(MatrixView points, const ColumnMoments& moments) {
   std::vector<Range> ranges(points.cols(), Range::non_negative);
   for (Index i = 0; i < points.rows(); ++i) {
     for (Index j = 0; j < points.cols(); ++j) {
@@ -108,18 +105,18 @@ std::vector<Range> ranges_of(MatrixView points, const Profiles& profiles) {
     }
   }
   for (Index j = 0; j < points.cols(); ++j) {
-    if (std::isnan(profiles.overall_sds[j])) ranges[j] = Range::unknown;
+    if (std::isnan(moments.overall_sds[j])) ranges[j] = Range::unknown;
   }
   return ranges;
 }
 
 // Newton's method on the mixture's distribution function, with bisection when it leaves the
 // bracket.
-double quantile(const std::vector<Component>& mixture, double probability) {
+double quantile(const std::vector<CellPart>& mixture, double probability) {
   double low = INFINITY;
   double high = -INFINITY;
   double total = 0;
-  for (const Component& part : mixture) {
+  for (const CellPart& part : mixture) {
     low = std::min(low, part.mean - 9 * part.sd);
     high = std::max(high, part.mean + 9 * part.sd);
     total += part.weight;
@@ -128,7 +125,7 @@ double quantile(const std::vector<Component>& mixture, double probability) {
   for (int step = 0; step < 100; ++step) {
     double excess = -probability * total;
     double density = 0;
-    for (const Component& part : mixture) {
+    for (const CellPart& part : mixture) {
       const double z = (x - part.mean) / (part.sd * std::numbers::sqrt2);
       excess += part.weight * std::erfc(-z) / 2;
       density += part.weight * std::exp(-z * z) / (part.sd * std::sqrt(2 * std::numbers::pi));
@@ -146,18 +143,26 @@ class RowPredictor {
  public:
   explicit RowPredictor(const std::vector<ClusterDraws>& clusters) : clusters_(clusters) {}
 
-  /// For each of `gaps`, one component per cluster: the mean and variance over its draws.
-  const std::vector<std::vector<Component>>& predict(std::span<const double> values,
-                                                     const std::vector<Index>& gaps,
-                                                     std::span<const double> responsibilities) {
+  /// For each of `gaps`, one part per cluster: the mean and variance over its draws.
+  const std::vector<std::vector<CellPart>>& predict(std::span<const double> values,
+                                                    const std::vector<Index>& gaps,
+                                                    std::span<const double> responsibilities) {
     const Index m = std::ssize(gaps);
     mixtures_.resize(m);
-    for (std::vector<Component>& mixture : mixtures_) mixture.clear();
+    for (std::vector<CellPart>& mixture : mixtures_) mixture.clear();
     const double least = negligible * std::ranges::max(responsibilities);
     for (Index c = 0; c < std::ssize(clusters_); ++c) {
       if (responsibilities[c] < least) continue;
       const ClusterDraws& cluster = clusters_[c];
-      standardise(values, cluster, row_);
+      if (cluster.draws.empty()) {  // Its columns are independent.
+        for (Index a = 0; a < m; ++a) {
+          const Index j = gaps[a];
+          mixtures_[a].push_back(
+              {responsibilities[c], cluster.centre[j], cluster.scale[j] * cluster.widening[j]});
+        }
+        continue;
+      }
+      in_units(values, cluster, row_);
       sums_.setZero(m);
       squares_.setZero(m);
       for (const GaussianDraw& draw : cluster.draws) {
@@ -179,18 +184,18 @@ class RowPredictor {
 
  private:
   const std::vector<ClusterDraws>& clusters_;
-  std::vector<std::vector<Component>> mixtures_;
+  std::vector<std::vector<CellPart>> mixtures_;
   Conditional conditional_;
   VectorXd row_;
   VectorXd sums_;
   VectorXd squares_;
 };
 
-void summarise(const std::vector<Component>& mixture, double level, double floor,
+void summarise(const std::vector<CellPart>& mixture, double level, double floor,
                ImputedCell& cell) {
   double total = 0;
   double sum = 0;
-  for (const Component& part : mixture) {
+  for (const CellPart& part : mixture) {
     total += part.weight;
     sum += part.weight * part.mean;
   }
@@ -198,12 +203,6 @@ void summarise(const std::vector<Component>& mixture, double level, double floor
   // A small chance of a distant cluster can pull the mean outside the central interval.
   cell.low = std::clamp(quantile(mixture, (1 - level) / 2), floor, cell.value);
   cell.high = std::max(cell.value, quantile(mixture, (1 + level) / 2));
-}
-
-void check_level(double level) {
-  if (!(level > 0 && level < 1)) {
-    throw InputError(fmt::format("level must lie between 0 and 1, found {}.", level));
-  }
 }
 
 // `draw_clusters` is called only if there is a cell to fill.
@@ -249,55 +248,45 @@ std::vector<ImputedCell> predict_cells(
 
 }  // namespace
 
-std::vector<ImputedCell> impute(MatrixView points, const Assignment& assignment,
-                                const ImputeOptions& options) {
-  const Context context(options.threads, options.poll);
-  check_level(options.level);
-  if (points.cols() > max_columns) {
-    throw InputError(
-        fmt::format("imputation takes up to {} columns, found {}.", max_columns, points.cols()));
+std::vector<ImputedCell> impute_numbers(MatrixView points, const Assignment& assignment,
+                                        const ImputeOptions& options) {
+  if (points.cols() > max_correlated_columns) {
+    return impute_numbers(summarise_numbers(points, assignment, options), points, assignment,
+                          options);
   }
-  const Profiles profiles = profile(points, assignment);
-  return predict_cells(points, assignment, ranges_of(points, profiles), options, [&] {
-    std::vector<ClusterDraws> clusters(profiles.sizes.size());
+  const ColumnMoments moments = column_moments(points, assignment);
+  return predict_cells(points, assignment, ranges_of(points, moments), options, [&] {
+    std::vector<ClusterDraws> clusters(moments.sizes.size());
     const auto draw = [&](Index c, ClusterDraws units, RowMatrix rows, Random stream) {
       const int count = draws_for(static_cast<double>(rows.rows()));
       clusters[c] = std::move(units);
       clusters[c].draws = draw_gaussians(std::move(rows), count, stream);
     };
-    fit_clusters(points, assignment, profiles, max_fitted_rows, options, draw);
+    fit_clusters(points, assignment, moments, max_fitted_rows, options, draw);
     return clusters;
   });
 }
 
-ImputationModel fit_imputation(MatrixView points, const Assignment& assignment,
-                               const ImputeOptions& options) {
-  const Context context(options.threads, options.poll);
-  const Profiles profiles = profile(points, assignment);
-  if (points.cols() > max_columns) return {};
-  ImputationModel model{ranges_of(points, profiles),
-                        std::vector<ClusterSummary>(profiles.sizes.size())};
+ImputationModel summarise_numbers(MatrixView points, const Assignment& assignment,
+                                  const ImputeOptions& options) {
+  const ColumnMoments moments = column_moments(points, assignment);
+  ImputationModel model{ranges_of(points, moments),
+                        std::vector<ClusterSummary>(moments.sizes.size())};
+  if (points.cols() == 0) return model;
   const auto keep = [&](Index c, const ClusterDraws& units, RowMatrix rows, Random stream) {
     const auto copy = [](const VectorXd& v) { return std::vector(v.begin(), v.end()); };
     model.clusters[c] = {copy(units.centre), copy(units.scale), copy(units.widening)};
+    if (points.cols() > max_correlated_columns) return;
     summarise_gaussian(std::move(rows), stream, model.clusters[c]);
   };
-  fit_clusters(points, assignment, profiles,
-               std::min(max_fitted_rows, max_summarised_cells / points.cols()), options, keep);
-  // Values near the largest double overflow.
-  return is_usable(model, points.cols(), std::ssize(model.clusters)) ? model : ImputationModel{};
+  const Index rows = std::clamp<Index>(max_summarised_cells / points.cols(), 100, max_fitted_rows);
+  fit_clusters(points, assignment, moments, rows, options, keep);
+  return model;
 }
 
-std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
-                                const Assignment& assignment, const ImputeOptions& options) {
-  const Context context(options.threads, options.poll);
-  check_level(options.level);
-  require_matching(points, assignment);
-  if (!is_usable(model, points.cols(), assignment.responsibilities.cols())) {
-    throw InputError(fmt::format(
-        "the fit cannot impute: that needs up to {} columns, with sums that a double can hold.",
-        max_columns));
-  }
+std::vector<ImputedCell> impute_numbers(const ImputationModel& model, MatrixView points,
+                                        const Assignment& assignment,
+                                        const ImputeOptions& options) {
   return predict_cells(points, assignment, model.ranges, options, [&] {
     const auto copy = [&](const std::vector<double>& v) {
       return VectorXd(Eigen::Map<const VectorXd>(v.data(), points.cols()));
@@ -305,10 +294,10 @@ std::vector<ImputedCell> impute(const ImputationModel& model, MatrixView points,
     std::vector<ClusterDraws> clusters(model.clusters.size());
     parallel_for(std::ssize(clusters), [&](Index c) {
       const ClusterSummary& summary = model.clusters[c];
-      clusters[c] = {
-          copy(summary.centre), copy(summary.scale),
-          draw_gaussians(summary, draws_for(summary.mean_weight), Random(options.seed).split(c)),
-          copy(summary.widening)};
+      clusters[c] = {copy(summary.centre), copy(summary.scale), {}, copy(summary.widening)};
+      if (summary.root.empty()) return;
+      clusters[c].draws =
+          draw_gaussians(summary, draws_for(summary.mean_weight), Random(options.seed).split(c));
     });
     return clusters;
   });

@@ -2,13 +2,28 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <span>
 
 #include "base/packed.h"
-#include "cluster/networks/slots/settings.h"
 #include "kernels/mixture.h"
 
 namespace posterity {
+
+/// The most dimensions in which slots live. Wider tables are projected.
+inline constexpr int max_slot_dims = 12;
+
+/// The prior that a model learned from, which also decides how its slots are regularised.
+enum class Family : std::uint8_t {
+  gaussian,  ///< Every cluster is one Gaussian, unrelated in shape to the others.
+  general,   ///< Clusters have related shapes and heavy tails, and may be unions of slots.
+};
+
+/// Added to the pooled variances, in units of a column's own, so that a column which is constant
+/// within the slots or a copy of another does not decide everything.
+inline constexpr double least_variance = 2e-4;
+/// Its place with `any_scale`: a little above the rounding of standardised values.
+inline constexpr double finest_variance = 1e-14;
 
 using Point = std::array<double, max_slot_dims>;
 using Symmetric = std::array<double, packed_size(max_slot_dims)>;
@@ -30,6 +45,13 @@ struct SlotPrior {
   double mean_count = 0;
   double dof = 0;
   Symmetric scatter{};
+  /// In the general family, a slot of more than a few rows has whatever volume those show.
+  bool any_scale = false;
+  /// The predictives of large slots are Gaussian, as the sums of their moments assume. Heavier
+  /// tails suit a search, but make overlapping slots drift over many steps of EM.
+  bool light_tails = false;
+  /// Added to each slot's variances, if tied values were not spread over their step.
+  Point rounding{};
   /// The rest is derived from the scatter and the degrees of freedom.
   Symmetric inverse{};
   double log_det = 0;

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "posterity/engines.h"
 #include "posterity/matrix.h"
 
 namespace posterity {
@@ -12,8 +11,8 @@ namespace posterity {
 /// Measured from the first value, so that a huge offset costs no digits and a constant is exact.
 [[nodiscard]] double mean_of(std::span<const double> values);
 
-/// Each column's mean or median, or 0 where it has no value.
-[[nodiscard]] std::vector<double> fill_values(MatrixView points, Fill fill);
+/// Each column's median or else its mean, or 0 where it has no value.
+[[nodiscard]] std::vector<double> fill_values(MatrixView points, bool median);
 
 [[nodiscard]] Matrix filled_in(MatrixView points, std::span<const double> values);
 

@@ -1,0 +1,174 @@
+#include "cluster/search/relations.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace posterity {
+namespace {
+
+/// Farther apart than this, no row lies between two slots, and the profile is left at zero.
+constexpr double profiled_separation = 7;
+
+/// The discrete columns' log odds of b against a, as the two slots' predictives have them.
+struct LevelOdds {
+  std::array<double, 2> means{};
+  std::array<double, 2> variances{};
+  double largest_distance = 0;  ///< Bhattacharyya's, of one column.
+};
+
+LevelOdds relate_levels(const LevelRows& rows, const Slot& a, const Slot& b,
+                        LevelRelation& relation) {
+  const LevelPrior& prior = *rows.prior;
+  LevelOdds odds;
+  std::array<double, 3> largest{};
+  double sum = 0;
+  double square = 1e-12;
+  for (int j = 0; j < prior.columns(); ++j) {
+    double overlap = 0;
+    std::array<double, 2> first{};
+    for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) {
+      const std::array chances{a.levels.probabilities[l], b.levels.probabilities[l]};
+      const double log_odds = b.levels.scores[2 * l] - a.levels.scores[2 * l];
+      overlap += std::sqrt(chances[0] * chances[1]);
+      for (const int side : {0, 1}) {
+        first[side] += chances[side] * log_odds;
+        odds.variances[side] += chances[side] * log_odds * log_odds;
+      }
+    }
+    for (const int side : {0, 1}) {
+      odds.means[side] += first[side];
+      odds.variances[side] -= first[side] * first[side];
+    }
+    double distance = std::max(-std::log(overlap), 0.0);
+    sum += distance;
+    square += distance * distance;
+    for (double& kept : largest) {
+      if (distance > kept) std::swap(distance, kept);
+    }
+  }
+  const auto gap = [](double distance) { return std::sqrt(8 * std::max(distance, 0.0)); };
+  relation.separations = {gap(sum), gap(sum - largest[0]),
+                          gap(sum - largest[0] - largest[1] - largest[2])};
+  relation.differing_columns = sum * sum / square;
+  relation.merge_gain = level_merge_gain(rows, a, b);
+  odds.largest_distance = largest[0];
+  return odds;
+}
+
+double log_overdispersion(const SlotTally& a, const SlotTally& b, const LevelOdds& odds) {
+  double found = 0.5;  // Half a nat squared on each side keeps the ratio near 1 for like slots.
+  double expected = 0.5;
+  for (const int side : {0, 1}) {
+    for (const int i : (side == 0 ? a : b).rows) {
+      const double offset = b.level_scores[i] - a.level_scores[i] - odds.means[side];
+      found += offset * offset;
+      expected += std::max(odds.variances[side], 0.0);
+    }
+  }
+  return std::log(found / expected);
+}
+
+/// The line is that of the log odds, of numbers and discrete columns together.
+void set_profile(const Sample& sample, const SlotTally& a, const SlotTally& b,
+                 const Discriminant& line, const LevelOdds& odds, Relation& relation) {
+  const double step = 4 / (line.length + std::max(odds.means[1] - odds.means[0], 0.0));
+  std::array<double, 9> counts{};
+  double used = 0;
+  for (const SlotTally* side : {&a, &b}) {
+    for (const int i : side->rows) {
+      double along = line.along(sample.sketch.row(i));
+      if (!a.level_scores.empty()) along += b.level_scores[i] - a.level_scores[i] - odds.means[0];
+      const double at = 2 + along * step;
+      if (!(at > 0 && at < 8)) continue;
+      const int bin = static_cast<int>(at);
+      counts[bin] += bin + 1 - at;
+      counts[bin + 1] += at - bin;
+      ++used;
+    }
+  }
+  std::array<double, 7>& shares = relation.profile;
+  for (int k = 0; k < 7; ++k) shares[k] = 16 * (counts[k + 1] + 0.2) / (used + 2);
+  relation.valley = std::min({shares[2], shares[3], shares[4]});
+  relation.lower_peak = std::min(std::max({shares[0], shares[1], shares[2]}),
+                                 std::max({shares[4], shares[5], shares[6]}));
+}
+
+void relate_numbers(const Student& a, const Student& b, const Discriminant& line,
+                    Relation& relation) {
+  const int dims = line.dims;
+  Point gap;
+  for (int j = 0; j < dims; ++j) {
+    gap[j] = b.mean[j] - a.mean[j];
+    relation.distance += gap[j] * gap[j];
+    relation.column_separation =
+        std::max(relation.column_separation, gap[j] * gap[j] / line.average[packed(j, j)]);
+  }
+  relation.shape_gap = (line.log_det - (a.log_det + b.log_det) / 2) / std::max(dims, 1);
+  relation.separation = line.separation();
+  relation.spread_ratio =
+      (line.spreads[0] - line.spreads[1]) / (line.spreads[0] + line.spreads[1] + 1e-15);
+  relation.plain_separation =
+      relation.distance /
+      std::sqrt(std::abs(quadratic(line.average.data(), dims, gap.data())) + 1e-30);
+  relation.column_separation = std::sqrt(relation.column_separation);
+  relation.distance = std::sqrt(relation.distance);
+  Point copy = gap;
+  relation.remoteness = {whiten(b.root.data(), dims, gap.data()),
+                         whiten(a.root.data(), dims, copy.data())};
+}
+
+}  // namespace
+
+Discriminant::Discriminant(const Student& a, const Student& b, int dims)
+    : dims(dims), origin(a.mean) {
+  Symmetric root;
+  for (int j = 0; j < dims; ++j) direction[j] = b.mean[j] - a.mean[j];
+  for (int e = 0; e < packed_size(dims); ++e) average[e] = (a.scale[e] + b.scale[e]) / 2;
+  log_det = cholesky(average.data(), dims, root.data());
+  length = solve(root.data(), dims, direction.data()) + 1e-30;
+  spreads = {std::sqrt(std::abs(quadratic(a.scale.data(), dims, direction.data()))),
+             std::sqrt(std::abs(quadratic(b.scale.data(), dims, direction.data())))};
+}
+
+Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies, Index a,
+                Index b) {
+  const Slot& first = state.slots[a];
+  const Slot& second = state.slots[b];
+  const SlotTally& tally_a = tallies.slots[a];
+  const SlotTally& tally_b = tallies.slots[b];
+  const Discriminant line(first.student, second.student, sample.rows.dims);
+  Relation relation;
+  relate_numbers(first.student, second.student, line, relation);
+
+  LevelOdds odds;
+  if (sample.levels.columns > 0) {
+    LevelRelation& levels = relation.levels;
+    odds = relate_levels(sample.levels, first, second, levels);
+    levels.log_overdispersion = log_overdispersion(tally_a, tally_b, odds);
+    levels.number_separation = relation.separation;
+    const double gap = levels.separations[0];
+    relation.separation = std::hypot(relation.separation, gap);
+    relation.plain_separation = std::hypot(relation.plain_separation, gap);
+    relation.column_separation =
+        std::max(relation.column_separation, std::sqrt(8 * odds.largest_distance));
+    for (double& remoteness : relation.remoteness) remoteness += gap * gap;
+  }
+  if (relation.separation < profiled_separation) {
+    set_profile(sample, tally_a, tally_b, line, odds, relation);
+  }
+
+  const auto count = std::ssize(state.slots);
+  if (tallies.pairs[a * count + b].handed + tallies.pairs[b * count + a].handed > 0.01) {
+    relation.entropy =
+        split_entropy(first.weights.data(), second.weights.data(), sample.rows.stride());
+  }
+  const Moments both = combine(first.moments, second.moments, sample.rows.dims);
+  const double rest = relation.levels.merge_gain - relation.entropy;
+  relation.merge_gain =
+      log_evidence(state.prior, both) - tally_a.evidence - tally_b.evidence + rest;
+  relation.loose_merge_gain = log_evidence(tallies.loose_prior, both) - tally_a.loose_evidence -
+                              tally_b.loose_evidence + rest;
+  return relation;
+}
+
+}  // namespace posterity

@@ -1,0 +1,314 @@
+#include "cluster/search/valleys.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/context.h"
+#include "cluster/labels.h"
+#include "cluster/search/pieces.h"
+#include "cluster/search/relations.h"
+
+namespace posterity {
+namespace {
+
+constexpr int valley_bins = 48;
+/// Pieces this many standard deviations apart have a valley between them without a test.
+constexpr double plain_valley = 12;
+/// A piece joins only one of the pieces that are this many times its size, so that a thin bridge or
+/// a halo does not join two groups.
+constexpr double bridge_ratio = 5;
+/// Before the links are seen, a valley has the odds of 1 to 100, and that is worth ten links.
+constexpr double prior_valleys = 0.1;
+constexpr double prior_links = 10;
+/// The evidence takes each piece's volume from its rows, for nothing. This many nats pay for that.
+constexpr double volume_price = 6;
+/// Each round may split every piece once.
+constexpr int split_rounds = 4;
+
+/// Replaces the values by the nearest falling sequence, pooling adjacent violators.
+void make_falling(std::span<double> values) {
+  for (std::size_t end = 1; end < values.size(); ++end) {
+    std::size_t begin = end;
+    double sum = values[end];
+    while (begin > 0 && values[begin - 1] * (end + 1 - begin) < sum) sum += values[--begin];
+    std::ranges::fill(values.subspan(begin, end + 1 - begin), sum / (end + 1 - begin));
+  }
+}
+
+/// The given rows of a sample, with their numbers alone.
+Sample numbers_of(const Sample& sample, std::span<const int> rows) {
+  Sample part{{select_rows(sample, rows).rows}};
+  part.missing_share = sample.missing_share;
+  part.sketch = Matrix(std::ssize(rows), sample.rows.dims);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    std::copy_n(sample.sketch.row(rows[i]).begin(), sample.rows.dims, part.sketch.row(i).begin());
+  }
+  return part;
+}
+
+void settle_pieces(const Sample& part, SlotState& state, int sweeps) {
+  for (int step = 0; step < sweeps; ++step) {
+    Context::poll();
+    sweep(part, state);
+    const auto too_small = [](const Slot& slot) {
+      return slot.moments.size < least_piece_size - 0.5;
+    };
+    if (!std::ranges::all_of(state.slots, too_small)) std::erase_if(state.slots, too_small);
+  }
+}
+
+SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random& random) {
+  const int dims = part.rows.dims;
+  std::vector<double> variances;
+  for (const Moments& piece : pieces) variances.push_back(mean_variance(piece, dims));
+  const auto middle = variances.begin() + std::ssize(variances) / 2;
+  std::ranges::nth_element(variances, middle);
+  SlotState state{.prior = initial_prior(Family::general, dims, *middle),
+                  .totals = unit_totals(part.rows)};
+  state.prior.any_scale = state.prior.light_tails = true;
+  for (const Moments& piece : pieces) state.slots.push_back({.moments = piece});
+  update_prior(state);
+  settle_pieces(part, state, 3);
+  for (int round = 0; round < split_rounds; ++round) {
+    update_prior(state);
+    if (split_evident_slots(part, state, 2 * least_piece_size, random) == 0) break;
+    settle_pieces(part, state, 3);
+  }
+  // Many a split only made up for a fit that had not settled.
+  for (std::size_t before = 0; state.slots.size() != before;) {
+    converge(part, state);
+    before = state.slots.size();
+    fuse_needless_slots(part, state, volume_price);
+  }
+  return state;
+}
+
+struct Link {
+  double evidence = 0;  ///< For a valley.
+  int a = 0;
+  int b = 0;
+};
+
+std::vector<Link> weigh_links(const Sample& part, const SlotState& state) {
+  const auto count = static_cast<int>(state.slots.size());
+  std::vector<std::vector<int>> members(count);
+  for (int s = 0; s < count; ++s) {
+    for (int i = 0; i < part.rows.count; ++i) {
+      if (state.slots[s].weights[i] > 0) members[s].push_back(i);
+    }
+  }
+  std::vector<Link> links;
+  std::vector<int> rows;
+  std::vector<double> positions;
+  std::vector<std::array<double, 2>> shares;
+  for (int a = 0; a < count; ++a) {
+    Context::poll();
+    for (int b = 0; b < a; ++b) {
+      const Slot& first = state.slots[a];
+      const Slot& second = state.slots[b];
+      const Discriminant line(first.student, second.student, part.rows.dims);
+      if (line.separation() > plain_valley) {
+        links.push_back({plain_valley * line.separation(), a, b});
+        continue;
+      }
+      rows.clear(), positions.clear(), shares.clear();
+      std::ranges::set_union(members[a], members[b], std::back_inserter(rows));
+      for (const int i : rows) {
+        const double along = line.along(part.sketch.row(i));
+        if (std::isnan(along)) continue;
+        positions.push_back(along);
+        shares.push_back({first.weights[i], second.weights[i]});
+      }
+      // The line was fitted to these rows, which is worth half a nat for each dimension.
+      const double evidence = valley_evidence(positions, shares) - (part.rows.dims - 1) / 2.0;
+      // Among links without any valley, the shortest comes first.
+      links.push_back({std::max(evidence, line.separation() - 1000), a, b});
+    }
+  }
+  std::ranges::stable_sort(links, {}, &Link::evidence);
+  return links;
+}
+
+void join_groups(std::vector<int>& groups, const Link& link) {
+  const int from = groups[link.a];
+  const int to = groups[link.b];
+  std::ranges::replace(groups, from, to);
+}
+
+/// Kruskal's spanning tree, whose links have the least evidence of a valley, in that order.
+std::vector<Link> spanning_links(std::span<const Link> links, const SlotState& state) {
+  std::vector<int> groups(state.slots.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  std::vector<bool> attached(groups.size());
+  std::vector<Link> tree;
+  for (const Link& link : links) {
+    if (groups[link.a] == groups[link.b]) continue;
+    const auto size = [&](int s) { return state.slots[s].moments.size; };
+    const auto [small, large] = std::ranges::minmax({link.a, link.b}, {}, size);
+    if (size(large) > bridge_ratio * size(small)) {
+      if (attached[small]) continue;
+      attached[small] = true;
+    }
+    join_groups(groups, link);
+    tree.push_back(link);
+  }
+  return tree;
+}
+
+/// The distribution of the number of groups. The share of links that are valleys is estimated too,
+/// so a doubtful valley counts for more among fifty plain ones than alone.
+std::vector<double> group_counts(std::span<const Link> tree, Index pieces) {
+  double share = prior_valleys / prior_links;
+  const auto chance = [&](const Link& link) {
+    return 1 / (1 + (1 - share) / share * std::exp(-std::max(link.evidence, -50.0)));
+  };
+  for (int step = 0; step < 20; ++step) {
+    double valleys = prior_valleys;
+    for (const Link& link : tree) valleys += chance(link);
+    share = valleys / (prior_links + static_cast<double>(tree.size()));
+  }
+  std::vector<double> posterior(pieces);
+  posterior[pieces - 1 - tree.size()] = 1;
+  for (const Link& link : tree) {
+    const double p = chance(link);
+    for (Index k = pieces - 1; k > 0; --k) posterior[k] += p * (posterior[k - 1] - posterior[k]);
+    posterior[0] *= 1 - p;
+  }
+  return posterior;
+}
+
+/// The groups of some of the sample's rows, as slots with weights on those rows alone.
+Division find_groups(const Sample& sample, std::span<const int> rows,
+                     std::span<const Moments> pieces, int most, Random random) {
+  const Sample part = numbers_of(sample, rows);
+  Division division{fit_pieces(part, pieces, random)};
+  std::vector<Slot>& slots = division.state.slots;
+  const std::vector<Link> tree = spanning_links(weigh_links(part, division.state), division.state);
+  std::vector<double>& posterior = division.count_posterior = group_counts(tree, std::ssize(slots));
+  for (; std::ssize(posterior) > most; posterior.pop_back()) {
+    posterior[most - 1] += posterior.back();
+  }
+  if (std::ssize(posterior) < most) posterior.push_back(0);  // The last entry means "or more".
+  std::vector<int> groups(slots.size());
+  std::iota(groups.begin(), groups.end(), 0);
+  const Index joins = std::min(std::ssize(slots) - most_probable(posterior), std::ssize(tree));
+  for (const Link& link : std::span(tree).first(joins)) join_groups(groups, link);
+  for (std::size_t s = 0; s < slots.size(); ++s) slots[s].cluster = groups[s];
+  renumber_clusters(division.state);
+  return division;
+}
+
+/// Puts a division of some rows in the place of their cluster.
+void replace_cluster(SlotState& state, int cluster, std::span<const int> rows, SlotState parts) {
+  const int next = cluster_count(state);
+  std::erase_if(state.slots, [&](const Slot& slot) { return slot.cluster == cluster; });
+  for (Slot& slot : parts.slots) {
+    std::vector<double> weights(state.totals.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) weights[rows[i]] = slot.weights[i];
+    slot.weights = std::move(weights);
+    slot.cluster = slot.cluster == 0 ? cluster : next + slot.cluster - 1;
+    state.slots.push_back(std::move(slot));
+  }
+  for (const int i : rows) state.totals[i] = 1;
+}
+
+/// Whether some piece is so small that the search's least variance blurs it.
+bool has_fine_piece(std::span<const Moments> pieces, int dims) {
+  return std::ranges::any_of(
+      pieces, [&](const Moments& piece) { return mean_variance(piece, dims) < least_variance; });
+}
+
+}  // namespace
+
+double valley_evidence(std::span<const double> positions,
+                       std::span<const std::array<double, 2>> shares) {
+  struct Side {
+    double size = 1e-12, mean = 0, sd = 0;
+  };
+  std::array<Side, 2> sides;
+  for (int s = 0; s < 2; ++s) {
+    Side& side = sides[s];
+    for (std::size_t i = 0; i < positions.size(); ++i) {
+      side.size += shares[i][s];
+      side.mean += shares[i][s] * positions[i];
+      side.sd += shares[i][s] * positions[i] * positions[i];
+    }
+    if (side.size < 2) return -HUGE_VAL;
+    side.mean /= side.size;
+    side.sd =
+        std::sqrt(std::max(side.sd - side.size * side.mean * side.mean, 0.0) / (side.size - 1));
+  }
+  // From the higher peak to a little past the other, beyond which the density only falls.
+  if (sides[0].size * sides[1].sd < sides[1].size * sides[0].sd) std::swap(sides[0], sides[1]);
+  const double gap = sides[1].mean - sides[0].mean;
+  const double width = (gap + std::copysign(2 * sides[1].sd, gap)) / valley_bins;
+  if (!(std::abs(width) > 0)) return -HUGE_VAL;
+  std::array<double, valley_bins> density{};
+  for (const Side& side : sides) {
+    const double sd = std::max(side.sd, std::abs(width) / 2);
+    for (int bin = 0; bin < valley_bins; ++bin) {
+      const double z = (sides[0].mean + (bin + 0.5) * width - side.mean) / sd;
+      // The floor is a row or so in the valley, which then is no proof against it.
+      density[bin] += side.size / sd * std::exp(-z * z / 2) + 1 / std::abs(gap + 1e-300);
+    }
+  }
+  std::array<double, valley_bins> falling = density;
+  const Index peak = std::ranges::is_sorted_until(density) - density.begin() - 1;
+  make_falling(std::span(falling).subspan(peak));
+  if (falling == density) return -HUGE_VAL;
+  std::array<double, valley_bins> counts{};
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    const double at = (positions[i] - sides[0].mean) / width;
+    if (at >= 0 && at < valley_bins) counts[static_cast<int>(at)] += shares[i][0] + shares[i][1];
+  }
+  double evidence = 0;
+  for (int bin = 0; bin < valley_bins; ++bin) {
+    evidence += counts[bin] * std::log(density[bin] / falling[bin]);
+  }
+  return evidence;
+}
+
+std::optional<Division> divide_further(const Sample& sample, const Division& found,
+                                       const SlotSettings& settings, Random random) {
+  const int dims = sample.rows.dims;
+  const int most = *settings.table_clusters;
+  const int before = cluster_count(found.state);
+  std::vector<int> all(sample.rows.count);
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<Moments> pieces = compact_pieces(sample.sketch, dims, all);
+  if (std::ssize(pieces) > settings.max_clusters) {
+    Division division = find_groups(sample, all, pieces, most, random.split(0));
+    if (cluster_count(division.state) > settings.max_clusters) {
+      read_rows(sample, division.state);
+      return division;
+    }
+  }
+
+  const bool unseen_rows = sample.rows.count > settings.max_rows;
+  if (!unseen_rows && !(std::ssize(pieces) > before && has_fine_piece(pieces, dims))) return {};
+  std::vector<std::vector<int>> members(before);
+  const std::vector<int> slots = preferred_slots(found.state, sample.rows.count);
+  for (const int i : all) members[found.state.slots[slots[i]].cluster].push_back(i);
+  std::vector<std::optional<Division>> parts(before);
+  parallel_for(before, unseen_rows ? Context::threads() : 1, [&](Index c) {
+    const std::vector<Moments> own = compact_pieces(sample.sketch, dims, members[c]);
+    if (own.empty() || !(unseen_rows || has_fine_piece(own, dims))) return;
+    parts[c] = find_groups(sample, members[c], own, most, random.split(1 + c));
+  });
+  std::optional<Division> division;
+  for (int c = 0; c < before; ++c) {
+    const int groups = parts[c] ? cluster_count(parts[c]->state) : 1;
+    if (groups == 1 || cluster_count((division ? *division : found).state) + groups > most)
+      continue;
+    if (!division) division = found;
+    replace_cluster(division->state, c, members[c], std::move(parts[c]->state));
+  }
+  if (!division) return {};
+  division->state.prior.any_scale = true;
+  read_rows(sample, division->state);
+  move_mode(division->count_posterior, cluster_count(division->state));
+  return division;
+}
+
+}  // namespace posterity

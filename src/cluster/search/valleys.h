@@ -1,0 +1,30 @@
+// Groups that the network cannot see: too many, too fine beside the table's spread, or parted by a
+// valley that only a long table shows. The rows are fitted by as many Gaussian pieces as the
+// evidence asks for, and pieces with no valley between them form a group.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cluster/search/slots.h"
+
+namespace posterity {
+
+/// The log likelihood ratio of two Gaussians on a line against the nearest density with one mode,
+/// for rows at `positions` with the given shares in each. Where the rows have one mode, the ratio's
+/// expectation is at most 1, however skewed or flat they are. It is minus infinity if the two
+/// Gaussians have one mode themselves.
+[[nodiscard]] double valley_evidence(std::span<const double> positions,
+                                     std::span<const std::array<double, 2>> shares);
+
+struct Division {
+  SlotState state;  ///< On all of the sample's rows, with clusters numbered from 0 without gaps.
+  std::vector<double> count_posterior;
+};
+
+/// A division into more clusters than `found` has, if the sample's numbers show one.
+[[nodiscard]] std::optional<Division> divide_further(const Sample& sample, const Division& found,
+                                                     const SlotSettings& settings, Random random);
+
+}  // namespace posterity

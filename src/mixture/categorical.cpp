@@ -1,0 +1,141 @@
+#include "mixture/categorical.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log_gamma.h"
+
+namespace posterity {
+namespace {
+
+/// ln(1 - relevance + relevance e^log_ratio).
+double log_mixed(double log_ratio) {
+  constexpr double own = LevelPrior::relevance;
+  return log_ratio > 0 ? log_ratio + std::log(own + (1 - own) * std::exp(-log_ratio))
+                       : std::log(1 - own + own * std::exp(log_ratio));
+}
+
+}  // namespace
+
+LevelPrior::LevelPrior(std::span<const LevelMap> maps) {
+  for (const LevelMap& map : maps) {
+    // Groups often agree on a category, but spread over the neighbouring points of a scale.
+    const auto levels = static_cast<double>(map.shares.size());
+    const double alpha = map.ordered && levels > 2 ? 1 + levels / 2 : 1 + levels / 4;
+    double log_normaliser = log_gamma(alpha);
+    for (const double share : map.shares) {
+      shares.push_back(share);
+      log_shares.push_back(std::log(share));
+      log_normaliser -= log_gamma(alpha * share);
+    }
+    first.push_back(static_cast<int>(shares.size()));
+    ordered.push_back(map.ordered);
+    concentration.push_back(alpha);
+    log_normalisers.push_back(log_normaliser);
+  }
+}
+
+LevelRows read_levels(std::span<const LevelMap> maps, MatrixView points,
+                      std::span<const Index> rows) {
+  if (maps.empty()) return {};
+  LevelRows levels{std::make_shared<const LevelPrior>(maps), static_cast<int>(maps.size()),
+                   std::ssize(rows)};
+  levels.cells.reserve(rows.size() * maps.size());
+  for (const Index row : rows) {
+    for (int j = 0; j < levels.columns; ++j) {
+      const int level = maps[j].level_of(points(row, maps[j].source));
+      levels.cells.push_back(level < 0 ? levels.prior->missing() : levels.prior->first[j] + level);
+    }
+  }
+  return levels;
+}
+
+LevelRows select_rows(const LevelRows& rows, std::span<const int> chosen) {
+  if (rows.columns == 0) return {};
+  LevelRows part{rows.prior, rows.columns, std::ssize(chosen)};
+  part.cells.reserve(chosen.size() * rows.columns);
+  for (const int i : chosen) {
+    part.cells.insert(part.cells.end(), rows.row(i).begin(), rows.row(i).end());
+  }
+  return part;
+}
+
+void count_levels(const LevelRows& rows, const double* weights, std::vector<double>& counts) {
+  counts.assign(rows.prior->missing() + 1, 0);
+  for (Index i = 0; i < rows.count; ++i) {
+    const double weight = weights[i];
+    if (weight == 0) continue;
+    for (const std::int32_t level : rows.row(i)) counts[level] += weight;
+  }
+}
+
+double log_relevance_ratio(const LevelPrior& prior, int column, std::span<const double> counts) {
+  const double alpha = prior.concentration[column];
+  double sum = prior.log_normalisers[column];
+  double cells = 0;
+  for (int l = prior.first[column]; l < prior.first[column + 1]; ++l) {
+    sum += log_gamma(alpha * prior.shares[l] + counts[l]) - counts[l] * prior.log_shares[l];
+    cells += counts[l];
+  }
+  return sum - log_gamma(alpha + cells);
+}
+
+double log_evidence(const LevelPrior& prior, std::span<const double> counts) {
+  double sum = 0;
+  for (int j = 0; j < prior.columns(); ++j) sum += log_mixed(log_relevance_ratio(prior, j, counts));
+  return sum;
+}
+
+// With r the posterior chance of relevance and q the Dirichlet's predictive over p, a new cell has
+// r q + 1 - r. An own cell is left out of r too by the harmonic mean, 1 / (r / q' + 1 - r), where
+// q' lacks that cell.
+void predict(const LevelPrior& prior, std::span<const double> counts, LevelPredictive& predictive) {
+  predictive.probabilities.resize(prior.missing());
+  predictive.scores.resize(2 * (prior.missing() + 1));
+  predictive.log_evidence = predictive.relevant_columns = 0;
+  for (int j = 0; j < prior.columns(); ++j) {
+    const double log_ratio = log_relevance_ratio(prior, j, counts);
+    const double evidence = log_mixed(log_ratio);
+    const double relevant = std::min(LevelPrior::relevance * std::exp(log_ratio - evidence), 1.0);
+    predictive.log_evidence += evidence;
+    predictive.relevant_columns += relevant;
+    const double alpha = prior.concentration[j];
+    double cells = 0;
+    for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) cells += counts[l];
+    for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) {
+      const double share = prior.shares[l];
+      const double own = std::min(counts[l], 1.0);
+      const double with = (alpha + counts[l] / share) / (alpha + cells);
+      const double without = (alpha + (counts[l] - own) / share) / (alpha + cells - own);
+      const double lift = relevant * with + (1 - relevant);
+      predictive.probabilities[l] = lift * share;
+      predictive.scores[2 * l] = std::log(lift);
+      predictive.scores[2 * l + 1] = -std::log(lift * (relevant / without + (1 - relevant)));
+    }
+  }
+}
+
+LevelPredictive fixed_predictive(const LevelPrior& prior, std::vector<double> probabilities) {
+  LevelPredictive predictive{std::move(probabilities),
+                             std::vector<double>(2 * (prior.missing() + 1))};
+  for (int l = 0; l < prior.missing(); ++l) {
+    predictive.scores[2 * l] = std::log(predictive.probabilities[l]) - prior.log_shares[l];
+  }
+  return predictive;
+}
+
+void add_level_scores(const LevelRows& rows, const LevelPredictive& predictive, const double* own,
+                      double* scores) {
+  const double* table = predictive.scores.data();
+  for (Index i = 0; i < rows.count; ++i) {
+    double plain = 0;
+    double gain = 0;
+    for (const Index level : rows.row(i)) {
+      plain += table[2 * level];
+      gain += table[2 * level + 1];
+    }
+    scores[i] += plain + (own != nullptr ? std::min(own[i], 1.0) * gain : 0);
+  }
+}
+
+}  // namespace posterity

@@ -1,0 +1,208 @@
+#include "mixture/em.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/context.h"
+
+namespace posterity {
+namespace {
+
+/// A slot this many nats behind a row's best gets none of it, so the kernels can skip the row.
+constexpr double search_cutoff = 7;
+/// EM stands still once no slot moves by this many of its standard deviations, or this share of
+/// its size, in a step. Overlapping groups creep, so that is well below their standard errors.
+constexpr double least_movement = 1e-3;
+constexpr int most_em_steps = 200;
+/// Rows times slots times steps. It bounds the time that a long table with many slots can take.
+constexpr double most_em_work = 3e7;
+constexpr int least_em_steps = 4;
+
+/// Replaces each slot's weights by its scores, and those by its new weights.
+void share_out(const Observations& data, SlotState& state, bool leave_out,
+               double inverse_temperature) {
+  const Rows& rows = data.rows;
+  thread_local std::vector<double*> columns;
+  thread_local std::vector<double> level_scores;
+  columns.clear();
+  for (Slot& slot : state.slots) {
+    slot.weights.resize(rows.stride());
+    slot.distances.resize(rows.stride());
+    double* scores = columns.emplace_back(slot.weights.data());
+    const double* own = leave_out ? scores : nullptr;
+    if (data.levels.columns > 0) {
+      level_scores.assign(rows.count, 0);
+      add_level_scores(data.levels, slot.levels, own, level_scores.data());
+    }
+    StudentView student = slot.student.view();
+    if (inverse_temperature != 1)
+      student.weight = std::pow(student.weight, 1 / inverse_temperature);
+    score_rows(rows, student, own, slot.distances.data(), scores);
+    for (Index i = 0; i < data.levels.count; ++i) scores[i] += level_scores[i];
+    for (Index i = 0; i < std::ssize(state.known); ++i) {
+      if (state.known[i] >= 0 && state.known[i] != slot.cluster) scores[i] = -1e30;
+    }
+  }
+  share_rows(columns, inverse_temperature, search_cutoff, state.totals.data(), rows.stride());
+}
+
+void set_tails(SlotState& state, bool light) {
+  state.prior.light_tails = light;
+  for (Slot& slot : state.slots) predict(state.prior, slot.moments, slot.student);
+}
+
+double movement(const Student& before, const Student& after, int dims) {
+  Point gap;
+  for (int j = 0; j < dims; ++j) gap[j] = after.mean[j] - before.mean[j];
+  return std::max(std::sqrt(whiten(before.root.data(), dims, gap.data())),
+                  std::abs(after.weight - before.weight) / (before.weight + 1));
+}
+
+}  // namespace
+
+Observations select_rows(const Observations& all, std::span<const int> chosen) {
+  const Rows& rows = all.rows;
+  Rows part{.dims = rows.dims, .count = std::ssize(chosen), .diagonal_noise = rows.diagonal_noise};
+  const Index first_noisy = std::ranges::lower_bound(chosen, rows.exact) - chosen.begin();
+  part.exact = first_noisy == part.count ? part.stride() : first_noisy / row_block * row_block;
+  const Index stride = part.stride();
+  part.values.resize(part.dims * stride);
+  for (int j = 0; j < part.dims; ++j) {
+    const double* column = &rows.values[j * rows.stride()];
+    for (Index i = 0; i < part.count; ++i) part.values[j * stride + i] = column[chosen[i]];
+  }
+  const Index entries = part.diagonal_noise ? part.dims : packed_size(part.dims);
+  part.noise.resize(entries * part.noisy());
+  part.seen.assign(part.noisy(), part.dims);
+  for (Index i = first_noisy; i < part.count; ++i) {
+    const Index from = chosen[i] - rows.exact;
+    part.seen[i - part.exact] = rows.seen[from];
+    for (Index e = 0; e < entries; ++e) {
+      part.noise[e * part.noisy() + i - part.exact] = rows.noise[e * rows.noisy() + from];
+    }
+  }
+  return {std::move(part), select_rows(all.levels, chosen)};
+}
+
+void read_rows(const Observations& data, const SlotPrior& prior, Slot& slot) {
+  slot.moments = measure(data.rows, slot.weights.data(), slot.student);
+  for (int j = 0; j < prior.dims; ++j) {
+    slot.moments.scatter[packed(j, j)] += slot.moments.size * prior.rounding[j];
+  }
+  predict(prior, slot.moments, slot.student);
+  if (data.levels.columns == 0) return;
+  count_levels(data.levels, slot.weights.data(), slot.counts);
+  predict(*data.levels.prior, slot.counts, slot.levels);
+}
+
+void read_rows(const Observations& data, SlotState& state) {
+  for (Slot& slot : state.slots) read_rows(data, state.prior, slot);
+}
+
+void score_slot(const Observations& data, const Slot& slot, double* distances, double* scores) {
+  score_rows(data.rows, slot.student.view(), nullptr, distances, scores);
+  add_level_scores(data.levels, slot.levels, nullptr, scores);
+}
+
+double level_merge_gain(const LevelRows& levels, const Slot& a, const Slot& b) {
+  if (levels.columns == 0) return 0;
+  thread_local std::vector<double> both;
+  both = a.counts;
+  for (std::size_t l = 0; l < both.size(); ++l) both[l] += b.counts[l];
+  return log_evidence(*levels.prior, both) - a.levels.log_evidence - b.levels.log_evidence;
+}
+
+double merge_gain(const Observations& data, const SlotPrior& prior, const Slot& a, const Slot& b) {
+  return log_evidence(prior, combine(a.moments, b.moments, prior.dims)) -
+         log_evidence(prior, a.moments) - log_evidence(prior, b.moments) -
+         split_entropy(a.weights.data(), b.weights.data(), data.rows.stride()) +
+         level_merge_gain(data.levels, a, b);
+}
+
+void absorb(const Observations& data, Slot& slot, const Slot& other) {
+  slot.moments = combine(slot.moments, other.moments, data.rows.dims);
+  for (Index i = 0; i < data.rows.count; ++i) slot.weights[i] += other.weights[i];
+  if (data.levels.columns == 0) return;
+  for (std::size_t l = 0; l < slot.counts.size(); ++l) slot.counts[l] += other.counts[l];
+  predict(*data.levels.prior, slot.counts, slot.levels);
+}
+
+void update_prior(SlotState& state, double inertia) {
+  std::vector<const Moments*> moments;
+  moments.reserve(state.slots.size());
+  for (const Slot& slot : state.slots) {
+    if (!slot.stray) moments.push_back(&slot.moments);
+  }
+  if (moments.empty()) return;
+  state.prior = refit_prior(state.prior, moments, inertia);
+  for (Slot& slot : state.slots) predict(state.prior, slot.moments, slot.student);
+}
+
+void sweep(const Observations& data, SlotState& state) {
+  share_out(data, state, /*leave_out=*/true, 1);
+  read_rows(data, state);
+  double largest = 0;
+  for (const Slot& slot : state.slots) largest = std::max(largest, slot.moments.size);
+  std::erase_if(state.slots,
+                [&](const Slot& slot) { return slot.moments.size < std::min(0.3, largest); });
+}
+
+void em_step(const Observations& data, SlotState& state, double inverse_temperature) {
+  Context::poll();
+  share_out(data, state, /*leave_out=*/false, inverse_temperature);
+  read_rows(data, state);
+}
+
+void converge(const Observations& data, SlotState& state, double inverse_temperature,
+              const std::function<bool(const SlotState&)>& acceptable) {
+  const auto work = static_cast<double>(data.rows.count * std::ssize(state.slots));
+  const double steps = std::clamp<double>(most_em_work / work, least_em_steps, most_em_steps);
+  std::vector<Student> before(state.slots.size());
+  SlotState last;
+  const bool light_tails = state.prior.light_tails;
+  set_tails(state, true);
+  for (int step = 0; step < steps; ++step) {
+    std::ranges::transform(state.slots, before.begin(), &Slot::student);
+    if (acceptable) last = state;
+    em_step(data, state, inverse_temperature);
+    if (acceptable && !acceptable(state)) {
+      state = std::move(last);
+      break;
+    }
+    double moved = 0;
+    for (std::size_t s = 0; s < before.size(); ++s) {
+      moved = std::max(moved, movement(before[s], state.slots[s].student, data.rows.dims));
+    }
+    if (moved < least_movement) break;
+  }
+  set_tails(state, light_tails);
+}
+
+std::vector<int> preferred_slots(const SlotState& state, Index rows) {
+  std::vector<int> labels(rows);
+  std::vector<double> best(rows);
+  for (int s = 0; s < std::ssize(state.slots); ++s) {
+    const double* weights = state.slots[s].weights.data();
+    for (Index i = 0; i < rows; ++i) {
+      labels[i] += static_cast<int>(weights[i] > best[i]) * (s - labels[i]);
+      best[i] = std::max(best[i], weights[i]);
+    }
+  }
+  return labels;
+}
+
+FittedMixture mixture_of(const SlotState& state, const Space& space, Index columns) {
+  FittedMixture mixture{.columns = static_cast<int>(columns), .space = space};
+  const int dims = state.prior.dims;
+  for (const Slot& slot : state.slots) {
+    const Student& s = slot.student;
+    mixture.components.push_back({s.weight,
+                                  s.dof,
+                                  {s.mean.begin(), s.mean.begin() + dims},
+                                  {s.scale.begin(), s.scale.begin() + packed_size(dims)},
+                                  slot.levels.probabilities});
+  }
+  return mixture;
+}
+
+}  // namespace posterity
