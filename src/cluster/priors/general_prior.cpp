@@ -18,8 +18,10 @@ namespace {
 constexpr Index most_latent_dims = 14;
 
 /// Tables of items more often have two groups, such as the ill and the well, and surveys none.
-std::vector<Index> draw_sizes(int max_clusters, Index rows, std::optional<ColumnKinds> items, Random& random) {
-  std::vector<double> odds{1, 3.2, 3, 2.2, 1.6, 1.2, 1, 0.7, 0.5, 0.4, 0.2, 0.17, 0.14, 0.12, 0.12};
+std::vector<Index> draw_sizes(int max_clusters, Index rows, std::optional<ColumnKinds> items,
+                              Random& random) {
+  std::vector<double> odds{0.8, 4.5, 3.4, 2.3,  1.6,  1.2,  1,   0.7,
+                           0.5, 0.4, 0.2, 0.17, 0.14, 0.12, 0.12};
   if (items) odds[0] = items == ColumnKinds::numbers ? 0.5 : 2.5, odds[1] = 7;
   odds.resize(20, 0.06);
   odds.resize(std::clamp<Index>(rows / 5, 1, max_clusters), 0.02);
@@ -245,7 +247,8 @@ MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random&
                              : prior.kinds == ColumnKinds::mixed ? 0.7
                                                                  : 1;
   const bool items = columns > 2 ? random.chance(item_chance) : item_chance == 1;
-  const std::vector<Index> sizes = draw_sizes(prior.max_clusters, rows, items ? std::optional(prior.kinds) : std::nullopt, random);
+  const std::vector<Index> sizes = draw_sizes(
+      prior.max_clusters, rows, items ? std::optional(prior.kinds) : std::nullopt, random);
   if (items) return item_groups(sizes, columns, prior.kinds, random);
   if (prior.kinds == ColumnKinds::numbers || columns == 1) {
     return shaped_groups(sizes, rows, columns, random);

@@ -236,10 +236,15 @@ Matrix product(MatrixView a, MatrixView b) {
 }
 
 std::vector<Matrix> bell_groups(std::span<const Index> sizes, Index dims, Random& random) {
-  constexpr double least_separation = 2.5;
+  // A small study is often made of a few classes that were known to overlap.
+  const bool overlapping =
+      sizes.size() <= 3 && std::reduce(sizes.begin(), sizes.end()) < 250 && random.chance(0.3);
+  const double least_separation = overlapping ? 2 : 2.5;
   Style style = draw_style(dims, random);
   const double decay = random.uniform(0, 2);
-  const double typical = random.chance(0.12) ? random.log_uniform(8, 30) : random.log_uniform(3, 8);
+  const double typical = overlapping           ? random.uniform(2.3, 3.2)
+                         : random.chance(0.12) ? random.log_uniform(8, 30)
+                                               : random.log_uniform(3, 8);
   // Subgroups are weak beside the gaps between groups; with nothing to compare, they are groups.
   style.most_subgroup_gap = sizes.size() > 1 ? std::min(3.0, typical / 2) : 0;
   const double variety = random.uniform(0.1, 0.45);

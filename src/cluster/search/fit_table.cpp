@@ -64,9 +64,10 @@ ShapedRows spread_rows(MatrixView points, const Space& space, std::span<const In
   return spread;
 }
 
-/// The factor that gives a column unit variance, times up to three if it shows groups on its own:
-/// by how much more room a Gaussian of its spread takes than it does, judged from its spacings.
-double column_weight(MatrixView shaped, Index column) {
+/// The factor that gives a column unit variance, times up to `most_boost` if it shows groups on its
+/// own: by how much more room a Gaussian of its spread takes than it does, judged from its
+/// spacings.
+double column_weight(MatrixView shaped, Index column, double most_boost) {
   const std::vector<Keyed> sorted = sorted_column(shaped, column);
   const auto count = static_cast<double>(sorted.size());
   if (count < 8) return 1;
@@ -89,7 +90,7 @@ double column_weight(MatrixView shaped, Index column) {
   const auto tail = static_cast<Index>(0.15 * count);
   const double spread = std::min(sd, (value(std::ssize(sorted) - 1 - tail) - value(tail)) / 2.07);
   const double gaussian = std::sqrt(2 * std::numbers::pi * std::numbers::e) * spread;
-  return std::clamp(gaussian / room * std::exp(-0.15 - 2 / std::sqrt(count)), 1.0, 3.0) / sd;
+  return std::clamp(gaussian / room * std::exp(-0.15 - 2 / std::sqrt(count)), 1.0, most_boost) / sd;
 }
 
 /// How well one Gaussian, or two on either side of a threshold, describe the sorted values.
@@ -153,8 +154,12 @@ void choose_space(Space& space, Matrix& values, Index count) {
   const int threads = count * columns > 100'000 ? Context::threads() : 1;
   parallel_for(columns, threads, [&](Index j) { space.columns[j].warp = choose_warp(first, j); });
   shape_columns(space, values);
+  // Among many columns of few rows, or of few values, some look like groups by chance.
+  const bool trusted =
+      columns <= max_slot_dims || (columns <= wide_columns && 4 * columns <= count);
+  const double most_boost = trusted ? 3 : 1;
   parallel_for(columns, threads,
-               [&](Index j) { space.columns[j].weight = column_weight(first, j); });
+               [&](Index j) { space.columns[j].weight = column_weight(first, j, most_boost); });
   for (Index i = 0; i < values.rows(); ++i) {
     for (Index j = 0; j < columns; ++j) values(i, j) *= space.columns[j].weight;
   }

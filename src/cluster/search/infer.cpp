@@ -156,8 +156,7 @@ SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Canonica
   if (is_long) {
     extra.insert(extra.end(), known.rows.begin(), known.rows.end());
     sample = take_sample(table, fair_rows_and(table, std::ssize(order.rows), extra));
-    leave_out_outliers(sample, state);
-    converge(sample, state);
+    carry_over(sample, state);
     temper(calibration, state, static_cast<double>(settings.max_rows) / sample.rows.count);
   }
 

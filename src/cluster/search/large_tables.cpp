@@ -21,6 +21,11 @@ constexpr double rare_separation = 6;
 /// Rows are candidates from a little short of the outliers' limit of 1.
 constexpr double nearly_remote = 0.7;
 
+/// The share of rows that more rows may move to another cluster, which is about the error of a
+/// border drawn from a thousand. Beyond it EM is no longer sharpening groups, but modelling their
+/// tails.
+constexpr double most_moved = 0.03;
+
 struct QuickFit {
   Sample sample;
   SlotState state;
@@ -117,6 +122,19 @@ std::vector<Index> rows_of_rare_groups(const SlotModel& model, FitTable& table,
     }
   }
   return rare;
+}
+
+void carry_over(const Sample& sample, SlotState& state) {
+  leave_out_outliers(sample, state);
+  const std::vector<int> first = preferred_slots(state, sample.rows.count);
+  converge(sample, state, 1, [&](const SlotState& next) {
+    const std::vector<int> slots = preferred_slots(next, sample.rows.count);
+    Index moved = 0;
+    for (Index i = 0; i < sample.rows.count; ++i) {
+      moved += next.slots[slots[i]].cluster != next.slots[first[i]].cluster ? 1 : 0;
+    }
+    return moved <= most_moved * sample.rows.count;
+  });
 }
 
 }  // namespace posterity

@@ -18,4 +18,7 @@ namespace posterity {
 [[nodiscard]] std::vector<Index> rows_of_rare_groups(const SlotModel& model, FitTable& table,
                                                      const CanonicalOrder& order, Random random);
 
+/// Fits the slots to a larger sample, as far as that keeps the clusters that the network chose.
+void carry_over(const Sample& sample, SlotState& state);
+
 }  // namespace posterity
