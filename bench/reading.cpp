@@ -9,10 +9,10 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "io/csv/plain_number.h"
 #include "peak.h"
 #include "posterity/random.h"
 #include "posterity/table.h"
-#include "table/plain_number.h"
 
 namespace posterity {
 namespace {

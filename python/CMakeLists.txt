@@ -7,9 +7,8 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 pybind11_add_module(posterity_python NO_EXTRAS ${sources})
 target_link_libraries(posterity_python PRIVATE posterity::core posterity_internals)
 target_compile_definitions(posterity_python PRIVATE POSTERITY_VERSION="${PROJECT_VERSION}")
-# At -O3 the bindings take twice as long to compile, and only one holds an inner loop.
+# At -O3 the bindings take twice as long to compile, and none holds an inner loop.
 target_compile_options(posterity_python PRIVATE -O1)
-set_source_files_properties(bindings/frame.cpp PROPERTIES COMPILE_OPTIONS -O3)
 posterity_unite(posterity_python)
 set_target_properties(posterity_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/posterity)

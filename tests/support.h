@@ -1,6 +1,7 @@
 // What tests of every part use.
 #pragma once
 
+#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -40,6 +41,13 @@ std::string refusal_of(const Attempt& attempt) {
     return error.diagnostic().text(cli::as_flag);
   }
   return "accepted";
+}
+
+/// Matches a callable that is refused with each of `parts`.
+template <class... Parts>
+auto refuses(const Parts&... parts) {
+  return testing::ResultOf([](const auto& attempt) { return refusal_of(attempt); },
+                           testing::AllOf(testing::HasSubstr(parts)...));
 }
 
 }  // namespace posterity

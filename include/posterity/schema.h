@@ -36,7 +36,8 @@ struct InputChoice {
 struct Inputs {
   Matrix values;  ///< Rows by `columns`, with NaN for a missing cell.
   std::vector<Variable> columns;
-  std::vector<std::string> warnings;  ///< Every guess that was made, and every column left out.
+  Diagnostics warnings;  ///< Every guess that was made, and every column left out.
+  char decimal = '.';    ///< The decimal mark for results that are added to the table.
 };
 
 /// Reads the numbers and categories that `model` can take, in the table's order, leaving out
@@ -50,7 +51,7 @@ struct KnownRows {
   Schema schema;
   /// Why the task is what it is, such as "the target holds words"; empty if the caller chose it.
   std::string reason = {};
-  std::vector<std::string> warnings = {};
+  Diagnostics warnings = {};
 };
 
 /// Reads the rows that have a value in the column `target`, with inputs as from `choose_inputs`.
@@ -64,7 +65,7 @@ struct NewRows {
   Matrix inputs;
   /// Empty if the table has no target. NaN for a row without one, or with a class never seen.
   std::vector<double> targets = {};
-  std::vector<std::string> warnings = {};
+  Diagnostics warnings = {};
   char decimal = '.';  ///< The decimal mark for results that are added to the table.
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -17,8 +18,6 @@
 
 namespace posterity {
 
-struct TableBody;
-
 /// Whatever is left empty is worked out from the file.
 struct ReadOptions {
   std::string encoding = "UTF-8";                   ///< Any name that iconv knows.
@@ -32,35 +31,56 @@ struct ReadOptions {
   /// A line that has all of these is the header, even if they are numbers.
   std::vector<std::string> expected_names = {};
   std::optional<int> threads = std::nullopt;
+  std::optional<std::string> sheet = std::nullopt;  ///< Of a workbook.
 };
 
-/// Delimited text in which every row has one cell per column. Copies are cheap.
+enum class ColumnType : std::uint8_t {
+  number,    ///< A duration is a number of seconds.
+  category,  ///< Its levels are taken exactly as they are.
+  time,      ///< Seconds since 1970, in UTC.
+  text,      ///< What it means, such as 12 for "12 mm", is worked out as for a CSV file's cells.
+};
+
+struct Column {
+  std::string name;
+  ColumnType type = ColumnType::number;
+  /// One for each row, with NaN for a gap. For a category or text, a position in `levels`.
+  std::vector<double> values = {};
+  std::vector<std::string> levels = {};
+};
+
+/// Named columns of one length. Copies are cheap.
 class Table {
  public:
   static constexpr Index max_rows = 100'000'000;
-  static constexpr Index max_columns = 10'000;
+  static constexpr Index max_columns = 100'000;
 
   /// Reads a file, or standard input for "-". Throws InputError if it is malformed or has no rows.
   [[nodiscard]] static Table read(const std::filesystem::path& path,
                                   const ReadOptions& options = {});
-  /// The same for bytes in memory, which messages call `source`.
+  /// The same for delimited text in memory, which messages call `source`.
   [[nodiscard]] static Table parse(std::string bytes, std::string source,
                                    const ReadOptions& options = {});
+  /// For columns whose types are known. Messages count their rows from 0.
+  [[nodiscard]] static Table from_columns(std::vector<Column> columns, std::string source,
+                                          const ReadOptions& options = {});
 
   [[nodiscard]] const std::string& source() const;
   [[nodiscard]] Index rows() const;
   /// All different: a nameless third column is "column3", and a second "x" is "x_2".
   [[nodiscard]] const std::vector<std::string>& names() const;
   [[nodiscard]] std::string cell(Index row, Index column) const;
-
-  [[nodiscard]] const TableBody& body() const { return *body_; }
+  /// Every column as it is stored. One of delimited text is numbers where that loses nothing and
+  /// needs no guess, and otherwise text.
+  [[nodiscard]] std::vector<Column> columns() const;
 
  private:
-  explicit Table(std::shared_ptr<const TableBody> body) : body_(std::move(body)) {}
-  std::shared_ptr<const TableBody> body_;
+  friend class TableBody;
+  explicit Table(std::shared_ptr<const class TableBody> body) : body_(std::move(body)) {}
+  std::shared_ptr<const class TableBody> body_;
 };
 
-/// A column of numbers, with what it takes to read the same column from another file.
+/// How a column's numbers are written, so that the same column can be read from another table.
 struct NumberColumn {
   std::string name;
   std::string unit = {};                   ///< Such as "mm" or "$", if every cell is typed with it.
@@ -68,24 +88,24 @@ struct NumberColumn {
   double low = NAN;  ///< The range of its values, by which codes and marks in new rows are judged.
   double high = NAN;
   char decimal = '.';
+  bool dash_is_zero = false;  ///< As in accounts, where (5.00) is negative.
 };
 
-/// A column of text with repeated values. Case, padding and the spelling of a number, as in 1 and
-/// 1.0, do not tell levels apart.
+/// A column of repeated values.
 struct Category {
   std::string name;
-  std::vector<std::string> levels;  ///< In order of first appearance.
+  std::vector<std::string> levels;  ///< In order of first appearance, or as they were declared.
   std::vector<int> codes;           ///< Each row's position in `levels`, or -1 for a missing one.
-  std::vector<std::string> warnings = {};
+  Diagnostics warnings = {};
 };
 
-/// What a method can use of a table.
+/// A table's numbers, and beside them its categories.
 struct Measurements {
   Matrix values;  ///< Rows by `columns`, with NaN for a missing cell.
   std::vector<NumberColumn> columns;
   std::vector<Category> categories;
-  std::vector<std::string> warnings;  ///< Every guess that was made, and every column left out.
-  char decimal = '.';                 ///< The decimal mark that the file uses.
+  Diagnostics warnings;  ///< Every guess that was made, and every column left out.
+  char decimal = '.';    ///< The decimal mark that the file uses.
 
   [[nodiscard]] std::vector<std::string> names() const;
 };

@@ -6,15 +6,11 @@
 #include <chrono>
 #include <functional>
 
+#include "base/context.h"
+
 namespace posterity::python {
 
 namespace py = pybind11;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
-}
 
 /// A `poll` that runs Python's signal handlers, so that Ctrl-C raises KeyboardInterrupt. It takes
 /// the GIL only every 50 ms, because a busy Python thread keeps it waiting for 5 ms each time.
@@ -26,6 +22,14 @@ inline std::function<void()> signal_poll() {
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     last = Clock::now();
   };
+}
+
+/// Ctrl-C ends the work.
+template <class Work>
+auto without_gil(const Work& work) {
+  const Context context(std::nullopt, signal_poll());
+  const py::gil_scoped_release release;
+  return work();
 }
 
 }  // namespace posterity::python

@@ -9,7 +9,7 @@
 
 #include "arrays.h"
 #include "base/file_kinds.h"
-#include "borrowed_frame.h"
+#include "frame.h"
 #include "options.h"
 #include "posterity/report.h"
 #include "predict.h"
@@ -21,7 +21,6 @@ namespace {
 
 using namespace py::literals;
 
-using ColumnTuple = std::tuple<std::string, std::string, std::vector<double>, double, double>;
 using CategoryTuple = std::tuple<std::string, std::vector<std::string>, Array<int>>;
 
 py::dict to_dict(Assignment assignment) {
@@ -48,15 +47,14 @@ py::dict to_dict(EngineDiagnostics run) {
 py::dict to_dict(Measurements data) {
   py::list columns;
   for (const NumberColumn& column : data.columns) {
-    columns.append(
-        ColumnTuple(column.name, column.unit, column.missing_codes, column.low, column.high));
+    columns.append(to_tuple({column}));
   }
   py::list categories;
   for (const Category& category : data.categories) {
     categories.append(CategoryTuple(category.name, category.levels, to_array(category.codes)));
   }
   return py::dict("values"_a = to_array(std::move(data.values)), "columns"_a = columns,
-                  "categories"_a = categories, "warnings"_a = data.warnings);
+                  "categories"_a = categories, "warnings"_a = worded(data.warnings));
 }
 
 py::dict to_dict(Profiles profiles) {
@@ -77,19 +75,15 @@ py::dict to_dict(Profiles profiles) {
 }
 
 /// Chooses a frame's measurements or, given the columns of a fit, finds those in it.
-py::dict read_frame(const Frame& frame, const std::optional<std::vector<ColumnTuple>>& fitted,
+py::dict read_frame(const Frame& frame, const std::optional<std::vector<VariableTuple>>& fitted,
                     const py::dict& given, std::optional<int> threads) {
-  const BorrowedFrame borrowed(frame);
-  std::vector<NumberColumn> wanted;
-  for (const auto& [name, unit, codes, low, high] : fitted.value_or(std::vector<ColumnTuple>())) {
-    wanted.push_back({name, unit, codes, low, high});
-  }
-  const ReadOptions options = read_options(Parameters(given), threads);
+  const Table table = to_table(frame, read_options(Parameters(given), threads));
+  const std::vector<Variable> variables =
+      to_variables(fitted.value_or(std::vector<VariableTuple>()));
+  const std::vector<NumberColumn> wanted(variables.begin(), variables.end());
   const ColumnChoice choice = column_choice(Parameters(given));
-  return to_dict(without_gil([&] {
-    const Table table = borrowed.table(options);
-    return fitted ? match_columns(table, wanted) : choose_columns(table, choice);
-  }));
+  return to_dict(without_gil(
+      [&] { return fitted ? match_columns(table, wanted) : choose_columns(table, choice); }));
 }
 
 py::dict cluster_array(const ClusterModel& model, const Array<double>& points,

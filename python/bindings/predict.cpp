@@ -4,10 +4,10 @@
 #include <tuple>
 
 #include "base/context.h"
-#include "borrowed_frame.h"
+#include "frame.h"
 #include "options.h"
 #include "posterity/predict_report.h"
-#include "table/own_classes.h"
+#include "transform/own_classes.h"
 #include "wording.h"
 
 namespace posterity::python {
@@ -15,35 +15,20 @@ namespace {
 
 using namespace py::literals;
 
-/// A name, a unit, the numbers that mean missing, a range and the levels.
-using VariableTuple = std::tuple<std::string, std::string, std::vector<double>, double, double,
-                                 std::vector<std::string>>;
-
-std::vector<Variable> to_variables(const std::vector<VariableTuple>& tuples) {
-  std::vector<Variable> variables;
-  variables.reserve(tuples.size());
-  for (const auto& [name, unit, codes, low, high, levels] : tuples) {
-    variables.push_back({{name, unit, codes, low, high}, levels});
-  }
-  return variables;
-}
-
 py::dict choose_frame_inputs(const Frame& frame, const PredictModel& model, const py::dict& given,
                              std::optional<int> threads) {
   const Parameters parameters(given);
-  const BorrowedFrame borrowed(frame);
-  const ReadOptions options = read_options(parameters, threads);
+  const Table table = to_table(frame, read_options(parameters, threads));
   const ColumnChoice columns = column_choice(parameters);
   const InputChoice choice{columns.columns, columns.ignore,
                            parameters.list<std::string>("categories", "a list of names")};
-  Inputs inputs =
-      without_gil([&] { return choose_inputs(borrowed.table(options), model.card(), choice); });
+  Inputs inputs = without_gil([&] { return choose_inputs(table, model.card(), choice); });
   py::list variables;
   for (const Variable& v : inputs.columns) {
-    variables.append(VariableTuple(v.name, v.unit, v.missing_codes, v.low, v.high, v.levels));
+    variables.append(to_tuple(v));
   }
   return py::dict("values"_a = to_array(std::move(inputs.values)), "columns"_a = variables,
-                  "warnings"_a = inputs.warnings);
+                  "warnings"_a = worded(inputs.warnings));
 }
 
 /// Distributions that are kept, so that any number of questions costs one pass of the network.
@@ -145,11 +130,10 @@ class Fit {
 
   [[nodiscard]] py::tuple match(const Frame& frame, const py::dict& given,
                                 std::optional<int> threads) const {
-    const BorrowedFrame borrowed(frame);
-    const ReadOptions reading = read_options(Parameters(given), threads);
-    NewRows rows = without_gil(
-        [&] { return read_new(borrowed.table(reading), {known_.schema.inputs}, model_.card()); });
-    return py::make_tuple(to_array(std::move(rows.inputs)), rows.warnings);
+    const Table table = to_table(frame, read_options(Parameters(given), threads));
+    NewRows rows =
+        without_gil([&] { return read_new(table, {known_.schema.inputs}, model_.card()); });
+    return py::make_tuple(to_array(std::move(rows.inputs)), worded(rows.warnings));
   }
 
   [[nodiscard]] py::dict answers(const Array<double>& queries, const std::vector<double>& levels,

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from posterity import _core
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import named_columns
-from posterity._messages import reword, reworded_errors, warn
+from posterity._frames import named_columns, number_columns
+from posterity._messages import warn
 from posterity._results import Imputation, Plot, Profiles
 
 
@@ -92,7 +92,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         Their names, for a frame.
     """
 
-    _pickle_format = 1
+    _pickle_format = 2
     _fit_state = ("_data", "_fit")
 
     def __init__(
@@ -149,11 +149,10 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         self._forget_fit()
         name = _core.ClusterModel.shipped()[0] if self.model is None else os.fspath(self.model)
         model = load_model(_core.ClusterModel, name)
-        with reworded_errors():
-            data = self._measure(X)
-            found = _core.cluster(
-                model, data["values"], self.__dict__, self._seed(), self._threads()
-            )
+        data = self._measure(X)
+        found = _core.cluster(
+            model, data["values"], self.__dict__, self._seed(), self._threads()
+        )
 
         self.labels_: NDArray[np.int32] = found["labels"]
         self.responsibilities_: NDArray[np.float64] = found["responsibilities"]
@@ -161,7 +160,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         self.count_posterior_: NDArray[np.float64] = found["count_posterior"]
         self.outliers_: NDArray[np.bool_] = found["outliers"]
         self.columns_: list[str] = [name for name, *_ in data["columns"]]
-        self.warnings_: list[str] = [reword(text) for text in data["warnings"] + found["warnings"]]
+        self.warnings_: list[str] = data["warnings"] + found["warnings"]
         self.diagnostics_: dict[str, Any] | None = found["diagnostics"]
         self._data = data
         self._fit = found["fit"]
@@ -217,22 +216,21 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
             X, self._takes_nan(), reset=True, ensure_min_samples=2, copy=True
         )
         names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
-        columns: list[_core._Column] = [(name, "", [], np.nan, np.nan) for name in names]
+        columns: list[_core._Variable] = [(name, "", [], np.nan, np.nan, [], False) for name in names]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
 
     def _assign(self, X: Any) -> _core._Assignment:
         check_is_fitted(self)
-        with reworded_errors():
-            if not hasattr(self, "feature_names_in_"):
-                points = self._check_array(X, self._takes_nan(), reset=False)
-                return self._fit.assign(points, self._threads())
-            frame = named_columns(X)
-            if frame is None:
-                columns = self._check_array(X, self._takes_nan(), reset=False).T
-                frame = list(zip(self.feature_names_in_, columns, strict=True))
-            data = _core.read_frame(frame, self._data["columns"], self.__dict__, self._threads())
-            warn([reword(text) for text in data["warnings"]], stacklevel=3)
-            return self._fit.assign(data["values"], self._threads())
+        if not hasattr(self, "feature_names_in_"):
+            points = self._check_array(X, self._takes_nan(), reset=False)
+            return self._fit.assign(points, self._threads())
+        frame = named_columns(X)
+        if frame is None:
+            values = self._check_array(X, self._takes_nan(), reset=False)
+            frame = number_columns(self.feature_names_in_, values)
+        data = _core.read_frame(frame, self._data["columns"], self.__dict__, self._threads())
+        warn(data["warnings"], stacklevel=3)
+        return self._fit.assign(data["values"], self._threads())
 
     def _findings(self) -> _core.Findings:
         check_is_fitted(self)
@@ -271,3 +269,5 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         super().__setstate__(state)
         if "_fit" in state:
             self._fit = _core.ClusterFit(state["_fit"])
+        if "_fit" in state and state["_format"] == 1:
+            self._data["columns"] = [(*column, [], False) for column in state["_data"]["columns"]]

@@ -6,18 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
-# A column's name, its unit, the numbers that mean missing in it, and its range.
-_Column: TypeAlias = tuple[str, str, list[float], float, float]
 # A column's name, its levels and each row's position among them.
 _Category: TypeAlias = tuple[str, list[str], NDArray[np.int32]]
 
-# A `_Column`, and the levels of a category.
-_Variable: TypeAlias = tuple[str, str, list[float], float, float, list[str]]
-_Frame: TypeAlias = list[tuple[str, _Floats | list[str]]]
+# A column's name, its unit, the numbers that mean missing in it, its range, the levels of a
+# category, and whether a dash is zero.
+_Variable: TypeAlias = tuple[str, str, list[float], float, float, list[str], bool]
+_Frame: TypeAlias = list[tuple[str, int, _Floats, list[str]]]
 
 class _Measurements(TypedDict):
     values: _Floats
-    columns: list[_Column]
+    columns: list[_Variable]
     categories: list[_Category]
     warnings: list[str]
 
@@ -138,7 +137,7 @@ def choose_inputs(
 ) -> _Inputs: ...
 def read_frame(
     frame: _Frame,
-    fitted: list[_Column] | None,
+    fitted: list[_Variable] | None,
     parameters: dict[str, Any],
     threads: int | None,
 ) -> _Measurements: ...

@@ -1,50 +1,51 @@
 """Takes pandas and polars frames apart, without importing either library."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Numbers with NaN for a missing cell, or text with "" for one.
-Cells: TypeAlias = NDArray[np.float64] | list[str]
+# A name, core's type, the values with NaN for a gap, and the levels that they may point to.
+Column: TypeAlias = tuple[str, int, NDArray[np.float64], list[str]]
+_NUMBER, _CATEGORY, _TIME, _TEXT = range(4)
 
 
-def named_columns(X: Any, *, mark_codes: bool = True) -> list[tuple[str, Cells]] | None:
-    """The columns of a frame that has names. None for anything else, which counts as an array.
-
-    `mark_codes` puts the numbers of a declared category in brackets, so that they are not taken
-    for measurements.
-    """
+def named_columns(X: Any) -> list[Column] | None:
+    """The columns of a frame that has names. None for anything else, which counts as an array."""
     if _is_frame(X, "pandas") and any(isinstance(name, str) for name in X.columns):
-        return [(str(name), _pandas_cells(column, mark_codes)) for name, column in X.items()]
+        return [_pandas_column(str(name), column) for name, column in X.items()]
     if _is_frame(X, "polars") and X.width > 0:
-        return [(column.name, _polars_cells(column)) for column in X.get_columns()]
+        return [_polars_column(column) for column in X.get_columns()]
     return None
 
 
-def declared_categories(X: Any) -> list[str]:
-    """The columns of a frame whose type is that of a category."""
-    if _is_frame(X, "pandas"):
-        return [str(name) for name, dtype in X.dtypes.items() if dtype.name == "category"]
-    kinds = (sys.modules["polars"].Categorical, sys.modules["polars"].Enum)
-    return [name for name, dtype in X.schema.items() if isinstance(dtype, kinds)]
+def number_columns(names: Iterable[str], values: NDArray[np.float64]) -> list[Column]:
+    return [(name, _NUMBER, column, []) for name, column in zip(names, values.T, strict=True)]
 
 
 def _is_frame(X: Any, library: str) -> bool:
     return library in sys.modules and isinstance(X, sys.modules[library].DataFrame)
 
 
-def _pandas_cells(column: Any, mark_codes: bool) -> Cells:
+def _levels(name: str, kind: int, cells: Iterable[Any]) -> Column:
+    codes: dict[str, int] = {}
+    values = [np.nan if cell is None else codes.setdefault(str(cell), len(codes)) for cell in cells]
+    return name, kind, np.array(values, np.float64), list(codes)
+
+
+def _pandas_column(name: str, column: Any) -> Column:
     if column.dtype.kind in "iuf":
-        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
-    is_coded = column.dtype.name == "category" and column.cat.categories.dtype.kind in "iuf"
-    text = "[{}]" if is_coded and mark_codes else "{}"
+        return name, _NUMBER, column.to_numpy(np.float64, na_value=np.nan), []
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return ["" if is_missing else text.format(value) for value, is_missing in cells]
+    kind = _CATEGORY if column.dtype.name == "category" else _TEXT
+    return _levels(name, kind, (None if is_missing else cell for cell, is_missing in cells))
 
 
-def _polars_cells(column: Any) -> Cells:
+def _polars_column(column: Any) -> Column:
     if column.dtype.is_numeric():
-        return np.asarray(column.cast(float).to_numpy())
-    return ["" if value is None else str(value) for value in column.to_list()]
+        return column.name, _NUMBER, column.cast(float).to_numpy(), []
+    declared = (sys.modules["polars"].Categorical, sys.modules["polars"].Enum)
+    kind = _CATEGORY if isinstance(column.dtype, declared) else _TEXT
+    return _levels(column.name, kind, column.to_list())

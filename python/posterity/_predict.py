@@ -17,7 +17,7 @@ from sklearn.utils.validation import assert_all_finite, check_array, column_or_1
 from posterity._core import InputError, PredictModel
 from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
-from posterity._messages import reword, reworded_errors, warn
+from posterity._messages import warn
 from posterity._predictor import Predictor, is_plain
 
 _SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]
@@ -53,10 +53,9 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     def predict_distribution(self, X: Any) -> Distributions:
         """The distribution for each row of `X`: its density, CDF, mode, draws and more.
         Each takes some kilobytes, so ask about millions of rows in parts."""
-        with reworded_errors():
-            queries, said = self._queries(X)
-            found, more = self._fit.distributions(queries, self._threads())
-        warn([reword(text) for text in said + more], stacklevel=2)
+        queries, said = self._queries(X)
+        found, more = self._fit.distributions(queries, self._threads())
+        warn(said + more, stacklevel=2)
         return Distributions(found)
 
     def _read_targets(self, y: ArrayLike) -> tuple[Floats, list[str]]:

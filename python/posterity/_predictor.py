@@ -20,8 +20,8 @@ from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import Cells, declared_categories, named_columns
-from posterity._messages import reword, reworded_errors, warn
+from posterity._frames import Column, named_columns, number_columns
+from posterity._messages import warn
 from posterity._results import Plot
 
 _SHIPPED = _core.PredictModel.shipped()
@@ -44,7 +44,7 @@ class _Known(NamedTuple):
 
 @functools.cache
 def _array_columns(count: int) -> list[_core._Variable]:
-    return [(f"x{j}", "", [], np.nan, np.nan, []) for j in range(count)]
+    return [(f"x{j}", "", [], np.nan, np.nan, [], False) for j in range(count)]
 
 
 def _folds(folds: int) -> int:
@@ -110,7 +110,7 @@ class Predictor(Estimator):
         Their names, for a frame.
     """
 
-    _pickle_format = 1
+    _pickle_format = 2
     _fit_state = ("_known", "_model_source", "_fit")
 
     def __init__(
@@ -160,28 +160,27 @@ class Predictor(Estimator):
         model = load_model(_core.PredictModel, source)
         # A pickle must not depend on a file that may move or change.
         self._model_source = source if source in _SHIPPED else Path(source).read_bytes()
-        with reworded_errors():
-            data = self._read_inputs(X, model)
-            targets, classes = read_targets(model)
-            if len(targets) != len(data["values"]):
-                check_consistent_length(data["values"], targets)
-            name = getattr(y, "name", None)
-            is_named = isinstance(name, str) and name != ""
-            known = _Known(
-                data["values"],
-                targets,
-                data["columns"],
-                str(name) if is_named else "y",
-                classes,
-                {key: self.__dict__[key] for key in _KEPT},
-                self._seed(),
-            )
-            self._fit = _core.PredictFit(model, *known, self._threads())
+        data = self._read_inputs(X, model)
+        targets, classes = read_targets(model)
+        if len(targets) != len(data["values"]):
+            check_consistent_length(data["values"], targets)
+        name = getattr(y, "name", None)
+        is_named = isinstance(name, str) and name != ""
+        known = _Known(
+            data["values"],
+            targets,
+            data["columns"],
+            str(name) if is_named else "y",
+            classes,
+            {key: self.__dict__[key] for key in _KEPT},
+            self._seed(),
+        )
+        self._fit = _core.PredictFit(model, *known, self._threads())
 
         self._known = known
         self.columns_: list[str] = [column[0] for column in known.columns]
         self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
-        self.warnings_: list[str] = [reword(w) for w in data["warnings"] + self._fit.warnings()]
+        self.warnings_: list[str] = data["warnings"] + self._fit.warnings()
         if is_named and known.target_name in self.columns_:
             self.warnings_.append(
                 f'The input "{known.target_name}" has the name of the target. If it is the target, '
@@ -229,11 +228,10 @@ class Predictor(Estimator):
         return _SHIPPED[0] if self.model is None else os.fspath(self.model)
 
     def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
-        frame = named_columns(X, mark_codes=False)
+        frame = named_columns(X)
         if frame is not None:
             validate_data(self, X, skip_check_array=True)
-            categories = self._category_names(frame) + declared_categories(X)
-            parameters = {**self.__dict__, "categories": categories}
+            parameters = {**self.__dict__, "categories": self._category_names(frame)}
             return _core.choose_inputs(frame, model, parameters, self._threads())
         self._refuse_options_for_frames()
         # A pickle needs the rows later, by when the caller may have changed X.
@@ -248,11 +246,11 @@ class Predictor(Estimator):
         if self.categories is None:
             return {"values": values, "columns": columns, "warnings": []}
         names = [column[0] for column in columns]
-        frame = list(zip(names, values.T, strict=True))
+        frame = number_columns(names, values)
         choice = {"columns": names, "categories": self._category_names(frame), "keep_codes": True}
         return _core.choose_inputs(frame, model, {**self.__dict__, **choice}, self._threads())
 
-    def _category_names(self, frame: list[tuple[str, Cells]]) -> list[str]:
+    def _category_names(self, frame: list[Column]) -> list[str]:
         if isinstance(self.categories, str | Integral):
             raise InputError(f"categories must be a list, found {self.categories!r}.")
         names = []
@@ -270,7 +268,7 @@ class Predictor(Estimator):
         """New rows as core takes them, and the warnings about them."""
         fit, reading = self._fitted(), self._known.parameters
         names = getattr(self, "feature_names_in_", None)
-        frame = None if names is None else named_columns(X, mark_codes=False)
+        frame = None if names is None else named_columns(X)
         if frame is None:
             if not (names is None and is_plain(X, 2) and X.shape[1] == self.n_features_in_):
                 X = self._check_array(X, fit.takes_missing(), reset=False)
@@ -279,15 +277,14 @@ class Predictor(Estimator):
             if names is None:
                 names = [column[0] for column in _array_columns(X.shape[1])]
                 reading = {**reading, "keep_codes": True}
-            frame = list(zip(names, X.T, strict=True))
+            frame = number_columns(names, X)
         return fit.match(frame, reading, self._threads())
 
     def _answers(self, X: Any, levels: Sequence[float] = ()) -> _core._Answers:
-        with reworded_errors():
-            queries, said = self._queries(X)
-            check_answer_size(len(queries), len(levels))
-            answers = self._fit.answers(queries, levels, self._threads())
-        warn([reword(text) for text in said + answers["warnings"]], stacklevel=3)
+        queries, said = self._queries(X)
+        check_answer_size(len(queries), len(levels))
+        answers = self._fit.answers(queries, levels, self._threads())
+        warn(said + answers["warnings"], stacklevel=3)
         return answers
 
     def _render(
@@ -295,11 +292,10 @@ class Predictor(Estimator):
     ) -> str:
         if X is None and y is not None:
             raise InputError("y needs the new rows X that it belongs to.")
-        with reworded_errors():
-            queries, said = (None, []) if X is None else self._queries(X)
-            targets: Floats | list[float] = [] if y is None else self._code_targets(y)
-            warnings = self.warnings_ + [reword(text) for text in said]
-            return render(queries, targets, _folds(folds), title, warnings, self._threads())
+        queries, said = (None, []) if X is None else self._queries(X)
+        targets: Floats | list[float] = [] if y is None else self._code_targets(y)
+        warnings = self.warnings_ + said
+        return render(queries, targets, _folds(folds), title, warnings, self._threads())
 
     def _summary_html(self) -> str:
         # Displaying an estimator must not run a sampler five more times.
@@ -343,3 +339,6 @@ class Predictor(Estimator):
         super().__setstate__(state)
         if "_known" in state:
             self._known = _Known(**state["_known"])
+        if "_known" in state and state["_format"] == 1:
+            columns = [(*column, False) for column in state["_known"]["columns"]]
+            self._known = self._known._replace(columns=columns)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <ostream>
 
 #include "base/text.h"
@@ -36,7 +37,10 @@ std::string Place::text() const {
 }
 
 std::string as_field(const Setting& setting) {
-  return setting.value.empty() ? setting.option : setting.option + " = " + printable(setting.value);
+  const auto& [option, value] = setting;
+  if (value.empty()) return option;
+  const bool is_bare = is_one_of(value, "true false") || std::ranges::all_of(value, is_digit);
+  return option + " = " + (is_bare ? value : in_quotes(value));
 }
 
 Diagnostic::Diagnostic(std::string code, std::string message, Place place)

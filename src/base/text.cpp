@@ -42,10 +42,24 @@ std::string printable(std::string_view text, Index max_characters) {
 
 std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"'; }
 
-std::string in_quotes(std::span<const std::string> texts) {
+std::string in_quotes(std::span<const std::string> texts, Index most) {
   std::string list;
-  for (const std::string& text : texts) list += (list.empty() ? "" : ", ") + in_quotes(text);
-  return list;
+  for (const std::string& text : texts.first(std::min(std::ssize(texts), most))) {
+    list += (list.empty() ? "" : ", ") + in_quotes(text);
+  }
+  const Index more = std::ssize(texts) - most;
+  return more > 0 ? list + " and " + with_commas(more) + " more" : list;
+}
+
+std::string_view trim_any_space(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\u00A0", "\u202F", "\u2009"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
 }
 
 bool is_one_of(std::string_view word, std::string_view list) {

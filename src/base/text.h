@@ -26,8 +26,11 @@ namespace posterity {
 
 /// `printable(text)` in double quotes.
 [[nodiscard]] std::string in_quotes(std::string_view text);
-/// Each text in double quotes, with commas between.
-[[nodiscard]] std::string in_quotes(std::span<const std::string> texts);
+/// The first `most` texts in double quotes, with commas between, and how many more there are.
+[[nodiscard]] std::string in_quotes(std::span<const std::string> texts, Index most = 30);
+
+/// Without the spaces at its ends, non-breaking and thin ones too.
+[[nodiscard]] std::string_view trim_any_space(std::string_view text);
 
 /// A `list` is words with a space between them.
 [[nodiscard]] bool is_one_of(std::string_view word, std::string_view list);

@@ -6,7 +6,7 @@
 #include "mixture/checks.h"
 #include "mixture/mixture_json.h"
 #include "posterity/analysis.h"
-#include "table/column_json.h"
+#include "transform/column_json.h"
 
 namespace posterity {
 
@@ -46,6 +46,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view format_name = "posterity-fit";
+constexpr int first_release = 3;
 constexpr int format_version = 3;
 
 void check_seal(json& file) {
@@ -54,18 +55,14 @@ void check_seal(json& file) {
   }
   const std::int64_t version = whole_number(file.at("version"));
   check_format_version(version, format_version);
-  // Version 1 has no checksum.
-  if (version == 1 && !file.contains("checksum")) return;
+  if (version < first_release) {
+    throw InputError(fmt::format("its format version is {}, which no release wrote", version));
+  }
   const auto stored = file.at("checksum").get<std::string>();
   file.erase("checksum");
   if (stored != json_checksum(file)) {
     throw InputError("its checksum does not match; the file was altered or damaged");
   }
-}
-
-// Up to version 2 the fill stood beside the clusters.
-void migrate(json& file) {
-  if (file.at("version") <= 2) file.at("fit")["fill"] = file.at("fill");
 }
 
 SavedFit read_fields(const json& file) {
@@ -113,7 +110,6 @@ SavedFit SavedFit::from_json(std::string_view text, std::string_view source) {
     json file = parse_json(text, "it");
     return reading_json("it", [&] {
       check_seal(file);
-      migrate(file);
       return read_fields(file);
     });
   } catch (const InputError& error) {

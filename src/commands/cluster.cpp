@@ -49,13 +49,11 @@ std::optional<Category> set_aside(const std::optional<std::string>& name, const 
 void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::uint64_t seed) {
   const Measurements& data = run.data;
   Clustering& clustering = run.clustering;
-  // The page and the JSON show all the warnings, as the terminal did.
-  const std::vector<std::string> later = texts_of(clustering.warnings, as_flag);
-  print_warnings(later);
-  clustering.warnings.clear();
-  for (const auto& texts : {data.warnings, later}) {
-    for (const std::string& text : texts) clustering.warnings.emplace_back("worded", text);
-  }
+  print_warnings(clustering.warnings);
+  // The page and the JSON show all the warnings, in the terminal's words.
+  clustering.warnings.insert(clustering.warnings.begin(), data.warnings.begin(),
+                             data.warnings.end());
+  for (Diagnostic& warning : clustering.warnings) warning = {warning.code, warning.text(as_flag)};
   const std::string title = std::filesystem::path(run.table.source()).filename();
   const Findings findings{data.values,     clustering, data.names(),
                           data.categories, title,      run.saved != nullptr};

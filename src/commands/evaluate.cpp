@@ -34,7 +34,7 @@ void run_evaluate(const EvaluateRequest& request) {
     deliver_evaluation(evaluate_with_progress<ClusterModel>(request), request.to);
   } else {
     const PredictEvaluation evaluation = evaluate_with_progress<PredictModel>(request);
-    print_warnings(texts_of(evaluation.warnings));
+    print_warnings(evaluation.warnings);
     deliver_evaluation(evaluation, request.to);
   }
 }

@@ -10,7 +10,6 @@
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
 #include "table/body.h"
-#include "table/footer.h"
 #include "table/limits.h"
 #include "table/names.h"
 
@@ -21,12 +20,12 @@ namespace {
 class Warnings {
  public:
   /// Warnings about a file say which, since there are two.
-  void add(std::vector<std::string> warnings, const std::string& file = "") {
-    for (std::string& warning : warnings) {
-      if (!file.empty()) warning = fmt::format("{}: {}", printable(file), warning);
+  void add(Diagnostics warnings, const std::string& file = "") {
+    for (Diagnostic& warning : warnings) {
+      warning.place.source = file;
+      all_.push_back(warning.text(as_flag));
     }
     print_warnings(warnings);
-    std::ranges::move(warnings, std::back_inserter(all_));
   }
 
   [[nodiscard]] const std::vector<std::string>& all() const { return all_; }
@@ -41,13 +40,7 @@ std::string file_name(const Table& table) {
 
 // What the known rows tell of the new file's layout.
 ReadOptions reading_like(const Schema& schema, ReadOptions reading) {
-  // Where "Average" is a level, a last line that starts with it is a row.
-  bool has_such_level = std::ranges::any_of(schema.target.levels, names_summary);
-  for (const Variable& input : schema.inputs) {
-    reading.expected_names.push_back(input.name);
-    has_such_level = has_such_level || std::ranges::any_of(input.levels, names_summary);
-  }
-  if (has_such_level && !reading.skip_footer) reading.skip_footer = 0;
+  for (const Variable& input : schema.inputs) reading.expected_names.push_back(input.name);
   return reading;
 }
 
@@ -97,15 +90,16 @@ void run_predict(PredictRequest request) {
   warnings.add(known.warnings, file_name(known_table));
 
   const Table new_table = Table::read(request.new_file, reading_like(schema, request.reading));
-  if (known_table.body().header.empty()) {
-    check_nameless_columns(new_table.body(), known_table.names(), {&schema.target.name, 1},
+  if (TableBody::of(known_table).header.empty()) {
+    check_nameless_columns(TableBody::of(new_table), known_table.names(), {&schema.target.name, 1},
                            known_table.source());
   }
   check_answer_size(new_table, known.data.num_classes);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));
   if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {
-    warnings.add({"The new rows are the known rows, so their scores flatter the model."});
+    warnings.add(
+        {{"same_rows", "The new rows are the known rows, so their scores flatter the model."}});
   }
 
   const Clock::time_point start = Clock::now();
@@ -114,8 +108,8 @@ void run_predict(PredictRequest request) {
   const Answers answers =
       about(new_table.source(), [&] { return answer(predictor, rows.inputs, rows.targets); });
   const double seconds = seconds_since(start);
-  warnings.add(texts_of(predictor.warnings(), as_flag), file_name(known_table));
-  warnings.add(texts_of(answers.warnings, as_flag), file_name(new_table));
+  warnings.add(predictor.warnings(), file_name(known_table));
+  warnings.add(answers.warnings, file_name(new_table));
 
   std::optional<Validation> validation;
   if (const int folds = folds_for(request); folds > 0 && known.data.inputs.rows() > 1) {

@@ -26,9 +26,9 @@ Writer text_writer(std::string text) {
 
 void print_result(std::string text) { write_outputs({{"-", text_writer(std::move(text))}}); }
 
-void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) {
-    std::fprintf(stderr, "warning: %s\n", printable_lines(warning).c_str());
+void print_warnings(const Diagnostics& warnings) {
+  for (const Diagnostic& warning : warnings) {
+    std::fprintf(stderr, "warning: %s\n", printable_lines(warning.text(as_flag)).c_str());
   }
 }
 

@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 [[nodiscard]] Writer text_writer(std::string text);
 /// For a command whose only output is this text.
 void print_result(std::string text);
-void print_warnings(const std::vector<std::string>& warnings);
+void print_warnings(const Diagnostics& warnings);
 
 /// Runs `work` on the rows of `source`, which what it refuses then names.
 template <class Work>

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/blocks.h"
 #include "posterity/scores.h"
-#include "table/blocks.h"
 
 namespace posterity {
 

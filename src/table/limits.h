@@ -18,13 +18,14 @@ inline constexpr std::size_t max_row_bytes = 16 * mebibyte;
 inline constexpr Index max_table_cells = 1'000'000'000;
 
 /// Throws InputError. `most` is the limit with its unit, such as "10,000 columns".
-[[noreturn]] inline void refuse_more_than(std::string_view most, std::string_view place) {
-  throw InputError(
-      fmt::format("{}: found more than {}, which is the most that can be read.", place, most));
+[[noreturn]] inline void refuse_more_than(std::string_view most, Place place) {
+  throw InputError({"past_limit",
+                    fmt::format("found more than {}, which is the most that can be read.", most),
+                    std::move(place)});
 }
 
-[[noreturn]] inline void refuse_long_row(std::string_view place) {
-  refuse_more_than(fmt::format("{} MiB in one row", max_row_bytes / mebibyte), place);
+[[noreturn]] inline void refuse_long_row(Place place) {
+  refuse_more_than(fmt::format("{} MiB in one row", max_row_bytes / mebibyte), std::move(place));
 }
 
 }  // namespace posterity

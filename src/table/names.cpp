@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "table/cells.h"
 
 namespace posterity {
 namespace {
@@ -83,10 +82,29 @@ std::optional<Index> look_for_column(const TableBody& table, std::string_view na
 Index find_column(const TableBody& table, std::string_view name) {
   if (const std::optional<Index> found = look_for_column(table, name)) return *found;
   const std::vector<std::string>& names = table.names;
-  const std::size_t shown = std::min<std::size_t>(names.size(), 30);
-  throw InputError(fmt::format("{} has no column {}.\nIts columns are {}{}.", table.source,
-                               in_quotes(name), in_quotes(std::span(names).first(shown)),
-                               shown < names.size() ? " and more" : ""));
+  throw InputError(
+      {"no_such_column", fmt::format("{} has no column {}.\nIts columns are {}.", table.source,
+                                     in_quotes(name), in_quotes(names))});
+}
+
+std::vector<Index> find_each_column(const TableBody& table, std::span<const std::string> names) {
+  if (names.empty()) return {};
+  std::unordered_map<std::string_view, Index> exact;
+  for (Index j = 0; j < table.columns(); ++j) exact.emplace(table.names[j], j);
+  std::unordered_multimap<std::string, Index> loose;
+  std::vector<Index> positions;
+  for (const std::string& name : names) {
+    if (const auto found = exact.find(name); found != exact.end()) {
+      positions.push_back(found->second);
+      continue;
+    }
+    for (Index j = std::ssize(loose); j < table.columns(); ++j)
+      loose.emplace(gist(table.names[j]), j);
+    const std::string wanted = gist(name);
+    positions.push_back(!wanted.empty() && loose.count(wanted) == 1 ? loose.find(wanted)->second
+                                                                    : find_column(table, name));
+  }
+  return positions;
 }
 
 void check_nameless_columns(const TableBody& table, std::span<const std::string> known,

@@ -26,6 +26,9 @@ namespace posterity {
 [[nodiscard]] std::optional<Index> look_for_column(const TableBody& table, std::string_view name);
 /// The same, or else throws InputError.
 [[nodiscard]] Index find_column(const TableBody& table, std::string_view name);
+/// The same for each name, in time that grows with the names and the columns, not their product.
+[[nodiscard]] std::vector<Index> find_each_column(const TableBody& table,
+                                                  std::span<const std::string> names);
 
 /// Names that come from positions shift when a column is left out. So this throws InputError if
 /// `table` has no header and lacks any but the last `targets` of the `known` columns of `source`,

@@ -19,7 +19,7 @@ TEST(Diagnostic, IsWordedForItsReader) {
             "t.csv, line 4, column \"a\": found {}.\nPass --missing \"{}\" or --keep-codes. Or "
             "pass --no-header.");
   EXPECT_STREQ(InputError(stray_word()).what(),
-               "t.csv, line 4, column \"a\": found {}.\nPass missing = {} or keep_codes = true. Or "
+               "t.csv, line 4, column \"a\": found {}.\nPass missing = \"{}\" or keep_codes = true. Or "
                "pass header = false.");
 }
 

@@ -13,13 +13,13 @@
 #include "cluster/reference/problem.h"
 #include "posterity/metrics.h"
 #include "posterity/priors.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
 
 using testing::Contains;
 using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 // Row i belongs to group i % groups, and the groups lie 12 standard deviations apart.
 Matrix blobs(Index rows = 120, Index columns = 3, int groups = 3) {
@@ -63,7 +63,6 @@ void expect_well_formed(const EngineAnswer& answer) {
   }
 }
 
-auto refused(const std::string& words) { return ThrowsMessage<InputError>(HasSubstr(words)); }
 
 auto attempt(const Matrix& points, const ClusterOptions& options) {
   return [=] { std::ignore = run_engine(points, options); };
@@ -136,16 +135,16 @@ TEST_P(EveryEngine, SurvivesDegenerateTables) {
 
 TEST_P(EveryEngine, RefusesWhatItCannotTake) {
   const Engine engine = GetParam();
-  EXPECT_THAT(attempt(blobs(5, 201), {.engine = engine}), refused("--columns"));
+  EXPECT_THAT(attempt(blobs(5, 201), {.engine = engine}), refuses("--columns"));
   EXPECT_THAT(
       [&] {
         return cluster(ClusterModel::load("general"), blobs(5),
                        {.num_clusters = 6, .engine = engine});
       },
-      refused("the table has 5"));
+      refuses("the table has 5"));
   EXPECT_THAT(attempt(changed(blobs(), [](auto row, Index j) { return row[j] * 1e200; }),
                       {.engine = engine}),
-              refused("units"));
+              refuses("units"));
 }
 
 TEST_P(EveryEngine, IntegratesMissingCellsOutOrNamesTheOptionThatFillsThem) {
@@ -157,7 +156,7 @@ TEST_P(EveryEngine, IntegratesMissingCellsOutOrNamesTheOptionThatFillsThem) {
     std::ranges::fill(points.row(0), NAN);
     EXPECT_NEAR(run(points, {.num_clusters = 3}).responsibilities(0, 0), 1.0 / 3, 0.02);
   } else {
-    EXPECT_THAT(attempt(points, {.engine = GetParam()}), refused("--fill"));
+    EXPECT_THAT(attempt(points, {.engine = GetParam()}), refuses("--fill"));
   }
   run(points, {.reference = {.fill = Fill::median}});
 }
@@ -173,7 +172,7 @@ TEST_P(EveryEngine, StopsWhenPollThrows) {
 
 TEST_P(EveryEngine, SaysWhenTheCountIsAtItsLimit) {
   EXPECT_THAT(run(blobs(300, 3, 6), {.reference = {.max_clusters = 2}}).warnings,
-              Contains(HasSubstr("--max-clusters")));
+              Contains(HasSubstr("Raise max_clusters")));
 }
 
 TEST(Gibbs, DirichletProcessPassesTheFiniteMixturesLimit) {
@@ -200,26 +199,26 @@ TEST(Gibbs, WarnsOfChainsThatAreTooShortToAgree) {
   const EngineAnswer answer =
       run_engine(blobs(3000), {.engine = Engine::gibbs, .reference = {.sweeps = 4}});
   EXPECT_FALSE(answer.diagnostics.converged);
-  EXPECT_THAT(answer.warnings, Contains(HasSubstr("--sweeps")));
+  EXPECT_THAT(answer.warnings, Contains(HasSubstr("Raise sweeps")));
 }
 
 TEST(EngineOptions, OneThatWouldHaveNoEffectIsRefused) {
   const auto with = [](Engine engine, const EngineOptions& options) {
     return attempt(blobs(), {.engine = engine, .reference = options});
   };
-  EXPECT_THAT(with(Engine::pfn, {.beta = 0.1}), refused("gibbs, vi"));
-  EXPECT_THAT(with(Engine::em, {.beta = 0.1}), refused("--beta"));
-  EXPECT_THAT(with(Engine::vi, {.sweeps = 10}), refused("--sweeps"));
-  EXPECT_THAT(with(Engine::gibbs, {.restarts = 2}), refused("--restarts"));
+  EXPECT_THAT(with(Engine::pfn, {.beta = 0.1}), refuses("gibbs, vi"));
+  EXPECT_THAT(with(Engine::em, {.beta = 0.1}), refuses("--beta"));
+  EXPECT_THAT(with(Engine::vi, {.sweeps = 10}), refuses("--sweeps"));
+  EXPECT_THAT(with(Engine::gibbs, {.restarts = 2}), refuses("--restarts"));
   EXPECT_THAT(with(Engine::gibbs, {.max_clusters = 5, .dirichlet_process = 1}),
-              refused("no effect"));
-  EXPECT_THAT(with(Engine::em, {.start_labels = {0}, .restarts = 2}), refused("no effect"));
-  EXPECT_THAT(with(Engine::em, {.start_labels = {0}}), refused("120 rows"));
+              refuses("no effect"));
+  EXPECT_THAT(with(Engine::em, {.start_labels = {0}, .restarts = 2}), refuses("no effect"));
+  EXPECT_THAT(with(Engine::em, {.start_labels = {0}}), refuses("120 rows"));
   std::vector<int> gapped(120);
   gapped[6] = -1;
-  EXPECT_THAT(with(Engine::em, {.start_labels = gapped}), refused("row 7"));
-  EXPECT_THAT(with(Engine::vi, {.beta = NAN}), refused("must be from"));
-  EXPECT_THAT(with(Engine::gibbs, {.chains = 0}), refused("must be from"));
+  EXPECT_THAT(with(Engine::em, {.start_labels = gapped}), refuses("row 7"));
+  EXPECT_THAT(with(Engine::vi, {.beta = NAN}), refuses("must be from"));
+  EXPECT_THAT(with(Engine::gibbs, {.chains = 0}), refuses("must be from"));
 }
 
 }  // namespace

@@ -41,7 +41,8 @@ if(NOT (POSTERITY_SANITIZE STREQUAL "address" AND CMAKE_CXX_COMPILER_ID MATCHES 
 endif()
 
 # Only the readers tell the fuzzer what they cover, so the tests of all else keep their speed.
-set(readers table/* kernels/lines base/json base/safetensors nn/model_file nn/layers nn/kept_draws nn/recipe
+set(readers table/* io/* io/*/* transform/*
+  kernels/lines base/json base/safetensors nn/model_file nn/layers nn/kept_draws nn/recipe
   evaluate/draws cluster/saved_fit mixture/mixture_json cluster/model cluster/networks/*/model
   predict/predict predict/networks/pfn/settings predict/networks/*/model)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")

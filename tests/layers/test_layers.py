@@ -12,6 +12,7 @@ LAYERS = {
     "metrics": ["metrics", "scores"],
     "nn": [],
     "table": ["table", "schema"],
+    "io": [],
     "transform": [],
     "plot": [],
     "mixture": ["mixture"],

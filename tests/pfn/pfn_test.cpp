@@ -110,7 +110,7 @@ TEST_P(EveryPfn, WarnsOutsideItsTrainingAndStaysFinite) {
   EXPECT_THAT(usual.predict(asked.inputs).warnings, IsEmpty());
   asked.inputs(1, 1) = 1e300;
   EXPECT_THAT(usual.predict(asked.inputs).warnings,
-              Contains(HasSubstr("Input 2 has values outside")));
+              Contains(HasSubstr("input 2: some values lie outside")));
   EXPECT_THAT(Predictor(model, draw(model, 201, 0, 1).known).warnings(),
               Contains(HasSubstr("trained on up to 200")));
 
@@ -128,7 +128,7 @@ TEST_P(EveryPfn, RefusesWhatItCannotTake) {
     change(data);
     EXPECT_THAT([&] { Predictor(model, data); }, ThrowsMessage<InputError>(HasSubstr(words)));
   };
-  refusal("Input 2 of known row 4 is missing", [](DataSet& d) { d.inputs(3, 1) = NAN; });
+  refusal("input 2: known row 4 is missing", [](DataSet& d) { d.inputs(3, 1) = NAN; });
   refusal("is infinite", [](DataSet& d) { d.inputs(0, 0) = INFINITY; });
   refusal("known row 2 is nan", [](DataSet& d) { d.targets[1] = NAN; });
   refusal("5 known rows and 4 targets", [](DataSet& d) { d.targets.pop_back(); });

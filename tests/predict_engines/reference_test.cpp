@@ -188,7 +188,7 @@ TEST(ReferenceEngines, SayWhatTheyRefuseAndWhy) {
   };
   EXPECT_THAT(with(svi, {.chains = 2}), HasSubstr("svi does not use chains"));
   EXPECT_THAT(with(nuts, {.steps = 2}), HasSubstr("an engine that does: mle, svi."));
-  EXPECT_THAT(with(nuts, {.draws = 3}), HasSubstr("draws (--draws) must be from 4"));
+  EXPECT_THAT(with(nuts, {.draws = 3}), HasSubstr("--draws must be from 4"));
   EXPECT_THAT(with(nuts, {.draws = 100'000}), HasSubstr("chains times draws"));
   EXPECT_THAT(refusal(GpPrior{}, {Matrix(5001, 1), std::vector<double>(5001)}, {.engine = exact}),
               HasSubstr("up to 5000 known rows"));

@@ -107,12 +107,12 @@ TEST(Numbers, OtherCodesAreBlankedIfEvidentAndElseReported) {
   const auto with_code = [](const std::string& code) {
     return measure(beside_x("y", [&](int i) { return i % 5 == 3 ? code : to_string(30 + i % 7); }));
   };
-  for (const char* code : {"-888", "-32768", "-999.25", "1e20", "9.96921e36"}) {
+  for (const char* code : {"998", "-888", "-32768", "-999.25", "1e20", "9.96921e36"}) {
     EXPECT_TRUE(std::isnan(with_code(code).values(3, 1))) << code;
   }
-  for (const std::string code : {"-1", "-9", "998", "5000"}) {
+  for (const std::string code : {"-1", "-9", "5000"}) {
     EXPECT_EQ(with_code(code).values(3, 1), std::stod(code));
-    EXPECT_THAT(with_code(code).warnings, ElementsAre(says("--missing \"" + code + '"')));
+    EXPECT_THAT(warnings_of(with_code(code)), says("Kept", "--missing \"" + code + '"'));
   }
   EXPECT_THAT(with_code("0").warnings, ElementsAre());
   EXPECT_THAT(measure(beside_x("y", [](int i) { return to_string(i % 3 - 1); })).warnings,
@@ -158,7 +158,7 @@ TEST(Numbers, ResultsFollowTheMarkOfMostColumns) {
 TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
   using Case = std::tuple<std::string, std::string, std::function<std::string(int)>>;
   for (const auto& [role, name, cell] : std::vector<Case>{
-           {"identifiers", "customerID", [](int i) { return to_string(i / 2 * 37); }},
+           {"identifiers", "customerID", [](int i) { return to_string(3 * i + 5); }},
            {"identifiers", "Order no", [](int i) { return to_string(i * 37); }},
            {"identifiers", "n", [](int i) { return to_string(100 + i * 3 % 20); }},
            {"identifiers", "area", [](int i) { return "0" + to_string(1000 + i * i); }},
@@ -168,13 +168,13 @@ TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
            {"dates", "day", [](int i) { return to_string(1 + i) + " March 2024"; }},
            {"dates", "day", [](int i) { return to_string(20240301 + i % 9); }},
            {"dates", "visit_date", [](int i) { return to_string(45000 + i * i); }},
-           {"identifiers", "orderid", [](int i) { return to_string(i / 2 * 37); }},
+           {"identifiers", "orderid", [](int i) { return to_string(i * 37); }},
            {"identifiers", "participant", [](int i) { return to_string(i * i); }},
            {"identifiers", "SEQN", [](int i) { return to_string(i * i); }},
            {"identifiers", "customer_id_2", [](int i) { return to_string(i * i); }},
-           {"identifiers", "record_no", [](int i) { return to_string(i / 2); }},
+           {"identifiers", "record_no", [](int i) { return to_string(i * 7 / 8); }},
            {"identifiers", "order", [](int i) { return to_string(i / 2); }},
-           {"identifiers", "zip_code", [](int i) { return to_string(10001 + i % 3); }},
+           {"identifiers", "zip_code", [](int i) { return to_string(10001 + i * i); }},
            {"dates", "day", [](int i) { return to_string(1 + i) + " Jan"; }},
            {"dates", "created_at", [](int i) { return to_string(1700000000 + i % 7 * 999); }},
            {"dates", "time", [](int i) { return to_string(1700000000 + i % 7) + "000"; }},

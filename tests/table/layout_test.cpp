@@ -108,7 +108,7 @@ TEST(Layout, RowsWithoutValuesDoNotHideTheHeader) {
 
 TEST(Layout, AFooterIsSkippedOnlyIfEvidentOrAskedFor) {
   const std::string table = "n,a,b,c\n" + twelve_rows();
-  EXPECT_THAT(refusal(table + "Total,1,2,3\n"), says("from line 14", "--skip-footer 0"));
+  EXPECT_THAT(refusal(table + "\nTotal,1,2,3\n"), says("from line 14", "--skip-footer 0"));
   EXPECT_EQ(Table::parse(table + "Total,1,2,3\n", "t", {.skip_footer = 0}).rows(), 13);
   EXPECT_THAT(refusal(table + "Total Energies,1,2,3\n,,,\n"),
               says("Line 14 was read", "--skip-footer 2"));
@@ -169,7 +169,7 @@ TEST(Layout, MalformedFilesAreRefusedAtTheirLine) {
   EXPECT_THAT(refusal("a,b\n1,2\n3,\"4\n5,6\n"), says("line 3", "quote"));
   EXPECT_THAT(refusal("a,b\n1,5,2,5\n3,5,4,5\n1,2,3,4\n"), says("line 1", "--separator"));
   EXPECT_THAT(refusal("a,b\n1,5,2\n1,7,4\n1,2,3\n"), says("line 1", "--separator"));
-  EXPECT_THAT(refusal(std::string(Table::max_columns, ',')), says("10,000 columns"));
+  EXPECT_THAT(refusal(std::string(Table::max_columns, ',')), says("100,000 columns"));
 }
 
 TEST(Layout, OtherEncodingsAreReadOnlyWhenNamed) {

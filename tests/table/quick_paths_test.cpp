@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "io/csv/plain_number.h"
 #include "kernels/every_target.h"
-#include "table/plain_number.h"
 #include "table/reading.h"
 
 namespace posterity {
@@ -57,7 +57,7 @@ TEST(Rows, AreFoundAmongQuotesAndBlankLinesOnEveryTarget) {
       text += fmt::format("{0}{1}{0},{2}{3}", is_quoted ? "\"" : "", notes.back(), i,
                           random.chance(0.1) ? "\r\n\n" : "\n");
     }
-    const Table table = Table::parse(text, "t.csv");
+    const Table table = Table::parse(text, "t.csv", {.separator = ','});
     ASSERT_EQ(table.rows(), 2000);
     for (int i = 0; i < 2000; ++i) ASSERT_EQ(table.cell(i, 0), notes[i]);
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "commands/wording.h"
 #include "posterity/table.h"
 
 namespace posterity {
@@ -22,7 +23,7 @@ inline std::vector<double> values_of(const Measurements& data) {
 
 inline std::string warnings_of(const Measurements& data) {
   std::string all;
-  for (const std::string& warning : data.warnings) all += warning + '\n';
+  for (const Diagnostic& warning : data.warnings) all += warning.text(cli::as_flag) + '\n';
   return all;
 }
 
@@ -32,7 +33,7 @@ inline std::string refusal(const std::string& text, const ReadOptions& options =
   try {
     return "accepted: " + warnings_of(measure(text, options, choice));
   } catch (const InputError& error) {
-    return std::string("refused: ") + error.what();
+    return std::string("refused: ") + error.diagnostic().text(cli::as_flag);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "table/reading.h"
+#include "support.h"
 
 namespace posterity {
 namespace {
@@ -49,11 +50,6 @@ std::vector<double> cells(const Matrix& values) {
 template <class Rows>
 std::string said(const Rows& rows) {
   return warnings_of({.warnings = rows.warnings});
-}
-
-template <class... Parts>
-auto refuses(const Parts&... parts) {
-  return testing::ThrowsMessage<InputError>(says(parts...));
 }
 
 TEST(KnownRows, KeepTheTablesOrderAndSortTheLevels) {
@@ -135,7 +131,7 @@ TEST(KnownRows, EvenStepsAreInputsButIdentifiersDatesAndTextAreNot) {
 }
 
 TEST(KnownRows, ALoneColumnIsUsedWhateverItLooksLike) {
-  for (const std::string name : {"X", "index", "date"}) {
+  for (const std::string name : {"X", "index", "id"}) {
     const KnownRows rows =
         known(table_of(name + ",y", [](int i) { return fmt::format("{},{}.5", i + 1, i % 7); }));
     EXPECT_EQ(names_of(rows), Names{name});

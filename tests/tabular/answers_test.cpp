@@ -230,7 +230,7 @@ TEST(Tabular, TheWarningNamesTheInputAndItsRange) {
   const std::array cells{0.0, 10.0, 5.0, missing, 20.0, 5.0, 1.0, 30.0, 5.0};
   const std::array queries{missing, 41.0, 99.0, 1.4, 20.0, 5.0};
   EXPECT_THAT(ask({Matrix({cells.data(), 3, 3}), {1, 2, 3}}, {queries.data(), 2, 3}).warnings,
-              ElementsAre(HasSubstr("Input 2 has values far outside 10 to 30,")));
+              ElementsAre(HasSubstr("input 2: some values lie far outside 10 to 30,")));
 }
 
 TEST(Tabular, TheOrderOfTheColumnsChangesNoBit) {

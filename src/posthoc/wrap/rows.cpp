@@ -5,16 +5,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
 #include "commands/steps.h"
 #include "posterity/schema.h"
 #include "posthoc/tensor_files.h"
-#include "table/categories.h"
-#include "table/footer.h"
 #include "table/names.h"
-#include "table/scan.h"
+#include "transform/transform.h"
 
 namespace posterity::wrap {
 namespace {
@@ -31,32 +31,32 @@ bool fills(std::int64_t columns, const std::vector<std::int64_t>& shape) {
 at::Tensor shaped(const at::Tensor& flat, std::vector<std::int64_t> shape, const std::string& path,
                   const std::vector<std::string>& names) {
   if (!fills(flat.size(1), shape)) {
-    const std::size_t shown = std::min<std::size_t>(names.size(), 30);
     throw InputError(fmt::format(
-        "{}: the network takes rows of shape [{}], and there are {}: {}{}.\n"
+        "{}: the network takes rows of shape [{}], and there are {}: {}.\n"
         "Name the inputs with --columns, or the others with --ignore.",
-        path, fmt::join(shape, ", "), counted(flat.size(1), "input column"),
-        in_quotes(std::span(names).first(shown)), shown < names.size() ? " and more" : ""));
+        path, fmt::join(shape, ", "), counted(flat.size(1), "input column"), in_quotes(names)));
   }
   shape.insert(shape.begin(), flat.size(0));
   return flat.view(shape);
 }
 
 // Spreadsheets end a table with lines of bare separators.
-Table without_empty_end(const Table& table, std::vector<std::string>& warnings) {
-  const TableBody& body = table.body();
-  const std::size_t last = body.text.find_last_not_of(std::string(" \r\n") + body.separator);
-  const auto first_empty = std::ranges::upper_bound(body.row_starts, last);
-  if (first_empty == body.row_starts.begin() || first_empty == body.row_starts.end()) return table;
+Table without_empty_end(const Table& table, Diagnostics& warnings) {
+  const TableBody& body = TableBody::of(table);
   warnings = body.warnings;
-  warnings.push_back(fmt::format("Left out {} at the end of {}.",
-                                 counted(body.row_starts.end() - first_empty, "empty row"),
-                                 body.source));
-  ReadOptions options = body.options;
-  options.encoding = "UTF-8";
-  options.separator = body.separator;
-  if (options.skip_footer) options.skip_footer = 0;
-  return Table::parse(body.text.substr(0, *first_empty), body.source, options);
+  const auto is_empty = [&](Index row) {
+    return std::ranges::all_of(std::views::iota(Index{0}, body.columns()),
+                               [&](Index j) { return body.cell(row, j).empty(); });
+  };
+  Index end = body.rows();
+  while (end > 1 && is_empty(end - 1)) --end;
+  if (end == body.rows()) return table;
+  warnings.emplace_back("empty_rows",
+                        fmt::format("Left out {} at the end of {}.",
+                                    counted(body.rows() - end, "empty row"), body.source));
+  std::vector<Index> rows(end);
+  std::iota(rows.begin(), rows.end(), 0);
+  return TableBody::wrap(body.only(rows));
 }
 
 }  // namespace
@@ -65,12 +65,9 @@ DataFile::DataFile(const std::string& path, ReadOptions options, const Columns& 
     : path_(path) {
   if (!path.ends_with(".safetensors")) {
     options.expected_names = known.inputs;
-    // Where "Average" is a class, a last line that starts with it is a row.
-    if (!options.skip_footer && std::ranges::any_of(known.classes, names_summary)) {
-      options.skip_footer = 0;
-    }
     table_ = without_empty_end(Table::read(path, options), warnings_);
-    check_nameless_columns(table_->body(), known.nameless, known.targets, "the fit's table");
+    check_nameless_columns(TableBody::of(*table_), known.nameless, known.targets,
+                           "the fit's table");
     return;
   }
   tensors_ = posthoc::read_tensors(path);
@@ -102,7 +99,7 @@ Columns DataFile::resolve(const Columns& asked, const std::vector<std::string>& 
   const auto take = [&](const std::vector<std::string>& lists) {
     std::vector<std::string> names = cli::split_lists(lists, *table_);
     for (std::string& name : names) {
-      name = table_->names()[find_column(table_->body(), name)];
+      name = table_->names()[find_column(TableBody::of(*table_), name)];
       if (!taken.insert(name).second) {
         throw InputError(fmt::format("The column {} is named twice.", in_quotes(name)));
       }
@@ -115,7 +112,7 @@ Columns DataFile::resolve(const Columns& asked, const std::vector<std::string>& 
   // A prediction may serve as an input too.
   for (const std::string& name : found.inputs) taken.erase(name);
   found.predictions = take(asked.predictions);
-  if (table_->body().header.empty()) found.nameless = table_->names();
+  if (TableBody::of(*table_).header.empty()) found.nameless = table_->names();
   if (found.inputs.empty()) {
     std::ranges::copy_if(table_->names(), std::back_inserter(found.inputs),
                          [&](const std::string& name) { return !taken.contains(name); });
@@ -146,38 +143,22 @@ at::Tensor DataFile::numbers(const std::vector<std::string>& names, Columns& col
   if (names.empty()) {
     throw InputError(fmt::format("{}: no column is an input. Name them with --columns.", path_));
   }
-  const TableBody& body = table_->body();
-  const std::vector<Sample> samples = sample_columns(body);
-  std::vector<NumberColumn> wanted;
+  const TableBody& body = TableBody::of(*table_);
+  std::vector<Variable> wanted;
   for (const std::string& name : names) {
-    if (columns.formats.contains(name)) {
-      wanted.push_back(columns.formats.at(name));
-      continue;
-    }
-    const Index position = find_column(body, name);
-    wanted.push_back({name, preview(body, position, samples[position]).unit});
-    warn_of_unit(wanted.back(), warnings_);
+    wanted.push_back(
+        {columns.formats.contains(name) ? columns.formats.at(name) : NumberColumn{name}});
   }
-  const Measurements found = match_columns(*table_, wanted);
+  Selection read = read_variables(body, wanted);
+  require_complete(body, read.columns, "wrapped");
+  const Inputs found = to_inputs(body, std::move(read));
   std::ranges::copy(found.warnings, std::back_inserter(warnings_));
   for (std::size_t j = 0; j < names.size(); ++j) {
     columns.formats.try_emplace(names[j], found.columns[j]).first->second.name = names[j];
   }
   if (found.decimal != '.') decimal_ = found.decimal;
   const Matrix& values = found.values;
-  const std::span cells(values.data(), values.rows() * values.cols());
-  const auto gap = std::ranges::find_if(cells, [](double value) { return std::isnan(value); });
-  if (gap != cells.end()) {
-    const Index position = gap - cells.begin();
-    const Index row = position / values.cols();
-    const Index column = find_column(body, names[position % values.cols()]);
-    const std::string cell = table_->cell(row, column);
-    const bool is_code = read_cell(cell).is_number() && body.options.missing.empty();
-    throw InputError(fmt::format("{}: expected a number, found {}. No value may be missing.{}",
-                                 body.place(row, column), in_quotes(cell),
-                                 is_code ? "\nIf this is a measurement, pass --keep-codes." : ""));
-  }
-  return at::tensor(at::ArrayRef(cells.data(), cells.size()), at::kDouble)
+  return at::tensor(at::ArrayRef(values.data(), values.rows() * values.cols()), at::kDouble)
       .view({values.rows(), values.cols()});
 }
 
@@ -204,7 +185,7 @@ bool DataFile::has_targets(const Columns& columns) {
   if (!table_) return tensors_.contains("y");
   Index gaps = 0;
   for (const std::string& name : columns.targets) {
-    const std::optional<Index> column = look_for_column(table_->body(), name);
+    const std::optional<Index> column = look_for_column(TableBody::of(*table_), name);
     if (!column) return false;
     const Category cells = read_category(*table_, name);
     for (Index row = 0; row < table_->rows(); ++row) {
@@ -214,34 +195,26 @@ bool DataFile::has_targets(const Columns& columns) {
     }
   }
   if (gaps > 0 && gaps < table_->rows() * std::ssize(columns.targets)) {
-    warnings_.push_back(
-        fmt::format("{} lacks {}, so there are no scores.", path_, counted(gaps, "target")));
+    warnings_.emplace_back("no_target", fmt::format("{} lacks {}, so there are no scores.", path_,
+                                                    counted(gaps, "target")));
   }
   return !columns.targets.empty() && gaps == 0;
 }
 
-// A cell is a class as it is spelt, or else the only one that it matches as a category's level.
 at::Tensor DataFile::labels(const Columns& columns) const {
   if (columns.targets.size() != 1) throw InputError("--classes needs one --target.");
-  const Index column = find_column(table_->body(), columns.targets[0]);
-  std::map<std::string, double> positions;
-  std::multimap<std::string, double> by_key;
-  for (const std::string& name : columns.classes) {
-    by_key.emplace(level_key(name), positions.size());
-    positions.emplace(name, positions.size());
-  }
-  std::vector<double> found;
-  for (Index row = 0; row < table_->rows(); ++row) {
-    const std::string cell = table_->cell(row, column);
-    if (!positions.contains(cell)) {
-      if (by_key.count(level_key(cell)) != 1) {
-        throw InputError(fmt::format("{}: expected one of {}, found {}.",
-                                     table_->body().place(row, column), in_quotes(columns.classes),
-                                     in_quotes(cell)));
-      }
-      positions[cell] = by_key.find(level_key(cell))->second;
-    }
-    found.push_back(positions.at(cell));
+  const Index column = find_column(TableBody::of(*table_), columns.targets[0]);
+  const TableBody& body = TableBody::of(*table_);
+  const std::array classes{Variable{{columns.targets[0]}, columns.classes}};
+  const std::vector<double> found = read_variables(body, classes).columns[0].values;
+  const auto stray = std::ranges::find_if_not(
+      found, [&](double code) { return code < static_cast<double>(columns.classes.size()); });
+  if (stray != found.end()) {
+    const Index row = stray - found.begin();
+    throw InputError({"unseen_levels",
+                      fmt::format("expected one of {}, found {}.", in_quotes(columns.classes),
+                                  in_quotes(body.cell(row, column))),
+                      body.place(row, column)});
   }
   return at::tensor(found, at::kDouble).unsqueeze(1);
 }
@@ -254,9 +227,10 @@ at::Tensor DataFile::targets(Columns& columns) {
   }
   if (!table_) return tensors_.at("y").to(at::kDouble).reshape({tensors_.at("y").size(0), -1});
   if (!columns.classes.empty()) return labels(columns);
-  const TableBody& body = table_->body();
+  const TableBody& body = TableBody::of(*table_);
   const Index first = find_column(body, columns.targets[0]);
-  const Tally tally = preview(body, first, sample_columns(body)[first]).tally;
+  Diagnostics unused;
+  const Tally tally = read_as_numbers(body, {&first, 1}, {}, unused)[0].tally;
   if (tally.count(CellKind::word) > tally.numbers()) {
     throw InputError(fmt::format(
         "{}: the target {} holds words. Name the class of each output, in order, with --classes.",
@@ -267,9 +241,9 @@ at::Tensor DataFile::targets(Columns& columns) {
 
 Table DataFile::table() const {
   if (table_) return *table_;
-  std::string text = "row\n";
-  for (Index row = 0; row < tensors_.at("x").size(0); ++row) text += fmt::format("{}\n", row);
-  return Table::parse(std::move(text), path_, {.header = true});
+  Column rows{"row", ColumnType::number, std::vector<double>(tensors_.at("x").size(0))};
+  std::iota(rows.values.begin(), rows.values.end(), 0);
+  return Table::from_columns({std::move(rows)}, path_);
 }
 
 }  // namespace posterity::wrap

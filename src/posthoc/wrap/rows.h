@@ -32,7 +32,7 @@ class DataFile {
   /// What --output repeats: for tensors, a column of row numbers.
   [[nodiscard]] Table table() const;
   [[nodiscard]] char decimal() const { return decimal_; }
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  [[nodiscard]] const Diagnostics& warnings() const { return warnings_; }
 
  private:
   void leave_out_strays(Columns& columns, const std::optional<posthoc::ExportedNetwork>& network);
@@ -42,7 +42,7 @@ class DataFile {
   std::string path_;
   std::optional<Table> table_;
   std::map<std::string, at::Tensor> tensors_;
-  std::vector<std::string> warnings_;
+  Diagnostics warnings_;
   char decimal_ = '.';
 };
 

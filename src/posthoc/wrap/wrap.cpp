@@ -16,8 +16,9 @@
 #include "posthoc/tensor_files.h"
 #include "posthoc/wrap/results.h"
 #include "posthoc/wrap/rows.h"
-#include "table/column_json.h"
+#include "transform/column_json.h"
 #include "train/device.h"
+#include "transform/column_json.h"
 
 namespace posterity::wrap {
 namespace {
@@ -109,13 +110,13 @@ class Job {
     } else if (cli::shows_summary(to)) {
       outputs.push_back({"-", cli::text_writer(summary(results_))});
     }
-    cli::print_warnings(results_.warnings);
+    for (const std::string& text : results_.warnings) cli::print_warnings({{"worded", text}});
     cli::write_outputs(outputs);
   }
 
  private:
   void keep_warnings(const DataFile& file) {
-    for (const std::string& warning : file.warnings()) {
+    for (const std::string& warning : texts_of(file.warnings(), cli::as_flag)) {
       if (std::ranges::count(results_.warnings, warning) == 0) results_.warnings.push_back(warning);
     }
   }

@@ -1,0 +1,206 @@
+// Takes columns out of the text: as numbers where they hold nothing else, and otherwise as spelled.
+#include "io/csv/text_table.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/context.h"
+#include "base/memory.h"
+#include "io/csv/footer.h"
+#include "io/csv/plain_number.h"
+
+namespace posterity {
+namespace {
+
+// Of rows spread evenly over the table. It only spares the scan columns that plainly hold words.
+std::vector<Tally> tally_sample(const TextTable& table, Positions positions) {
+  const Index count = std::min<Index>(table.rows(), 20);
+  std::vector<Tally> tallies(positions.size());
+  for (Index i = 0; i < count; ++i) {
+    FieldReader reader = table.row(i * table.rows() / count);
+    for (Index k = 0, position = 0; k < std::ssize(positions); ++position) {
+      const std::string_view text = reader.next().trimmed();
+      if (position != positions[k]) continue;
+      const bool is_gap = std::ranges::count(table.options.missing, text) > 0;
+      tallies[k++].add(is_gap ? CellKind::missing : read_cell(text).kind, i);
+    }
+  }
+  return tallies;
+}
+
+// What to do with one of the table's columns, up to the last that is wanted.
+struct Slot {
+  double* values = nullptr;  ///< Null to skip it.
+  char decimal = '.';
+  bool may_be_plain = false;
+};
+
+void scan_row(const TextTable& table, Index i, std::span<const Slot> slots, Tally* tally) {
+  const char* at = table.text.data() + table.row_starts[i];
+  const char* end = table.text.data() + table.text.size();
+  const char separator = table.separator;
+  const std::vector<std::string>& missing = table.options.missing;
+  const bool has_room =
+      i + 1 < table.rows() && table.row_starts[i + 1] + plain_number_overrun <= table.text.size();
+  for (const Slot& slot : slots) {
+    auto [cell, stop] =
+        slot.may_be_plain && has_room ? read_plain_number(at, slot.decimal) : PlainNumber{};
+    std::string_view text;
+    // A carriage return stands only before a line feed.
+    if (stop != nullptr && (*stop == separator || *stop == '\n' || *stop == '\r')) {
+      text = {at, stop};
+      at = stop + 1;
+    } else {
+      FieldReader reader({at, end}, separator);
+      text = reader.next().trimmed();
+      at = reader.position();
+      if (slot.values == nullptr) continue;
+      cell = read_cell(text, slot.decimal);
+    }
+    if (!missing.empty() && std::ranges::count(missing, text) > 0) cell = {};
+    slot.values[i] = cell.value;
+    tally->add(cell.kind, i);
+    if (cell.is_number()) tally->note_zeros(cell.kind, text);
+    ++tally;
+  }
+}
+
+// Fills in the values and the tally of each column, by its position. Null ones are skipped.
+void scan_numbers(const TextTable& table, std::vector<StoredColumn*> columns) {
+  std::vector<Slot> slots(columns.size());
+  parallel_for(std::ssize(columns), table.rows() > cells_per_block ? Context::threads() : 1,
+               [&](Index j) {
+                 if (columns[j] == nullptr) return;
+                 reserve_large(columns[j]->values, table.rows());
+                 columns[j]->values.resize(table.rows());
+                 slots[j] = {columns[j]->values.data(), columns[j]->decimal,
+                             columns[j]->decimal != table.separator};
+               });
+  std::erase(columns, nullptr);
+  const Index block_rows = std::max<Index>(256, cells_per_block / table.columns());
+  std::vector<std::vector<Tally>> tallies((table.rows() + block_rows - 1) / block_rows);
+  parallel_for(std::ssize(tallies), [&](Index block) {
+    std::vector<Tally> tally(columns.size());
+    for (Index i = block * block_rows; i < std::min(table.rows(), (block + 1) * block_rows); ++i) {
+      scan_row(table, i, slots, tally.data());
+    }
+    tallies[block] = std::move(tally);
+  });
+  for (const std::vector<Tally>& block : tallies) {
+    for (std::size_t k = 0; k < columns.size(); ++k) columns[k]->tally.add(block[k]);
+  }
+}
+
+// In one pass over the rows, which ends when every column has too many spellings.
+void spell_together(const TextTable& table, Positions positions, Index most_spellings,
+                    std::span<StoredColumn> columns) {
+  std::vector<std::unordered_map<std::string_view, double>> codes(columns.size());
+  Index remaining = std::ssize(columns);
+  for (Index i = 0; i < table.rows() && remaining > 0; ++i) {
+    if (i % 4096 == 0) Context::poll();
+    FieldReader reader = table.row(i);
+    for (Index k = 0, position = 0; k < std::ssize(columns); ++k) {
+      StoredColumn& column = columns[k];
+      if (column.is_cut) continue;
+      Field field;
+      for (; position <= positions[k]; ++position) field = reader.next();
+      const std::string_view text = field.trimmed();
+      const auto [entry, is_new] = codes[k].try_emplace(text, NAN);
+      if (is_new && !text.empty()) {
+        entry->second = static_cast<double>(column.levels.size());
+        column.levels.push_back(field.value());
+        column.is_cut = std::ssize(column.levels) > most_spellings;
+        remaining -= column.is_cut ? 1 : 0;
+      }
+      column.values.push_back(entry->second);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<StoredColumn> TextTable::fetch(Positions positions, Index most_spellings,
+                                           std::optional<char> decimal) const {
+  const std::vector<Tally> samples = tally_sample(*this, positions);
+  std::vector<StoredColumn> fetched(positions.size());
+  std::vector<StoredColumn*> numbers;
+  for (std::size_t k = 0; k < positions.size(); ++k) {
+    fetched[k] = {{names[positions[k]]}, samples[k]};
+    if (samples[k].count(CellKind::word) > 0) continue;
+    // Only a first guess at the mark, which saves a second pass where it is right.
+    const bool has_commas = samples[k].count(CellKind::comma) > 0 ||
+                            (separator == ';' && samples[k].count(CellKind::point) == 0);
+    fetched[k].decimal = decimal.value_or(has_commas ? ',' : '.');
+    fetched[k].tally = {};
+    numbers.resize(positions[k] + 1);
+    numbers.back() = &fetched[k];
+  }
+  if (!numbers.empty()) scan_numbers(*this, std::move(numbers));
+
+  const auto has_words = [&](std::size_t k) { return fetched[k].tally.count(CellKind::word) > 0; };
+  std::vector<Index> wordy;
+  for (std::size_t k = 0; k < positions.size(); ++k) {
+    if (has_words(k)) wordy.push_back(positions[k]);
+  }
+  std::vector<StoredColumn> spelled = spell(wordy, most_spellings);
+  for (std::size_t k = 0, next = 0; k < positions.size(); ++k) {
+    if (has_words(k)) fetched[k] = std::move(spelled[next++]);
+  }
+  return fetched;
+}
+
+std::vector<StoredColumn> TextTable::spell(Positions positions, Index most_spellings) const {
+  std::vector<StoredColumn> columns;
+  for (const Index j : positions) columns.push_back({{names[j], ColumnType::text}});
+  const Index count = std::ssize(positions);
+  const Index parts =
+      std::min<Index>(count, rows() * count > cells_per_block ? Context::threads() : 1);
+  parallel_for(parts, [&](Index part) {
+    const Index first = part * count / parts;
+    const Index size = (part + 1) * count / parts - first;
+    spell_together(*this, positions.subspan(first, size), most_spellings,
+                   std::span(columns).subspan(first, size));
+  });
+  return columns;
+}
+
+bool TextTable::loses_spelling(const StoredColumn& column) const {
+  if (column.type != ColumnType::number) return false;
+  using enum CellKind;
+  const Tally& tally = column.tally;
+  const bool is_comma = column.decimal == ',';
+  const bool is_settled =
+      options.decimal || tally.count(is_comma ? comma : point) > 0 ||
+      (tally.count(unsure_comma) == 0 && (!is_comma || tally.count(unsure_point) == 0));
+  const auto is_inexact = [](double value) { return std::abs(value) >= least_inexact; };
+  return !is_settled || tally.count(is_comma ? point : comma) > 0 || tally.padded_digits > 0 ||
+         tally.count(infinite) > 0 || std::ranges::any_of(column.values, is_inexact);
+}
+
+std::string TextTable::cell(Index row, Index column) const {
+  FieldReader reader = this->row(row);
+  for (Index j = 0; j < column; ++j) reader.next();
+  return reader.next().value();
+}
+
+std::shared_ptr<const TableBody> TextTable::only(std::span<const Index> rows) const {
+  auto fewer = std::make_shared<TextTable>(*this);
+  fewer->row_starts.clear();
+  for (const Index i : rows) fewer->row_starts.push_back(row_starts[i]);
+  return fewer;
+}
+
+Place TextTable::place_of_row(Index row) const { return {.line = line_at(row_starts[row])}; }
+
+void TextTable::advise_on_row(Index row, Diagnostic& fault) const {
+  if (row > 0) return advise_on_footer(*this, row_starts[row], fault);
+  fault.advice.push_back(
+      {"If the line names the columns, pass {} {}.",
+       {{"skip", std::to_string(line_at(row_starts[0]) - 1)}, {"header", "true"}}});
+}
+
+Index TextTable::line_at(std::size_t offset) const {
+  return std::ranges::count(std::string_view(text).substr(0, offset), '\n') + 1;
+}
+
+}  // namespace posterity

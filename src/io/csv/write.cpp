@@ -1,0 +1,194 @@
+// Writes a table again, with columns of results.
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "base/context.h"
+#include "base/text.h"
+#include "io/blocks.h"
+#include "io/csv/text_table.h"
+#include "io/text/cells.h"
+#include "posterity/table.h"
+#include "table/names.h"
+
+namespace posterity {
+namespace {
+
+// Nearly every line of a large table is only numbers, and can be copied without being split. Whole
+// vectors are tested, without a branch, so the start of the next line must be numbers too.
+bool is_simple_line(std::string_view text, std::size_t start, std::size_t end, char separator) {
+  using Bytes [[gnu::vector_size(16)]] = unsigned char;
+  if (start == 0 || text[start - 1] != '\n' || end + sizeof(Bytes) > text.size()) return false;
+  const auto mark = static_cast<unsigned char>(separator);
+  decltype(Bytes{} == 0) odd{};
+  for (std::size_t at = start; at < end; at += sizeof(Bytes)) {
+    Bytes here;
+    Bytes before;
+    std::memcpy(&here, &text[at], sizeof here);
+    std::memcpy(&before, &text[at - 1], sizeof before);
+    odd |= ~((here - '0' < 10) | (here == '.') | (here == ',') | (here == mark) | (here == '\r') |
+             (here == '\n') | ((here == '-') & ((before == mark) | (before == '\n'))));
+  }
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(odd);
+  return (halves[0] | halves[1]) == 0;
+}
+
+bool is_simple_number(std::string_view text, char separator) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return std::ranges::all_of(
+      text, [&](char c) { return is_digit(c) || c == '.' || (c == ',' && separator != ','); });
+}
+
+// A spreadsheet runs what starts with one of these signs, unless it is a number, a percentage or
+// a price. To it, -inf is a name and -1A a slip in a formula.
+bool is_formula(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return false;
+  if (text[first] == '=' || text[first] == '@') return true;
+  if (text[first] != '+' && text[first] != '-') return false;
+  text = trim(text);
+  if (text.find_first_not_of('-') == text.npos || read_cell(text).is_number()) return false;
+  return !is_one_of(unit_of(text), "% $ € £ ¥ ₹");
+}
+
+// Quotes cover every separator that a spreadsheet might split on, since a split could bare a
+// formula.
+void append_field(const Field& field, char separator, std::string& text) {
+  if (!field.quoted && is_simple_number(field.text, separator)) {
+    text += field.text;
+    return;
+  }
+  const auto is_special = [&](char c) {
+    return c == ',' || c == ';' || c == '\t' || c == '"' || c == '\r' || c == '\n' ||
+           c == separator;
+  };
+  const bool needs_quotes = field.quoted || std::ranges::any_of(field.text, is_special);
+  if (needs_quotes) text += '"';
+  if (is_formula(field.text)) text += '\'';
+  if (needs_quotes && !field.quoted) {
+    for (const char c : field.text) text.append(c == '"' ? 2 : 1, c);
+  } else {
+    text += field.text;
+  }
+  if (needs_quotes) text += '"';
+}
+
+// Six decimals, without the zeros at their end. It has no branch, which rows would mispredict.
+char* put_probability(double probability, char* at, char decimal) {
+  static_assert(std::endian::native == std::endian::little);
+  // The three digits of each number, one in a byte.
+  static constexpr auto triples = [] {
+    std::array<std::uint32_t, 1001> all{};
+    for (unsigned n = 0; n < 1000; ++n) all[n] = n / 100 | (n / 10 % 10) << 8U | (n % 10) << 16U;
+    return all;
+  }();
+  constexpr unsigned million = 1'000'000;
+  const unsigned parts =
+      static_cast<unsigned>(std::min(std::max(probability, 0.0), 1.0) * (2 * million) + 1) / 2;
+  const std::uint64_t digits = (parts == million ? 1U : 0U) |
+                               std::uint64_t{triples[parts / 1000]} << 16U |
+                               std::uint64_t{triples[parts % 1000]} << 40U;
+  const std::uint64_t word =
+      digits + 0x3030303030300030U + (static_cast<std::uint64_t>(decimal) << 8U);
+  std::memcpy(at, &word, sizeof word);
+  return at + (std::bit_width(digits | 1U) + 7) / 8;
+}
+
+struct Marks {
+  char separator = ',';
+  char decimal = '.';
+  bool keeps_separator = true;  ///< That of the table.
+};
+
+// Each cell of the row as it was typed, and a separator after it.
+void append_cells(const TextTable& table, Index i, const Marks& marks, std::string& text) {
+  const std::string_view all = table.text;
+  const std::size_t start = table.row_starts[i];
+  std::size_t end = all.find('\n', start);
+  if (all[end - 1] == '\r') --end;
+  if (marks.keeps_separator && is_simple_line(all, start, end, marks.separator)) {
+    text.append(all.substr(start, end - start)) += marks.separator;
+    return;
+  }
+  for (FieldReader reader = table.row(i); !reader.done(); text += marks.separator) {
+    const char* first = reader.position();
+    Field field = reader.next();
+    if (!field.quoted && table.separator != ' ') {
+      field.text = {first, reader.position() - 1};  // With its padding.
+      if (field.text.ends_with('\r')) field.text.remove_suffix(1);
+    }
+    append_field(field, marks.separator, text);
+  }
+}
+
+// The same for the added cells. Numbers gather in a buffer, since to append each would take longer
+// than to format it.
+void append_results(std::span<const AddedColumn> added, Index i, const Marks& marks,
+                    std::string& text) {
+  std::array<char, 16 * std::size_t{number_room}> buffer;
+  char* at = buffer.data();
+  const auto flush = [&] {
+    text.append(buffer.data(), at - buffer.data());
+    at = buffer.data();
+  };
+  for (const AddedColumn& column : added) {
+    if (buffer.data() + buffer.size() - at < number_room + 3) flush();
+    const double value = column.value(i);
+    if (!std::isnan(value) && !column.levels.empty()) {
+      flush();
+      append_field({column.levels[static_cast<Index>(value)]}, marks.separator, text);
+    } else if (!std::isnan(value)) {
+      const bool quoted = marks.separator == marks.decimal && value != std::trunc(value);
+      if (quoted) *at++ = '"';
+      at = column.is_probability ? put_probability(value, at, marks.decimal)
+                                 : put_number(value, at, marks.decimal);
+      if (quoted) *at++ = '"';
+    }
+    *at++ = marks.separator;
+  }
+  flush();
+}
+
+std::string header_line(const TableBody& table, std::span<const AddedColumn> added,
+                        char separator) {
+  std::vector<std::string> names = table.names;
+  for (const AddedColumn& column : added) names.push_back(column.name);
+  names = make_distinct(std::move(names));
+  std::ranges::copy(table.header, names.begin());
+
+  std::string line;
+  for (const std::string& name : names) {
+    append_field({name}, separator, line);
+    line += separator;
+  }
+  line.back() = '\n';
+  return line;
+}
+
+}  // namespace
+
+void write_csv(const Table& table, std::span<const AddedColumn> added, char decimal,
+               const TextSink& sink) {
+  const TableBody& body = TableBody::of(table);
+  const auto* typed = dynamic_cast<const TextTable*>(&body);
+  // One column shows no separator, and spaces cannot mark an empty cell.
+  const bool keeps_separator = body.columns() > 1 && body.separator != ' ';
+  const char separator = keeps_separator ? body.separator : decimal == ',' ? ';' : ',';
+  const Marks marks{separator, decimal, keeps_separator};
+  if (typed != nullptr && typed->text.starts_with(byte_order_mark)) sink(byte_order_mark);
+  sink(header_line(body, added, separator));
+
+  const auto append_row = [&](Index i, std::string& text) {
+    if (typed != nullptr) append_cells(*typed, i, marks, text);
+    for (Index j = 0; typed == nullptr && j < body.columns(); ++j, text += separator) {
+      append_field({body.cell(i, j)}, separator, text);
+    }
+    append_results(added, i, marks, text);
+    text.back() = '\n';
+  };
+  const Context context(body.options.threads);
+  write_rows(body.rows(), body.columns() + std::ssize(added), sink, append_row);
+}
+
+}  // namespace posterity
