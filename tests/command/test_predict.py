@@ -107,7 +107,7 @@ def test_a_long_file_is_answered_in_order_and_warned_of_once(posterity, surface,
     assert_allclose(answer["mean"], expected.mean(), atol=1e-8)
     assert_allclose(answer["log_density"], expected.logpdf(new.y), rtol=1e-6, atol=1e-6)
     [warning] = posterity.answer(*GP)["warnings"]
-    assert warning.startswith('new.csv: Input "b" has values outside')
+    assert warning.startswith('new.csv, column "b": some values lie outside')
 
 
 def test_output_repeats_the_new_rows_with_the_answers(posterity, surface, tmp_path):

@@ -112,6 +112,6 @@ def test_an_extrapolation_is_named_and_less_sure(posterity, tmp_path):
     pd.DataFrame({"size": size, "price": price}).to_csv(tmp_path / "known.csv", index=False)
     (tmp_path / "new.csv").write_text("size\n15\n26\n")
     answer = posterity.answer(*PREDICT)
-    assert 'Input "size" has values far outside 10.5 to 20.5' in answer["warnings"][0]
+    assert 'column "size": some values lie far outside 10.5 to 20.5' in answer["warnings"][0]
     assert answer["mean"][1] > price.max()
     assert answer["sd"][1] > 2 * answer["sd"][0]

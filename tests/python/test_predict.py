@@ -123,7 +123,7 @@ def test_labels_keep_their_type_and_absent_classes_can_be_named():
 
 def test_a_warning_names_the_input_and_the_callers_line(surface):
     X, y, new = surface
-    with pytest.warns(PosterityWarning, match='Input "x1" has values outside') as caught:
+    with pytest.warns(PosterityWarning, match='column "x1": some values lie outside') as caught:
         PFNRegressor("gp").fit(X * [1, 9], y)
         PFNRegressor("gp").fit(X, y).predict(new * [1, 9])
         PFNRegressor("gp").fit(X, y).predict_distribution(new * [1, 9])
