@@ -20,6 +20,7 @@ function(posterity_build_zlib)
   target_include_directories(posterity_zlib SYSTEM PUBLIC ${ZLIB_source})
   # libzip looks for zlib again, and must find this one.
   add_library(ZLIB::ZLIB ALIAS posterity_zlib)
+  export(TARGETS posterity_zlib FILE zlib-targets.cmake) # libzip exports what it links.
   set(ZLIB_INCLUDE_DIR ${ZLIB_source} PARENT_SCOPE)
   set(ZLIB_LIBRARY posterity_zlib PARENT_SCOPE)
 endfunction()
