@@ -27,6 +27,7 @@ file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/plot/*.cpp src/cluster/repo
   src/mixture/mixture_json.cpp src/nn/recipe.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(results|views).cpp$")
 list(REMOVE_ITEM core_sources ${cold_sources})
+list(FILTER core_sources EXCLUDE REGEX "/src/io/parquet/program/")
 add_library(posterity_core STATIC ${core_sources})
 posterity_unite(posterity_core)
 posterity_add_cold_sources(posterity_core ${cold_sources})
@@ -69,6 +70,10 @@ endif()
 
 if(POSTERITY_PYTHON)
   add_subdirectory(python)
+endif()
+
+if(NOT SKBUILD AND NOT POSTERITY_SANITIZE)
+  include(cmake/parquet.cmake)
 endif()
 
 if(SKBUILD AND POSTERITY_TORCH)

@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(libraries posterity_internals posterity_core)
-set(commands posterity)
+set(commands posterity ${posterity_parquet_program})
 if(POSTERITY_TORCH)
   list(APPEND libraries posterity_torch)
   list(APPEND commands posterity-torch)

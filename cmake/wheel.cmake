@@ -10,7 +10,6 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 set(site_packages lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages)
 set_target_properties(posterity_python PROPERTIES INSTALL_RPATH $ORIGIN/libs)
 set_target_properties(posterity PROPERTIES INSTALL_RPATH $ORIGIN/../${site_packages}/posterity/libs)
-target_link_options(posterity_python PRIVATE LINKER:--as-needed)
 # The older kind of run path also serves the libraries' own libraries.
 target_link_options(posterity PRIVATE LINKER:--disable-new-dtags)
 install(CODE [[

@@ -9,6 +9,8 @@ target_link_libraries(posterity_python PRIVATE posterity::core posterity_interna
 target_compile_definitions(posterity_python PRIVATE POSTERITY_VERSION="${PROJECT_VERSION}")
 # At -O3 the bindings take twice as long to compile, and none holds an inner loop.
 target_compile_options(posterity_python PRIVATE -O1)
+# It reads no files, and so needs none of their libraries.
+target_link_options(posterity_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 posterity_unite(posterity_python)
 set_target_properties(posterity_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/posterity)

@@ -16,6 +16,8 @@
 #include "posterity/errors.h"
 #include "posterity/matrix.h"
 
+struct ArrowArrayStream;
+
 namespace posterity {
 
 /// Whatever is left empty is worked out from the file.
@@ -55,7 +57,8 @@ class Table {
   static constexpr Index max_rows = 100'000'000;
   static constexpr Index max_columns = 100'000;
 
-  /// Reads a file, or standard input for "-". Throws InputError if it is malformed or has no rows.
+  /// Reads a .gz, .xlsx or .parquet file as that, and any other, or standard input for "-", as
+  /// delimited text. Throws InputError if it is malformed or has no rows.
   [[nodiscard]] static Table read(const std::filesystem::path& path,
                                   const ReadOptions& options = {});
   /// The same for delimited text in memory, which messages call `source`.
@@ -64,6 +67,10 @@ class Table {
   /// For columns whose types are known. Messages count their rows from 0.
   [[nodiscard]] static Table from_columns(std::vector<Column> columns, std::string source,
                                           const ReadOptions& options = {});
+
+  /// Reads Arrow's C stream to its end, and leaves it for the caller to release.
+  [[nodiscard]] static Table from_arrow(ArrowArrayStream& stream, const std::string& source,
+                                        const ReadOptions& options = {});
 
   [[nodiscard]] const std::string& source() const;
   [[nodiscard]] Index rows() const;
@@ -143,5 +150,10 @@ using TextSink = std::function<void(std::string_view)>;
 /// Text that a spreadsheet would run as a formula gains a leading apostrophe.
 void write_csv(const Table& table, std::span<const AddedColumn> added, char decimal,
                const TextSink& sink);
+
+/// The same into a file, whole or not at all, in the format that its extension names. Throws
+/// InputError if there is no such format, or the file holds something else than a table.
+void write_table(const Table& table, std::span<const AddedColumn> added,
+                 const std::filesystem::path& path);
 
 }  // namespace posterity

@@ -14,6 +14,7 @@
 #include "posterity/report.h"
 #include "predict.h"
 #include "scores.h"
+#include "streams.h"
 #include "wording.h"
 
 namespace posterity::python {
@@ -202,6 +203,7 @@ void define(py::module_& module) {
   module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
   module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
              "threads"_a);
+  bind_streams(module);
   module.def("write_file", save_file, "path"_a, "text"_a);
   define_scores(module);
 }

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from posterity import _core
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import named_columns, number_columns
+from posterity._frames import named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Imputation, Plot, Profiles
 
@@ -22,8 +22,8 @@ from posterity._results import Imputation, Plot, Profiles
 class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
     """Bayesian clustering: how many groups there are, and which row is in which.
 
-    NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
-    as the `posterity` command reads a file: identifiers, dates and text are left out with a
+    NaN marks a missing cell. Every column of an array is used. A pandas, polars or pyarrow frame is
+    read as the `posterity` command reads a file: identifiers, dates and text are left out with a
     warning, categories are profiled, and new rows are matched by column name.
 
     Parameters
@@ -150,9 +150,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         name = _core.ClusterModel.shipped()[0] if self.model is None else os.fspath(self.model)
         model = load_model(_core.ClusterModel, name)
         data = self._measure(X)
-        found = _core.cluster(
-            model, data["values"], self.__dict__, self._seed(), self._threads()
-        )
+        found = _core.cluster(model, data["values"], self.__dict__, self._seed(), self._threads())
 
         self.labels_: NDArray[np.int32] = found["labels"]
         self.responsibilities_: NDArray[np.float64] = found["responsibilities"]
@@ -208,15 +206,17 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
     def _measure(self, X: Any) -> _core._Measurements:
         frame = named_columns(X)
         if frame is not None:
-            validate_data(self, X, skip_check_array=True)
-            return _core.read_frame(frame, None, self.__dict__, self._threads())
+            self._keep_names(frame)
+            return _core.read_frame(frame, None, with_names_as_text(self.__dict__), self._threads())
         self._refuse_options_for_frames()
         # The plots and profiles need the rows later, by when the caller may have changed X.
         values = self._check_array(
             X, self._takes_nan(), reset=True, ensure_min_samples=2, copy=True
         )
         names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
-        columns: list[_core._Variable] = [(name, "", [], np.nan, np.nan, [], False) for name in names]
+        columns: list[_core._Variable] = [
+            (name, "", [], np.nan, np.nan, [], False) for name in names
+        ]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
 
     def _assign(self, X: Any) -> _core._Assignment:
@@ -224,11 +224,12 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         if not hasattr(self, "feature_names_in_"):
             points = self._check_array(X, self._takes_nan(), reset=False)
             return self._fit.assign(points, self._threads())
-        frame = named_columns(X)
+        frame = named_columns(X, self.columns_)
         if frame is None:
             values = self._check_array(X, self._takes_nan(), reset=False)
             frame = number_columns(self.feature_names_in_, values)
-        data = _core.read_frame(frame, self._data["columns"], self.__dict__, self._threads())
+        parameters = with_names_as_text(self.__dict__)
+        data = _core.read_frame(frame, self._data["columns"], parameters, self._threads())
         warn(data["warnings"], stacklevel=3)
         return self._fit.assign(data["values"], self._threads())
 

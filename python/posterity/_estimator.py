@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from posterity._core import ClusterModel, InputError, PredictModel, __version__
+from posterity._frames import Column
 
 RandomState: TypeAlias = int | np.random.RandomState | None
 _Model = TypeVar("_Model", ClusterModel, PredictModel)
@@ -60,6 +61,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for name in list(vars(self)):
             if name in self._fit_state or (name.endswith("_") and not name.startswith("_")):
                 delattr(self, name)
+
+    def _keep_names(self, frame: list[Column]) -> None:
+        """scikit-learn would keep only names that are strings, and only of frames that it knows."""
+        self.n_features_in_: int = len(frame)
+        self.feature_names_in_ = np.array([column[0] for column in frame], dtype=object)
 
     def _refuse_options_for_frames(self) -> None:
         for name in ("columns", "ignore", "missing"):

@@ -1,23 +1,38 @@
-"""Takes pandas and polars frames apart, without importing either library."""
+"""Takes frames apart into typed columns, without importing the libraries that made them."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from posterity import _core
+
 # A name, core's type, the values with NaN for a gap, and the levels that they may point to.
 Column: TypeAlias = tuple[str, int, NDArray[np.float64], list[str]]
 _NUMBER, _CATEGORY, _TIME, _TEXT = range(4)
+_EXACT = 2**53  # Up to here a double holds every whole number.
+_SECOND = np.timedelta64(1, "s")
 
 
-def named_columns(X: Any) -> list[Column] | None:
-    """The columns of a frame that has names. None for anything else, which counts as an array."""
-    if _is_frame(X, "pandas") and any(isinstance(name, str) for name in X.columns):
+def named_columns(X: Any, fitted: Iterable[str] | None = None) -> list[Column] | None:
+    """The columns of a frame that has names. None for anything else, which counts as an array.
+
+    pandas' default of 0, 1, 2 is no names, unless the `fitted` names are all among those.
+    """
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame):
+        names = [str(name) for name in X.columns]
+        is_default = list(X.columns) == list(range(len(names)))
+        if is_default and (fitted is None or not set(fitted) <= set(names)):
+            return None
         return [_pandas_column(str(name), column) for name, column in X.items()]
-    if _is_frame(X, "polars") and X.width > 0:
-        return [_polars_column(column) for column in X.get_columns()]
+    # A single series has a stream too, but no columns.
+    if hasattr(X, "__arrow_c_stream__") and (
+        hasattr(type(X), "schema") or hasattr(type(X), "columns")
+    ):
+        return _core.stream_columns(X.__arrow_c_stream__()) or None
     return None
 
 
@@ -25,27 +40,48 @@ def number_columns(names: Iterable[str], values: NDArray[np.float64]) -> list[Co
     return [(name, _NUMBER, column, []) for name, column in zip(names, values.T, strict=True)]
 
 
-def _is_frame(X: Any, library: str) -> bool:
-    return library in sys.modules and isinstance(X, sys.modules[library].DataFrame)
+def with_names_as_text(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """`columns` and `ignore` may name columns as the frame does, by integers or tuples."""
+    spelled = dict(parameters)
+    for key in ("columns", "ignore"):
+        if isinstance(names := parameters.get(key), Iterable) and not isinstance(names, str):
+            spelled[key] = [str(n) if isinstance(n, Integral | tuple) else n for n in names]
+    return spelled
 
 
-def _levels(name: str, kind: int, cells: Iterable[Any]) -> Column:
-    codes: dict[str, int] = {}
-    values = [np.nan if cell is None else codes.setdefault(str(cell), len(codes)) for cell in cells]
-    return name, kind, np.array(values, np.float64), list(codes)
+def _level(value: Any) -> str:
+    """As core spells the entries of Arrow's dictionaries."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _pandas_column(name: str, column: Any) -> Column:
-    if column.dtype.kind in "iuf":
-        return name, _NUMBER, column.to_numpy(np.float64, na_value=np.nan), []
+    """What pandas keeps in Arrow's arrays comes by Arrow's stream. The rest lies in NumPy's, where
+    pandas needs no pyarrow and a column may mix types."""
+    pandas = sys.modules["pandas"]
+    if isinstance(column.array, pandas.arrays.ArrowExtensionArray):
+        table = sys.modules["pyarrow"].table({name: column.array.__arrow_array__()})
+        return _core.stream_columns(table.__arrow_c_stream__())[0]
+    if column.dtype.name == "category":
+        codes = column.array.codes
+        levels = [_level(value) for value in column.array.categories.tolist()]
+        return name, _CATEGORY, np.where(codes < 0, np.nan, codes), levels
+    if column.dtype == object and pandas.api.types.infer_dtype(column) != "string":
+        column = column.infer_objects()
+    kind = column.dtype.kind
+    if kind == "m":
+        return name, _NUMBER, column.to_numpy() / _SECOND, []
+    if kind == "M":
+        utc = column.dt.tz_convert(None) if column.dt.tz else column
+        return name, _TIME, (utc.to_numpy() - np.datetime64(0, "s")) / _SECOND, []
+    if kind in "biuf":
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        if kind == "b":
+            return name, _CATEGORY, values, ["false", "true"]
+        if kind == "f" or not (np.abs(values) >= _EXACT).any():
+            return name, _NUMBER, values, []
+    places: dict[str, int] = {}
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    kind = _CATEGORY if column.dtype.name == "category" else _TEXT
-    return _levels(name, kind, (None if is_missing else cell for cell, is_missing in cells))
-
-
-def _polars_column(column: Any) -> Column:
-    if column.dtype.is_numeric():
-        return column.name, _NUMBER, column.cast(float).to_numpy(), []
-    declared = (sys.modules["polars"].Categorical, sys.modules["polars"].Enum)
-    kind = _CATEGORY if isinstance(column.dtype, declared) else _TEXT
-    return _levels(column.name, kind, column.to_list())
+    codes = [np.nan if gap else places.setdefault(str(cell), len(places)) for cell, gap in cells]
+    return name, _TEXT, np.array(codes, np.float64), list(places)

@@ -13,14 +13,14 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from posterity import _core
 from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import Column, named_columns, number_columns
+from posterity._frames import Column, named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Plot
 
@@ -230,13 +230,14 @@ class Predictor(Estimator):
     def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
         frame = named_columns(X)
         if frame is not None:
-            validate_data(self, X, skip_check_array=True)
-            parameters = {**self.__dict__, "categories": self._category_names(frame)}
+            self._keep_names(frame)
+            parameters = with_names_as_text(self.__dict__)
+            parameters["categories"] = self._category_names(frame)
             return _core.choose_inputs(frame, model, parameters, self._threads())
         self._refuse_options_for_frames()
         # A pickle needs the rows later, by when the caller may have changed X.
         if is_plain(X, 2):
-            self.n_features_in_: int = X.shape[1]
+            self.n_features_in_ = X.shape[1]
             values = X.copy()
         else:
             values = self._check_array(X, model.missing, reset=True, copy=True)
@@ -255,20 +256,23 @@ class Predictor(Estimator):
             raise InputError(f"categories must be a list, found {self.categories!r}.")
         names = []
         for column in () if self.categories is None else self.categories:
-            is_position = isinstance(column, Integral) and not isinstance(column, bool)
-            if not (isinstance(column, str) or (is_position and 0 <= column < len(frame))):
+            is_whole = isinstance(column, Integral) and not isinstance(column, bool)
+            if is_whole and 0 <= int(column) < len(frame):
+                names.append(frame[int(column)][0])
+            elif isinstance(column, str) or any(str(column) == name for name, *_ in frame):
+                names.append(str(column))
+            else:
                 raise InputError(
                     f"categories must be names, or positions from 0 to {len(frame) - 1}, "
                     f"found {column!r}."
                 )
-            names.append(column if isinstance(column, str) else frame[column][0])
         return names
 
     def _queries(self, X: Any) -> tuple[Floats, list[str]]:
         """New rows as core takes them, and the warnings about them."""
         fit, reading = self._fitted(), self._known.parameters
         names = getattr(self, "feature_names_in_", None)
-        frame = None if names is None else named_columns(X)
+        frame = None if names is None else named_columns(X, self.columns_)
         if frame is None:
             if not (names is None and is_plain(X, 2) and X.shape[1] == self.n_features_in_):
                 X = self._check_array(X, fit.takes_missing(), reset=False)

@@ -75,4 +75,6 @@ def run_command() -> None:
         require_matching_torch(folder)
     except ImportError as error:
         sys.exit(f"posterity: {error}")
+    # There it finds posterity-parquet, also in an environment that is not activated.
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.argv[0]), *os.get_exec_path()])
     os.execv(folder / "posterity-torch", sys.argv)

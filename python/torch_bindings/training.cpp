@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "bindings.h"
 #include "evaluate/report/draws.h"
+#include "io/files/formats.h"
 #include "nn/kept_draws.h"
 #include "train/own_prior.h"
 
@@ -91,6 +92,7 @@ std::filesystem::path train_prior(const py::dict& prior, const py::dict& values)
 void write_draws(const py::dict& prior, Index sets, std::uint64_t seed,
                  const std::optional<std::filesystem::path>& output,
                  const std::optional<std::filesystem::path>& report) {
+  if (output) check_table_name(*output);
   if (output) check_replaceable(*output, FileKind::table);
   if (report) check_replaceable(*report, FileKind::page);
   if (output && report) check_writable({*output, *report}, {});
@@ -107,7 +109,8 @@ void write_draws(const py::dict& prior, Index sets, std::uint64_t seed,
   keep_commonest_width(draws.sets);
   if (output) {
     AtomicFile file(*output);
-    write_csv(draws, [&](std::string_view text) { file.write(text); });
+    send_csv([&](const TextSink& sink) { write_csv(draws, sink); }, *output,
+             [&](std::string_view bytes) { file.write(bytes); });
     file.commit();
   }
   if (report) write_file(*report, report_html(draws));

@@ -99,6 +99,8 @@ inline void add_reading_flags(CLI::App& command, ReadOptions& reading) {
       {",", ','},     {";", ';'},         {"\t", '\t'},  {"|", '|'},    {" ", ' '}};
   const std::map<std::string, char> marks{{"point", '.'}, {"comma", ','}, {".", '.'}, {",", ','}};
   for (CLI::Option* option : {
+           add_path(command, "--sheet", reading.sheet, "Which sheet of a workbook")
+               ->type_name("NAME"),
            add_choice(command, "--separator", reading.separator, separators, "What splits cells"),
            add_choice(command, "--decimal", reading.decimal, marks, "The decimal mark"),
            command.add_flag_callback(

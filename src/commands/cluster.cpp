@@ -67,10 +67,8 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
 
   std::vector<Output> outputs;
   if (to.output) {
-    outputs.push_back({*to.output, [&](const TextSink& sink) {
-                         write_csv(run.table, result_columns(findings, imputed), data.decimal,
-                                   sink);
-                       }});
+    outputs.push_back(
+        table_output(*to.output, run.table, result_columns(findings, imputed), data.decimal));
   }
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.save) {
@@ -99,6 +97,7 @@ void run_cluster(ClusterRequest request) {
   check_destinations({request.file}, request.to, request.model);
   const ClusterModel model = ClusterModel::load(request.model);
   const Table table = Table::read(request.file, request.reading);
+  check_output_size(request.to, table);
   ColumnChoice choice{split_lists(request.choice.columns, table),
                       split_lists(request.choice.ignore, table)};
   const std::optional<Category> truth = set_aside(request.truth, table, choice);
@@ -127,6 +126,7 @@ void run_assign(AssignRequest request) {
   reading.keep_codes = reading.keep_codes || saved.keep_codes;
   for (const NumberColumn& column : saved.columns) reading.expected_names.push_back(column.name);
   const Table table = Table::read(request.file, reading);
+  check_output_size(request.to, table);
   Run run{.table = table, .data = match_columns(table, saved.columns), .saved = &saved};
   print_warnings(run.data.warnings);
 

@@ -19,7 +19,7 @@ auto evaluate_with_progress(const EvaluateRequest& request) {
 template <class Evaluation>
 void deliver_evaluation(const Evaluation& evaluation, const Destinations& to) {
   std::vector<Output> outputs;
-  if (to.output) outputs.push_back({*to.output, text_writer(to_csv(evaluation))});
+  if (to.output) outputs.push_back(table_output(*to.output, text_writer(to_csv(evaluation))));
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(evaluation))});
   if (to.json) outputs.push_back({"-", text_writer(to_json(evaluation))});
   if (shows_summary(to)) outputs.push_back({"-", text_writer(summary_text(evaluation))});

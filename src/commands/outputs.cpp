@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "io/files/formats.h"
 #include "nn/model_file.h"
 
 namespace posterity::cli {
@@ -72,7 +73,9 @@ void check_paths(const std::vector<std::string>& inputs, const std::vector<Desti
   if (std::ranges::count(written, "-") == 0) written.emplace_back("-");  // For the summary.
   check_writable(written, std::move(read));
   for (const auto& [path, kind] : outputs) {
-    if (path != "-") check_replaceable(path, kind);
+    if (path == "-") continue;
+    if (kind == FileKind::table) check_table_name(path);
+    check_replaceable(path, kind);
   }
 }
 

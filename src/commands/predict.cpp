@@ -94,6 +94,7 @@ void run_predict(PredictRequest request) {
     check_nameless_columns(TableBody::of(new_table), known_table.names(), {&schema.target.name, 1},
                            known_table.source());
   }
+  check_output_size(to, new_table);
   check_answer_size(new_table, known.data.num_classes);
   const NewRows rows = read_new(new_table, schema, model.card());
   warnings.add(rows.warnings, file_name(new_table));
@@ -127,10 +128,8 @@ void run_predict(PredictRequest request) {
 
   std::vector<Output> outputs;
   if (to.output) {
-    outputs.push_back({*to.output, [&](const TextSink& sink) {
-                         write_csv(new_table, result_columns(schema.target, answers), rows.decimal,
-                                   sink);
-                       }});
+    outputs.push_back(
+        table_output(*to.output, new_table, result_columns(schema.target, answers), rows.decimal));
   }
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.json) {

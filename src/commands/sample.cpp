@@ -28,7 +28,8 @@ void run_sample(SampleRequest request) {
 
   std::vector<Output> outputs;
   if (to.output)
-    outputs.push_back({*to.output, [&](const TextSink& sink) { write_csv(draws, sink); }});
+    outputs.push_back(
+        table_output(*to.output, [&](const TextSink& sink) { write_csv(draws, sink); }));
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(draws))});
   if (to.json) outputs.push_back({"-", [&](const TextSink& sink) { write_json(draws, sink); }});
   write_outputs(outputs);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "io/files/formats.h"
+
 namespace posterity::cli {
 
 double seconds_since(Clock::time_point start) {
@@ -22,6 +24,21 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists, cons
 
 Writer text_writer(std::string text) {
   return [text = std::move(text)](const TextSink& sink) { sink(text); };
+}
+
+Output table_output(const std::string& path, const Table& table, std::vector<AddedColumn> added,
+                    char decimal) {
+  return {path, [=, added = std::move(added)](const TextSink& sink) {
+            send_table(table, added, decimal, path, sink);
+          }};
+}
+
+Output table_output(const std::string& path, Writer csv) {
+  return {path, [path, csv = std::move(csv)](const TextSink& sink) { send_csv(csv, path, sink); }};
+}
+
+void check_output_size(const Destinations& to, const Table& table) {
+  if (to.output) check_table_fits(*to.output, table.rows(), std::ssize(table.names()));
 }
 
 void print_result(std::string text) { write_outputs({{"-", text_writer(std::move(text))}}); }

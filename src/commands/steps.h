@@ -20,6 +20,13 @@ using Clock = std::chrono::steady_clock;
                                                    const Table& table);
 
 [[nodiscard]] Writer text_writer(std::string text);
+/// `table` and then `added`, in the format that `path` names.
+[[nodiscard]] Output table_output(const std::string& path, const Table& table,
+                                  std::vector<AddedColumn> added, char decimal);
+/// The same for a table of our own, which `csv` writes.
+[[nodiscard]] Output table_output(const std::string& path, Writer csv);
+/// Throws InputError, before any work on `table`, if the output's format cannot take it.
+void check_output_size(const Destinations& to, const Table& table);
 /// For a command whose only output is this text.
 void print_result(std::string text);
 void print_warnings(const Diagnostics& warnings);

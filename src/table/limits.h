@@ -28,4 +28,7 @@ inline constexpr Index max_table_cells = 1'000'000'000;
   refuse_more_than(fmt::format("{} MiB in one row", max_row_bytes / mebibyte), std::move(place));
 }
 
+/// Throws InputError, naming `source`, for a table past the limits on rows, columns or cells.
+void check_table_size(Index rows, Index columns, const std::string& source);
+
 }  // namespace posterity

@@ -11,19 +11,20 @@
 
 namespace posterity {
 
+void check_table_size(Index rows, Index columns, const std::string& source) {
+  if (rows > Table::max_rows) refuse_more_than(counted(Table::max_rows, "row"), {source});
+  if (columns > Table::max_columns)
+    refuse_more_than(counted(Table::max_columns, "column"), {source});
+  if (rows * columns > max_table_cells)
+    refuse_more_than(counted(max_table_cells, "cell"), {source});
+}
+
 Table TableBody::wrap(std::shared_ptr<const TableBody> body) {
   if (body->rows() == 0) {
     throw InputError({"no_rows", fmt::format("{} has no rows{}.", body->source,
                                              body->header.empty() ? "" : " below its header")});
   }
-  const Place place{body->source};
-  if (body->rows() > Table::max_rows) refuse_more_than(counted(Table::max_rows, "row"), place);
-  if (body->columns() > Table::max_columns) {
-    refuse_more_than(counted(Table::max_columns, "column"), place);
-  }
-  if (body->rows() * body->columns() > max_table_cells) {
-    refuse_more_than(counted(max_table_cells, "cell"), place);
-  }
+  check_table_size(body->rows(), body->columns(), body->source);
   return Table(std::move(body));
 }
 

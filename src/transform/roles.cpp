@@ -136,6 +136,7 @@ Verdict as_date(const Words& words, const ValueRange& extent, const Values& valu
 // R and pandas leave the first name blank. R calls a second row 7 "7.1", and pandas repeats the
 // numbers of frames that were joined.
 bool holds_row_names(const TableBody& table, const TypedColumn& column, const Values& values) {
+  if (column.name.starts_with("__index_level_")) return true;  // pandas' name for it in Parquet.
   if (column.position != 0 || table.header.empty()) return false;
   if (!table.header[0].empty() && !column.name.starts_with("Unnamed: ") &&
       column.name != "rownames")

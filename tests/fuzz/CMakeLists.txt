@@ -9,12 +9,13 @@ function(posterity_seeds name)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${seeds})
 endfunction()
 posterity_seeds(table tests/fuzz/tables/* tests/formats/files/known.csv examples/mcycle.csv)
+posterity_seeds(workbook tests/fuzz/workbooks/*)
 posterity_seeds(recipe models/*.toml models/paper/small.toml tests/formats/files/*.toml)
 posterity_seeds(model tests/formats/files/*.safetensors)
 posterity_seeds(fit tests/formats/files/*.fit)
 posterity_seeds(pt2 tests/formats/files/*.pt2)
 
-set(core_targets table recipe model fit)
+set(core_targets table workbook recipe model fit)
 list(TRANSFORM core_targets REPLACE ".+" "targets/\\0.cpp" OUTPUT_VARIABLE target_sources)
 add_library(posterity_fuzz STATIC targets/targets.cpp targets/json_mutation.cpp ${target_sources})
 target_include_directories(posterity_fuzz PUBLIC ..)
@@ -41,7 +42,8 @@ if(NOT (POSTERITY_SANITIZE STREQUAL "address" AND CMAKE_CXX_COMPILER_ID MATCHES 
 endif()
 
 # Only the readers tell the fuzzer what they cover, so the tests of all else keep their speed.
-set(readers table/* io/* io/*/* transform/*
+set(readers io/workbook/* io/column_builder
+  table/* io/* io/*/* transform/*
   kernels/lines base/json base/safetensors nn/model_file nn/layers nn/kept_draws nn/recipe
   evaluate/draws cluster/saved_fit mixture/mixture_json cluster/model cluster/networks/*/model
   predict/predict predict/networks/pfn/settings predict/networks/*/model)

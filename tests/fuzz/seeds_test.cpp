@@ -32,6 +32,7 @@ void replay(const Target& target, const std::string& name) {
 TEST(FuzzSeeds, Pt2) { replay(pt2, "pt2"); }
 #endif
 TEST(FuzzSeeds, Table) { replay(table, "table"); }
+TEST(FuzzSeeds, Workbook) { replay(workbook, "workbook"); }
 TEST(FuzzSeeds, Recipe) { replay(recipe, "recipe"); }
 TEST(FuzzSeeds, Model) { replay(model, "model"); }
 TEST(FuzzSeeds, Fit) { replay(fit, "fit"); }

@@ -18,7 +18,9 @@ namespace {
 [[noreturn]] void refuse_encoding(std::string message, Place place) {
   throw InputError(Diagnostic("encoding", std::move(message), std::move(place))
                        .advise("Pass {} with the file's encoding, such as windows-1252 or UTF-16.",
-                               {{"encoding"}}));
+                               {{"encoding"}})
+                       .advise("A file that is no text must be a .csv.gz, .xlsx or .parquet file, "
+                               "and be named so."));
 }
 
 bool is_ascii(std::string_view text) {

@@ -10,9 +10,8 @@
 #include "table/limits.h"
 
 namespace posterity {
-namespace {
 
-void check_options(const ReadOptions& options) {
+void check_read_options(const ReadOptions& options) {
   if (options.decimal && *options.decimal != '.' && *options.decimal != ',') {
     throw InputError("the decimal mark must be a point or a comma.");
   }
@@ -27,8 +26,6 @@ void check_options(const ReadOptions& options) {
     throw InputError("the lines to skip cannot be fewer than 0.");
   }
 }
-
-}  // namespace
 
 std::shared_ptr<TextTable> find_grid(std::string text, Index lines, std::string source,
                                      const ReadOptions& options) {
@@ -52,17 +49,8 @@ std::shared_ptr<TextTable> find_grid(std::string text, Index lines, std::string 
   return table;
 }
 
-Table Table::read(const std::filesystem::path& path, const ReadOptions& options) {
-  check_options(options);
-  Decoder decoder(input_name(path), options.encoding);
-  std::string bytes =
-      read_file(path, max_table_bytes, [&](std::string_view piece) { decoder.watch(piece); });
-  std::string text = decoder.decode(std::move(bytes));
-  return TableBody::wrap(find_grid(std::move(text), decoder.lines(), input_name(path), options));
-}
-
 Table Table::parse(std::string bytes, std::string source, const ReadOptions& options) {
-  check_options(options);
+  check_read_options(options);
   check_file_size(source, bytes.size(), max_table_bytes);
   Decoder decoder(source, options.encoding);
   decoder.watch(bytes);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "io/blocks.h"
 #include "io/csv/text_table.h"
+#include "io/csv/write.h"
 #include "io/text/cells.h"
 #include "posterity/table.h"
 #include "table/names.h"
@@ -170,11 +171,18 @@ std::string header_line(const TableBody& table, std::span<const AddedColumn> add
 
 void write_csv(const Table& table, std::span<const AddedColumn> added, char decimal,
                const TextSink& sink) {
+  write_delimited(table, added, decimal, std::nullopt, sink);
+}
+
+void write_delimited(const Table& table, std::span<const AddedColumn> added, char decimal,
+                     std::optional<char> wanted, const TextSink& sink) {
   const TableBody& body = TableBody::of(table);
   const auto* typed = dynamic_cast<const TextTable*>(&body);
   // One column shows no separator, and spaces cannot mark an empty cell.
-  const bool keeps_separator = body.columns() > 1 && body.separator != ' ';
-  const char separator = keeps_separator ? body.separator : decimal == ',' ? ';' : ',';
+  const bool keeps_separator = body.columns() > 1 && body.separator != ' ' &&
+                               wanted.value_or(body.separator) == body.separator;
+  const char separator =
+      keeps_separator ? body.separator : wanted.value_or(decimal == ',' ? ';' : ',');
   const Marks marks{separator, decimal, keeps_separator};
   if (typed != nullptr && typed->text.starts_with(byte_order_mark)) sink(byte_order_mark);
   sink(header_line(body, added, separator));

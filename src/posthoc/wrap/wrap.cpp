@@ -16,7 +16,6 @@
 #include "posthoc/tensor_files.h"
 #include "posthoc/wrap/results.h"
 #include "posthoc/wrap/rows.h"
-#include "transform/column_json.h"
 #include "train/device.h"
 #include "transform/column_json.h"
 
@@ -99,10 +98,8 @@ class Job {
       outputs.push_back({*to.save, cli::text_writer(posthoc::encode_archive(archive))});
     }
     if (to.output) {
-      outputs.push_back({*to.output, [&](const TextSink& sink) {
-                           write_csv(asked_->table(), result_columns(results_), asked_->decimal(),
-                                     sink);
-                         }});
+      outputs.push_back(cli::table_output(*to.output, asked_->table(), result_columns(results_),
+                                          asked_->decimal()));
     }
     if (to.report) outputs.push_back({*to.report, cli::text_writer(report_html(results_))});
     if (to.json) {
@@ -264,6 +261,7 @@ class Job {
   }
 
   void read_asked() {
+    if (request_.to.output) cli::check_output_size(request_.to, asked_->table());
     new_rows_.inputs = asked_->inputs(columns_, network_);
     if (asked_->has_targets(columns_)) new_rows_.targets = asked_->targets(columns_);
     keep_warnings(*asked_);

@@ -27,6 +27,7 @@ struct Target {
 };
 
 extern const Target table;
+extern const Target workbook;
 extern const Target recipe;
 extern const Target model;
 extern const Target fit;

@@ -1,0 +1,29 @@
+// How columns pass to and from the program posterity-parquet: a line of JSON with the number of
+// "rows" and each column's "name", "type" and "levels", and then the values of each column as
+// doubles.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "posterity/table.h"
+
+namespace posterity {
+
+struct PackedColumn {
+  Column column;
+  /// "number", "category", "time" or "text", or one of the narrower types that Parquet has for
+  /// them: "integer", "boolean" and "date".
+  std::string type;
+};
+
+[[nodiscard]] std::string pack_columns(std::span<const PackedColumn> columns);
+/// Each column goes with its own type.
+[[nodiscard]] std::string pack_columns(std::vector<Column> columns);
+
+/// Takes the columns from the start of `bytes`, and leaves what follows them.
+[[nodiscard]] std::vector<PackedColumn> unpack_columns(std::string_view& bytes);
+
+}  // namespace posterity

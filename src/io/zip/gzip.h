@@ -1,0 +1,20 @@
+// gzip, by zlib.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace posterity {
+
+using ByteSink = std::function<void(std::string_view)>;
+
+/// The contents of all the members, one after another. `watch` sees each piece once, and may throw.
+/// Throws InputError, naming `source`, for damage or for more than `max_bytes`.
+[[nodiscard]] std::string gunzip(std::string_view packed, const std::string& source,
+                                 std::size_t max_bytes, const ByteSink& watch);
+
+/// Sends `sink` one gzip member that holds all that `write` gives to its own sink.
+void gzip(const std::function<void(const ByteSink&)>& write, const ByteSink& sink);
+
+}  // namespace posterity
