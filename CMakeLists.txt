@@ -25,7 +25,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/plot/*.cpp src/cluster/report/*.cpp
   src/predict/report/*.cpp src/evaluate/report/*.cpp src/cluster/saved_fit.cpp
   src/mixture/mixture_json.cpp src/nn/recipe.cpp)
-list(FILTER cold_sources EXCLUDE REGEX "/(results|views).cpp$")
+list(FILTER cold_sources EXCLUDE REGEX "/(results|views|descriptions).cpp$")
 list(REMOVE_ITEM core_sources ${cold_sources})
 list(FILTER core_sources EXCLUDE REGEX "/src/io/parquet/program/")
 add_library(posterity_core STATIC ${core_sources})

@@ -1,4 +1,4 @@
-// From tables to the rows that a prediction model takes. docs/tables.md lists every rule.
+// From tables to the rows that a model takes. docs/tables.md lists every rule.
 #pragma once
 
 #include <optional>
@@ -45,6 +45,29 @@ struct Inputs {
 /// cell that the model cannot take, or a table with no input.
 [[nodiscard]] Inputs choose_inputs(const Table& table, const PredictCard& model,
                                    const InputChoice& choice = {});
+
+/// The inputs of a clustering. A category's cells are positions in its levels.
+struct ClusterInputs : Inputs {
+  std::vector<Category> profiled = {};  ///< The table's other categories, for the profiles.
+};
+
+/// For the `levels` of `ClusterOptions` and `ImputeOptions`.
+[[nodiscard]] std::vector<int> level_counts(std::span<const Variable> columns);
+
+/// Reads every number and category, in the table's order, leaving out identifiers, dates, free
+/// text, and constant and empty columns. Throws InputError for a cell that cannot be read, or a
+/// table with no input.
+[[nodiscard]] ClusterInputs choose_cluster_inputs(const Table& table,
+                                                  const InputChoice& choice = {});
+
+/// Reads the columns that were chosen from an earlier table, by name and in that order. A level
+/// that they lack is coded as their number of levels.
+[[nodiscard]] ClusterInputs match_cluster_inputs(const Table& table,
+                                                 std::span<const Variable> columns);
+
+/// A column as relative weights. Throws InputError at a cell that is missing or negative, or if all
+/// are 0.
+[[nodiscard]] std::vector<double> read_row_weights(const Table& table, std::string_view name);
 
 struct KnownRows {
   DataSet data;

@@ -45,13 +45,11 @@ py::dict to_dict(EngineDiagnostics run) {
   return result;
 }
 
-py::dict to_dict(Measurements data) {
+py::dict to_dict(ClusterInputs data) {
   py::list columns;
-  for (const NumberColumn& column : data.columns) {
-    columns.append(to_tuple({column}));
-  }
+  for (const Variable& column : data.columns) columns.append(to_tuple(column));
   py::list categories;
-  for (const Category& category : data.categories) {
+  for (const Category& category : data.profiled) {
     categories.append(CategoryTuple(category.name, category.levels, to_array(category.codes)));
   }
   return py::dict("values"_a = to_array(std::move(data.values)), "columns"_a = columns,
@@ -72,25 +70,66 @@ py::dict to_dict(Profiles profiles) {
       "overall_means"_a = to_array(profiles.overall_means),
       "overall_sds"_a = to_array(profiles.overall_sds),
       "separation"_a = to_array(profiles.separation), "ranking"_a = to_array(profiles.ranking),
-      "categories"_a = categories);
+      "categories"_a = categories, "shares"_a = to_array(profiles.shares),
+      "medians"_a = to_array(Matrix(MatrixView(profiles.medians.data(), std::ssize(profiles.sizes),
+                                               profiles.medians.cols()))));
 }
 
-/// Chooses a frame's measurements or, given the columns of a fit, finds those in it.
+/// Chooses a frame's inputs or, given the columns of a fit, finds those in it.
 py::dict read_frame(const Frame& frame, const std::optional<std::vector<VariableTuple>>& fitted,
                     const py::dict& given, std::optional<int> threads) {
   const Table table = to_table(frame, read_options(Parameters(given), threads));
   const std::vector<Variable> variables =
       to_variables(fitted.value_or(std::vector<VariableTuple>()));
-  const std::vector<NumberColumn> wanted(variables.begin(), variables.end());
-  const ColumnChoice choice = column_choice(Parameters(given));
-  return to_dict(without_gil(
-      [&] { return fitted ? match_columns(table, wanted) : choose_columns(table, choice); }));
+  const InputChoice choice = input_choice(Parameters(given));
+  return to_dict(without_gil([&] {
+    return fitted ? match_cluster_inputs(table, variables) : choose_cluster_inputs(table, choice);
+  }));
 }
 
-py::dict cluster_array(const ClusterModel& model, const Array<double>& points,
-                       const py::dict& given, std::uint64_t seed, std::optional<int> threads) {
-  const ClusterOptions options = cluster_options(Parameters(given), seed, threads);
-  Clustering found = without_gil([&] { return cluster(model, view_of(points), options); });
+/// A fitted estimator's rows, as it keeps them in a dict.
+struct FittedRows {
+  explicit FittedRows(const py::dict& data)
+      : values(data["values"].cast<Array<double>>()),
+        variables(to_variables(data["columns"].cast<std::vector<VariableTuple>>())),
+        weights(to_vector(data["weights"].cast<Array<double>>())),
+        known(to_vector(data["known"].cast<Array<int>>())) {
+    for (const auto& [name, levels, codes] :
+         data["categories"].cast<std::vector<CategoryTuple>>()) {
+      categories.push_back({name, levels, to_vector(codes)});
+    }
+  }
+
+  [[nodiscard]] ClusterOptions options(const py::dict& given, std::uint64_t seed,
+                                       std::optional<int> threads) const {
+    ClusterOptions all = cluster_options(Parameters(given), seed, threads);
+    all.levels = level_counts(variables);
+    all.weights = weights;
+    all.known = known;
+    return all;
+  }
+
+  Array<double> values;
+  std::vector<Variable> variables;
+  std::vector<double> weights;
+  std::vector<int> known;
+  std::vector<Category> categories;
+};
+
+std::vector<std::string> drift(const Array<double>& fitted, const Array<double>& points,
+                               const py::list& columns) {
+  if (view_of(points).rows() < least_drift_rows) return {};
+  const std::vector<Variable> variables = to_variables(columns.cast<std::vector<VariableTuple>>());
+  return worded(without_gil([&] {
+    return find_drift(column_baselines(view_of(fitted), variables), view_of(points), variables);
+  }));
+}
+
+py::dict cluster_rows(const ClusterModel& model, const py::dict& data, const py::dict& given,
+                      std::uint64_t seed, std::optional<int> threads) {
+  const FittedRows rows(data);
+  const ClusterOptions options = rows.options(given, seed, threads);
+  Clustering found = without_gil([&] { return cluster(model, view_of(rows.values), options); });
   py::dict result = to_dict(std::move(static_cast<Assignment&>(found)));
   result["count_posterior"] = to_array(found.count_posterior);
   result["fit"] = found.fit;
@@ -103,14 +142,10 @@ py::dict cluster_array(const ClusterModel& model, const Array<double>& points,
 /// A fitted estimator's table and answer, as the analyses and reports take them.
 class OwnedFindings {
  public:
-  OwnedFindings(Array<double> points, std::vector<std::string> columns,
-                const std::vector<CategoryTuple>& categories, const Array<int>& labels,
+  OwnedFindings(const py::dict& data, const Array<int>& labels,
                 const Array<double>& responsibilities, const Array<std::uint8_t>& outliers,
                 const Array<double>& count_posterior, const std::vector<std::string>& warnings)
-      : points_(std::move(points)), columns_(std::move(columns)) {
-    for (const auto& [name, levels, codes] : categories) {
-      categories_.push_back({name, levels, to_vector(codes)});
-    }
+      : rows_(data) {
     clustering_.labels = to_vector(labels);
     clustering_.responsibilities = Matrix(view_of(responsibilities));
     clustering_.outliers = to_vector(outliers);
@@ -121,23 +156,42 @@ class OwnedFindings {
 
   template <std::string (*Render)(const Findings&)>
   [[nodiscard]] std::string render(const std::string& title) const {
-    return without_gil(
-        [&] { return Render({view_of(points_), clustering_, columns_, categories_, title}); });
+    return without_gil([&] { return Render(findings(title)); });
   }
 
   [[nodiscard]] py::dict profiles() const {
-    return to_dict(
-        without_gil([&] { return profile(view_of(points_), clustering_, categories_); }));
+    py::dict result = to_dict(without_gil([&] {
+      return profile(view_of(rows_.values), clustering_, rows_.categories,
+                     {rows_.variables, rows_.weights});
+    }));
+    result["descriptions"] = without_gil([&] { return describe_clusters(findings("")); });
+    return result;
+  }
+
+  [[nodiscard]] bool has_cheap_stability(const py::dict& given) const {
+    return is_stability_cheap(view_of(rows_.values), clustering_, rows_.options(given, 0, 1));
+  }
+
+  /// What is rendered afterwards shows it too.
+  Array<double> measure_stability(const ClusterModel& model, const py::dict& given, int resamples,
+                                  std::uint64_t seed, std::optional<int> threads) {
+    const ClusterOptions options = rows_.options(given, seed, threads);
+    stability_ = without_gil([&] {
+      return cluster_stability(model, view_of(rows_.values), clustering_, options, {resamples});
+    });
+    return to_array(stability_);
   }
 
   [[nodiscard]] py::dict imputed(double level, std::uint64_t seed,
                                  std::optional<int> threads) const {
-    const MatrixView points = view_of(points_);
+    const MatrixView points = view_of(rows_.values);
     Matrix values(points);
     Matrix low(points);
     Matrix high(points);
     without_gil([&] {
-      for (const auto& cell : impute(points, clustering_, {level, seed, threads, signal_poll()})) {
+      const ImputeOptions options{level, seed, threads, signal_poll(),
+                                  level_counts(rows_.variables)};
+      for (const ImputedCell& cell : impute(points, clustering_, options)) {
         values(cell.row, cell.column) = cell.value;
         low(cell.row, cell.column) = cell.low;
         high(cell.row, cell.column) = cell.high;
@@ -148,10 +202,19 @@ class OwnedFindings {
   }
 
  private:
-  Array<double> points_;
-  std::vector<std::string> columns_;
-  std::vector<Category> categories_;
+  [[nodiscard]] Findings findings(const std::string& title) const {
+    return {.points = view_of(rows_.values),
+            .clustering = clustering_,
+            .categories = rows_.categories,
+            .title = title,
+            .variables = rows_.variables,
+            .weights = rows_.weights,
+            .stability = stability_};
+  }
+
+  FittedRows rows_;
   Clustering clustering_;
+  std::vector<double> stability_;
 };
 
 void translate(std::exception_ptr thrown) {
@@ -187,22 +250,24 @@ void define(py::module_& module) {
           "points"_a, "threads"_a);
 
   py::class_<OwnedFindings>(module, "Findings")
-      .def(py::init<Array<double>, std::vector<std::string>, const std::vector<CategoryTuple>&,
-                    const Array<int>&, const Array<double>&, const Array<std::uint8_t>&,
-                    const Array<double>&, std::vector<std::string>>(),
-           "points"_a, "columns"_a, "categories"_a, "labels"_a, "responsibilities"_a, "outliers"_a,
-           "count_posterior"_a, "warnings"_a)
+      .def(py::init<const py::dict&, const Array<int>&, const Array<double>&,
+                    const Array<std::uint8_t>&, const Array<double>&, std::vector<std::string>>(),
+           "data"_a, "labels"_a, "responsibilities"_a, "outliers"_a, "count_posterior"_a,
+           "warnings"_a)
       .def("summary_text", &OwnedFindings::render<summary_text>, "title"_a = "")
       .def("summary_html", &OwnedFindings::render<summary_html>, "title"_a = "")
       .def("plot_svg", &OwnedFindings::render<plot_svg>, "title"_a = "")
       .def("report_html", &OwnedFindings::render<report_html>, "title"_a = "")
       .def("profiles", &OwnedFindings::profiles)
+      .def("has_cheap_stability", &OwnedFindings::has_cheap_stability, "parameters"_a)
+      .def("measure_stability", &OwnedFindings::measure_stability, "model"_a, "parameters"_a,
+           "resamples"_a, "seed"_a, "threads"_a)
       .def("impute", &OwnedFindings::imputed, "level"_a, "seed"_a, "threads"_a);
 
   define_prediction(module);
   module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
-  module.def("cluster", cluster_array, "model"_a, "points"_a, "parameters"_a, "seed"_a,
-             "threads"_a);
+  module.def("drift", drift, "fitted"_a, "points"_a, "columns"_a);
+  module.def("cluster", cluster_rows, "model"_a, "data"_a, "parameters"_a, "seed"_a, "threads"_a);
   bind_streams(module);
   module.def("write_file", save_file, "path"_a, "text"_a);
   define_scores(module);

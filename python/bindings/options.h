@@ -13,7 +13,7 @@
 
 #include "gil.h"
 #include "posterity/cluster.h"
-#include "posterity/table.h"
+#include "posterity/schema.h"
 
 namespace posterity::python {
 
@@ -102,6 +102,12 @@ inline ReadOptions read_options(const Parameters& given, std::optional<int> thre
 inline ColumnChoice column_choice(const Parameters& given) {
   return {.columns = given.list<std::string>("columns", "a list of names"),
           .ignore = given.list<std::string>("ignore", "a list of names")};
+}
+
+inline InputChoice input_choice(const Parameters& given) {
+  ColumnChoice choice = column_choice(given);
+  return {std::move(choice.columns), std::move(choice.ignore),
+          given.list<std::string>("categories", "a list of names")};
 }
 
 }  // namespace posterity::python

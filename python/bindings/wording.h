@@ -13,7 +13,9 @@ namespace posterity::python {
 inline std::string as_parameter(const Setting& setting) {
   const auto& [option, value] = setting;
   if (is_one_of(option, "encoding separator decimal header skip skip_footer sheet task")) return "";
-  const std::string name = option == "num_clusters" ? "n_clusters" : option;
+  const std::string name = option == "num_clusters" ? "n_clusters"
+                           : option == "weights"    ? "sample_weight"
+                                                    : option;
   if (value.empty()) return '`' + name + '`';
   if (is_one_of(option, "missing columns ignore categories"))
     return name + "=[" + in_quotes(value) + ']';

@@ -14,9 +14,36 @@ from sklearn.utils.validation import check_is_fitted
 
 from posterity import _core
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import named_columns, number_columns, with_names_as_text
+from posterity._frames import Column, named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Imputation, Plot, Profiles
+
+
+def _per_row(name: str, values: NDArray[Any], rows: int) -> NDArray[Any]:
+    if values.shape != (rows,):
+        raise _core.InputError(f"{name} must have the shape ({rows},), found {values.shape}.")
+    return values
+
+
+def _weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+    if sample_weight is None:
+        return np.empty(0)
+    weights = _per_row("sample_weight", np.asarray(sample_weight, np.float64).copy(), rows)
+    if not weights.any():
+        raise _core.InputError("Every weight in sample_weight is zero.")
+    return weights
+
+
+def _label(cell: object) -> str:
+    """Empty for a row without a label."""
+    text = str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return "" if cell is None or text in ("-1", "nan", "<NA>", "NaT") else text
+
+
+def _known_labels(known: ArrayLike, rows: int) -> _core._Category:
+    labels = [_label(cell) for cell in _per_row("known", np.asarray(known, object), rows)]
+    codes = {level: code for code, level in enumerate(sorted(set(labels) - {""}))}
+    return "known", list(codes), np.array([codes.get(label, -1) for label in labels], np.int32)
 
 
 class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
@@ -24,7 +51,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
 
     NaN marks a missing cell. Every column of an array is used. A pandas, polars or pyarrow frame is
     read as the `posterity` command reads a file: identifiers, dates and text are left out with a
-    warning, categories are profiled, and new rows are matched by column name.
+    warning, numbers and categories are fitted, and new rows are matched by column name.
 
     Parameters
     ----------
@@ -41,6 +68,8 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         The most threads to use: by default, every core. The answer does not depend on it.
     columns, ignore : list of str, optional
         For a frame: the only columns to use, and columns to leave out.
+    categories : list of str or int, optional
+        The names or positions of columns that are categories though they hold numbers.
     missing : list of str, optional
         For a frame: spellings of missing beyond the usual ones, such as "n.a." or "-1".
     keep_codes : bool, default=False
@@ -82,6 +111,8 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         True where a row lies far from every cluster.
     columns_ : list of str
         The columns that were used. An array's are "x0", "x1" and so on.
+    categories_ : dict
+        The levels of each of those that is a category.
     warnings_ : list of str
         The warnings that the fit issued.
     diagnostics_ : dict or None
@@ -105,6 +136,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         columns: Sequence[str] | None = None,
         ignore: Sequence[str] | None = None,
+        categories: Sequence[str | int] | None = None,
         missing: Sequence[str] | None = None,
         keep_codes: bool = False,
         max_clusters: int | None = None,
@@ -128,6 +160,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.columns = columns
         self.ignore = ignore
+        self.categories = categories
         self.missing = missing
         self.keep_codes = keep_codes
         self.max_clusters = max_clusters
@@ -144,13 +177,33 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         self.dirichlet_process = dirichlet_process
         self.co_clustering = co_clustering
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster the rows of `X`, an array or a frame. `y` is ignored."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster the rows of `X`, an array or a frame. `y` is ignored.
+
+        `sample_weight` holds relative weights, as a survey's: scaling them all changes nothing.
+        `known` holds labels for some rows, and None, NaN, "" or -1 for the others. Rows share a
+        cluster if they share a label, and only then; further clusters may exist. Both are for the
+        engine "pfn".
+        """
         self._forget_fit()
-        name = _core.ClusterModel.shipped()[0] if self.model is None else os.fspath(self.model)
-        model = load_model(_core.ClusterModel, name)
-        data = self._measure(X)
-        found = _core.cluster(model, data["values"], self.__dict__, self._seed(), self._threads())
+        model = self._load_model()
+        read = self._measure(X)
+        rows, labels = len(read["values"]), np.empty(0, np.int32)
+        if known is not None:
+            read["categories"].append(_known_labels(known, rows))
+            labels = read["categories"][-1][2]
+        data: _core._FittedRows = {
+            **read,
+            "weights": _weights(sample_weight, rows),
+            "known": labels,
+        }
+        found = _core.cluster(model, data, self.__dict__, self._seed(), self._threads())
 
         self.labels_: NDArray[np.int32] = found["labels"]
         self.responsibilities_: NDArray[np.float64] = found["responsibilities"]
@@ -160,17 +213,27 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         self.columns_: list[str] = [name for name, *_ in data["columns"]]
         self.warnings_: list[str] = data["warnings"] + found["warnings"]
         self.diagnostics_: dict[str, Any] | None = found["diagnostics"]
+        self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in data["columns"] if c[5]}
         self._data = data
         self._fit = found["fit"]
         warn(self.warnings_, stacklevel=2)
         return self
 
-    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int32]:
-        """Cluster the rows of `X`, and return `labels_`."""
-        return self.fit(X).labels_
+    def fit_predict(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        known: ArrayLike | None = None,
+    ) -> NDArray[np.int32]:
+        """Cluster the rows of `X` as `fit` does, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight, known=known).labels_
 
     def predict(self, X: Any) -> NDArray[np.int32]:
-        """The most probable of the fitted clusters for each row of `X`."""
+        """The most probable of the fitted clusters for each row of `X`.
+
+        A warning names any column that has drifted since the fit.
+        """
         return self._assign(X)["labels"]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -186,6 +249,14 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         described = self._findings().profiles()
         return Profiles(columns=self.columns_, **described)
 
+    def stability(self, resamples: int = 20) -> NDArray[np.float64]:
+        """How well each cluster comes back when the rows are resampled and clustered again.
+
+        This is its mean Jaccard index with its best match: 0.75 and over is stable, and 0.5 and
+        under is no pattern. Each resample costs a fit.
+        """
+        return self._measure_stability(self._findings(), resamples)
+
     def impute(self, level: float = 0.9) -> Imputation:
         """The fitted table's `columns_`, with a value for each missing cell, and an interval that
         holds the true one with probability `level`."""
@@ -199,46 +270,79 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         """The fitted rows, coloured by cluster, with uncertain rows and outliers marked."""
         return Plot(self._findings().plot_svg())
 
-    def report(self, path: str | os.PathLike[str], title: str = "") -> None:
-        """Write one self-contained HTML page with P(k), the plots and the profiles."""
-        _core.write_file(path, self._findings().report_html(title))
+    def report(
+        self, path: str | os.PathLike[str], title: str = "", stability: bool | None = None
+    ) -> None:
+        """Write one self-contained HTML page with P(k), the plots and the profiles.
+
+        By default it has the clusters' `stability` if the table is small.
+        """
+        findings = self._findings()
+        if findings.has_cheap_stability(self.__dict__) if stability is None else stability:
+            self._measure_stability(findings)
+        _core.write_file(path, findings.report_html(title))
+
+    def _load_model(self) -> _core.ClusterModel:
+        name = _core.ClusterModel.shipped()[0] if self.model is None else os.fspath(self.model)
+        return load_model(_core.ClusterModel, name)
+
+    def _measure_stability(
+        self, findings: _core.Findings, resamples: int = 20
+    ) -> NDArray[np.float64]:
+        return findings.measure_stability(
+            self._load_model(), self.__dict__, resamples, self._seed(), self._threads()
+        )
 
     def _measure(self, X: Any) -> _core._Measurements:
         frame = named_columns(X)
         if frame is not None:
             self._keep_names(frame)
-            return _core.read_frame(frame, None, with_names_as_text(self.__dict__), self._threads())
+            return self._read(frame, None, categories=self._category_names(frame))
         self._refuse_options_for_frames()
         # The plots and profiles need the rows later, by when the caller may have changed X.
         values = self._check_array(
             X, self._takes_nan(), reset=True, ensure_min_samples=2, copy=True
         )
         names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(values.shape[1])))
-        columns: list[_core._Variable] = [
-            (name, "", [], np.nan, np.nan, [], False) for name in names
-        ]
+        if self.categories is not None:
+            frame = number_columns(names, values)
+            choice = {"columns": [c[0] for c in frame], "categories": self._category_names(frame)}
+            return self._read(frame, None, keep_codes=True, **choice)
+        columns: list[_core._Variable] = [(n, "", [], np.nan, np.nan, [], False) for n in names]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
+
+    def _read(
+        self, frame: list[Column], fitted: list[_core._Variable] | None, **settled: Any
+    ) -> _core._Measurements:
+        parameters = {**with_names_as_text(self.__dict__), "categories": None, **settled}
+        return _core.read_frame(frame, fitted, parameters, self._threads())
 
     def _assign(self, X: Any) -> _core._Assignment:
         check_is_fitted(self)
-        if not hasattr(self, "feature_names_in_"):
-            points = self._check_array(X, self._takes_nan(), reset=False)
-            return self._fit.assign(points, self._threads())
-        frame = named_columns(X, self.columns_)
+        points, said = self._match(X)
+        found = self._fit.assign(points, self._threads())
+        warn(said + _core.drift(self._data["values"], points, self._data["columns"]), stacklevel=3)
+        return found
+
+    def _match(self, X: Any) -> tuple[NDArray[np.float64], list[str]]:
+        """New rows as core takes them, and the warnings about them."""
+        names = getattr(self, "feature_names_in_", None)
+        frame = None if names is None else named_columns(X, self.columns_)
+        settled = {}
         if frame is None:
             values = self._check_array(X, self._takes_nan(), reset=False)
-            frame = number_columns(self.feature_names_in_, values)
-        parameters = with_names_as_text(self.__dict__)
-        data = _core.read_frame(frame, self._data["columns"], parameters, self._threads())
-        warn(data["warnings"], stacklevel=3)
-        return self._fit.assign(data["values"], self._threads())
+            if names is None and not self.categories_ and values.shape[1] == len(self.columns_):
+                return values, []
+            if names is None:
+                names, settled = [f"x{j}" for j in range(values.shape[1])], {"keep_codes": True}
+            frame = number_columns(names, values)
+        data = self._read(frame, self._data["columns"], **settled)
+        return data["values"], data["warnings"]
 
     def _findings(self) -> _core.Findings:
         check_is_fitted(self)
         return _core.Findings(
-            points=self._data["values"],
-            columns=self.columns_,
-            categories=self._data["categories"],
+            data=self._data,
             labels=self.labels_,
             responsibilities=self.responsibilities_,
             outliers=self.outliers_,
@@ -267,8 +371,10 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"categories": None, **state})
         if "_fit" in state:
             self._fit = _core.ClusterFit(state["_fit"])
         if "_fit" in state and state["_format"] == 1:
             self._data["columns"] = [(*column, [], False) for column in state["_data"]["columns"]]
+            self._data.update({"weights": _weights(None, 0), "known": np.empty(0, np.int32)})
+            self.categories_ = {}

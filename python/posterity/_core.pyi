@@ -20,6 +20,10 @@ class _Measurements(TypedDict):
     categories: list[_Category]
     warnings: list[str]
 
+class _FittedRows(_Measurements):
+    weights: _Floats
+    known: NDArray[np.int32]
+
 class _Assignment(TypedDict):
     labels: NDArray[np.int32]
     responsibilities: _Floats
@@ -65,9 +69,7 @@ class ClusterFit:
 class Findings:
     def __init__(
         self,
-        points: _Floats,
-        columns: list[str],
-        categories: list[_Category],
+        data: _FittedRows,
         labels: NDArray[np.int32],
         responsibilities: _Floats,
         outliers: NDArray[np.bool_],
@@ -79,6 +81,15 @@ class Findings:
     def plot_svg(self, title: str = "") -> str: ...
     def report_html(self, title: str = "") -> str: ...
     def profiles(self) -> dict[str, Any]: ...
+    def has_cheap_stability(self, parameters: dict[str, Any]) -> bool: ...
+    def measure_stability(
+        self,
+        model: ClusterModel,
+        parameters: dict[str, Any],
+        resamples: int,
+        seed: int,
+        threads: int | None,
+    ) -> _Floats: ...
     def impute(self, level: float, seed: int, threads: int | None) -> dict[str, _Floats]: ...
 
 class PredictModel:
@@ -141,9 +152,10 @@ def read_frame(
     parameters: dict[str, Any],
     threads: int | None,
 ) -> _Measurements: ...
+def drift(fitted: _Floats, points: _Floats, columns: list[_Variable]) -> list[str]: ...
 def cluster(
     model: ClusterModel,
-    points: _Floats,
+    data: _FittedRows,
     parameters: dict[str, Any],
     seed: int,
     threads: int | None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
@@ -47,6 +47,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """What a fit sets besides the attributes that end in an underscore."""
     random_state: RandomState
     n_jobs: int | None
+    categories: Sequence[str | int] | None
 
     def _seed(self) -> int:
         return seed_of(self.random_state)
@@ -71,6 +72,23 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for name in ("columns", "ignore", "missing"):
             if getattr(self, name) is not None:
                 raise InputError(f"`{name}` needs a frame with named columns, and X is not one.")
+
+    def _category_names(self, frame: list[Column]) -> list[str]:
+        if isinstance(self.categories, str | Integral):
+            raise InputError(f"categories must be a list, found {self.categories!r}.")
+        names = []
+        for column in () if self.categories is None else self.categories:
+            is_whole = isinstance(column, Integral) and not isinstance(column, bool)
+            if is_whole and 0 <= int(column) < len(frame):
+                names.append(frame[int(column)][0])
+            elif isinstance(column, str) or any(str(column) == name for name, *_ in frame):
+                names.append(str(column))
+            else:
+                raise InputError(
+                    f"categories must be names, or positions from 0 to {len(frame) - 1}, "
+                    f"found {column!r}."
+                )
+        return names
 
     def _check_array(self, X: Any, takes_nan: bool, **checks: Any) -> NDArray[np.float64]:
         finite = "allow-nan" if takes_nan else True

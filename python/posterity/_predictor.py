@@ -6,7 +6,6 @@ import functools
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -20,7 +19,7 @@ from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model
-from posterity._frames import Column, named_columns, number_columns, with_names_as_text
+from posterity._frames import named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Plot
 
@@ -250,23 +249,6 @@ class Predictor(Estimator):
         frame = number_columns(names, values)
         choice = {"columns": names, "categories": self._category_names(frame), "keep_codes": True}
         return _core.choose_inputs(frame, model, {**self.__dict__, **choice}, self._threads())
-
-    def _category_names(self, frame: list[Column]) -> list[str]:
-        if isinstance(self.categories, str | Integral):
-            raise InputError(f"categories must be a list, found {self.categories!r}.")
-        names = []
-        for column in () if self.categories is None else self.categories:
-            is_whole = isinstance(column, Integral) and not isinstance(column, bool)
-            if is_whole and 0 <= int(column) < len(frame):
-                names.append(frame[int(column)][0])
-            elif isinstance(column, str) or any(str(column) == name for name, *_ in frame):
-                names.append(str(column))
-            else:
-                raise InputError(
-                    f"categories must be names, or positions from 0 to {len(frame) - 1}, "
-                    f"found {column!r}."
-                )
-        return names
 
     def _queries(self, X: Any) -> tuple[Floats, list[str]]:
         """New rows as core takes them, and the warnings about them."""

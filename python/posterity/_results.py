@@ -26,7 +26,11 @@ class Plot:
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """What the clusters are like, in the table's own units."""
+    """What the clusters are like, in the table's own units.
+
+    Weights enter all but `sizes`, `uncertain` and `outliers`. The column of a category has NaN for
+    its means, standard deviations and medians.
+    """
 
     columns: list[str]
     sizes: NDArray[np.intp]
@@ -48,10 +52,19 @@ class Profiles:
     categories: dict[str, dict[str, Any]]
     """For each category: its `levels`, `counts` (clusters by levels) and Cramér's V as
     `association`."""
+    shares: NDArray[np.float64]
+    """Each cluster's share of the rows, or of their weight."""
+    medians: NDArray[np.float64]
+    """Clusters by columns."""
+    descriptions: list[str]
+    """For each cluster, a sentence on what sets it apart."""
 
 
 class Imputation(NamedTuple):
-    """Three copies of the table, which differ only in the cells that were missing."""
+    """Three copies of the table, which differ only in the cells that were missing.
+
+    A category's cells are positions in the estimator's `categories_`.
+    """
 
     values: NDArray[np.float64]
     low: NDArray[np.float64]

@@ -29,8 +29,17 @@ void add_cluster(CLI::App& app, ClusterRequest& request) {
   add_whole_number(command, "-k,--clusters", request.options.num_clusters, 1,
                    "Make exactly this many clusters");
   add_column_flags(command, request.choice.columns, request.choice.ignore);
+  add_repeatable(command, "--categories", request.choice.categories,
+                 "Take these columns as categories, even if they hold numbers")
+      ->type_name("A,B");
+  add_path(command, "--weights", request.weights, "Relative weights of the rows, as a survey's")
+      ->type_name("COLUMN");
+  add_path(command, "--known", request.known, "Labels for some rows, and blank for the others")
+      ->type_name("COLUMN");
   add_model_flag(command, request.model);
   add_common_flags(command, request.to, request.reading, request.options.seed);
+  command.add_flag("--stability", request.stability, "Resample to see how well each cluster holds")
+      ->group("Results");
   add_path(command, "--save", request.to.save, "Keep the fit for `posterity assign`")
       ->type_name("FIT")
       ->group("Results");
@@ -50,6 +59,8 @@ void add_assign(CLI::App& app, AssignRequest& request) {
       .add_option("FILE", request.file, "A table with the fit's columns, or - for standard input")
       ->required()
       ->type_name("");
+  add_path(command, "--weights", request.weights, "Relative weights of the rows, for the profiles")
+      ->type_name("COLUMN");
   add_common_flags(command, request.to, request.reading, request.seed);
   command.final_callback([&request] { run_assign(request); });
 }

@@ -18,11 +18,13 @@ namespace {
 // What a subcommand has read and found.
 struct Run {
   Table table;
-  Measurements data;
+  ClusterInputs data;
+  std::vector<double> weights = {};
   Clustering clustering = {};
   double seconds = 0;
   const SavedFit* saved = nullptr;  ///< The fit that labelled the rows, in `assign`.
   CheckReport checks = {};
+  std::vector<double> stability = {};
 };
 
 void check_destinations(const std::vector<std::string>& inputs, const Destinations& to,
@@ -35,7 +37,7 @@ void check_destinations(const std::vector<std::string>& inputs, const Destinatio
 
 // Reads a column of labels, if one is named, and keeps it out of the fit.
 std::optional<Category> set_aside(const std::optional<std::string>& name, const Table& table,
-                                  ColumnChoice& choice) {
+                                  InputChoice& choice) {
   if (!name) return std::nullopt;
   Category labels = read_category(table, *name);
   if (labels.levels.empty()) {
@@ -47,7 +49,7 @@ std::optional<Category> set_aside(const std::optional<std::string>& name, const 
 }
 
 void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::uint64_t seed) {
-  const Measurements& data = run.data;
+  const ClusterInputs& data = run.data;
   Clustering& clustering = run.clustering;
   print_warnings(clustering.warnings);
   // The page and the JSON show all the warnings, in the terminal's words.
@@ -55,9 +57,15 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
                              data.warnings.end());
   for (Diagnostic& warning : clustering.warnings) warning = {warning.code, warning.text(as_flag)};
   const std::string title = std::filesystem::path(run.table.source()).filename();
-  const Findings findings{data.values,     clustering, data.names(),
-                          data.categories, title,      run.saved != nullptr};
-  const ImputeOptions imputing{.seed = seed};
+  const Findings findings{.points = data.values,
+                          .clustering = clustering,
+                          .categories = data.profiled,
+                          .title = title,
+                          .from_saved_fit = run.saved != nullptr,
+                          .variables = data.columns,
+                          .weights = run.weights,
+                          .stability = run.stability};
+  const ImputeOptions imputing{.seed = seed, .levels = level_counts(data.columns)};
   Imputed imputed;
   if (to.impute) {
     imputed = run.saved != nullptr
@@ -72,12 +80,13 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
   }
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.save) {
-    const SavedFit saved{clustering.fit,
-                         data.columns,
-                         reading.missing,
-                         reading.keep_codes,
-                         clustering.count_posterior,
-                         fit_imputation(data.values, clustering, imputing)};
+    SavedFit saved{.fit = clustering.fit,
+                   .missing = reading.missing,
+                   .keep_codes = reading.keep_codes,
+                   .count_posterior = clustering.count_posterior,
+                   .imputation = fit_imputation(data.values, clustering, imputing),
+                   .baselines = column_baselines(data.values, data.columns)};
+    saved.set_variables(data.columns);
     outputs.push_back({*to.save, text_writer(saved.to_json())});
   }
   if (to.json) {
@@ -98,22 +107,36 @@ void run_cluster(ClusterRequest request) {
   const ClusterModel model = ClusterModel::load(request.model);
   const Table table = Table::read(request.file, request.reading);
   check_output_size(request.to, table);
-  ColumnChoice choice{split_lists(request.choice.columns, table),
-                      split_lists(request.choice.ignore, table)};
+  InputChoice choice{split_lists(request.choice.columns, table),
+                     split_lists(request.choice.ignore, table),
+                     split_lists(request.choice.categories, table)};
+  ClusterOptions& options = request.options;
   const std::optional<Category> truth = set_aside(request.truth, table, choice);
   const std::optional<Category> first = set_aside(request.start, table, choice);
-  if (first) request.options.reference.start_labels = first->codes;
-  Run run{.table = table, .data = choose_columns(table, choice)};
-  if (truth) std::ranges::copy(truth->warnings, std::back_inserter(run.data.warnings));
-  if (first) std::ranges::copy(first->warnings, std::back_inserter(run.data.warnings));
+  const std::optional<Category> known = set_aside(request.known, table, choice);
+  if (first) options.reference.start_labels = first->codes;
+  if (known) options.known = known->codes;
+  if (request.weights) {
+    options.weights = read_row_weights(table, *request.weights);
+    choice.ignore.push_back(*request.weights);
+  }
+  Run run{.table = table, .data = choose_cluster_inputs(table, choice), .weights = options.weights};
+  options.levels = level_counts(run.data.columns);
+  if (known) run.data.profiled.push_back(*known);
+  for (const std::optional<Category>* labels : {&truth, &first, &known}) {
+    if (*labels) std::ranges::copy((*labels)->warnings, std::back_inserter(run.data.warnings));
+  }
   print_warnings(run.data.warnings);
 
   const Clock::time_point start = Clock::now();
-  run.clustering =
-      about(table.source(), [&] { return cluster(model, run.data.values, request.options); });
+  run.clustering = about(table.source(), [&] { return cluster(model, run.data.values, options); });
   run.seconds = seconds_since(start);
-  run.checks = report_checks(run.clustering, request.options.engine, truth);
-  deliver(run, request.to, request.reading, request.options.seed);
+  run.checks = report_checks(run.clustering, options.engine, truth);
+  if (request.stability ||
+      (request.to.report && is_stability_cheap(run.data.values, run.clustering, options))) {
+    run.stability = cluster_stability(model, run.data.values, run.clustering, options);
+  }
+  deliver(run, request.to, request.reading, options.seed);
 }
 
 void run_assign(AssignRequest request) {
@@ -127,18 +150,18 @@ void run_assign(AssignRequest request) {
   for (const NumberColumn& column : saved.columns) reading.expected_names.push_back(column.name);
   const Table table = Table::read(request.file, reading);
   check_output_size(request.to, table);
-  Run run{.table = table, .data = match_columns(table, saved.columns), .saved = &saved};
+  Run run{.table = table, .data = match_cluster_inputs(table, saved.variables()), .saved = &saved};
+  if (request.weights) run.weights = read_row_weights(table, *request.weights);
   print_warnings(run.data.warnings);
 
   const Clock::time_point start = Clock::now();
   Clustering& clustering = run.clustering;
   clustering = {saved.fit.assign(run.data.values), 0, saved.count_posterior, saved.fit};
   run.seconds = seconds_since(start);
-  for (int c = 0; c < saved.fit.num_clusters(); ++c) {
-    if (std::ranges::find(clustering.labels, c) != clustering.labels.end()) {
-      ++clustering.num_clusters;
-    }
-  }
+  std::vector<bool> is_used(saved.fit.num_clusters());
+  for (const int label : clustering.labels) is_used[label] = true;
+  clustering.num_clusters = static_cast<int>(std::ranges::count(is_used, true));
+  clustering.warnings = find_drift(saved.baselines, run.data.values, run.data.columns);
   if (const Index far = std::ranges::count(clustering.outliers, 1); 2 * far > table.rows()) {
     clustering.warnings.emplace_back(
         "many_outliers",

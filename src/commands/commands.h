@@ -15,11 +15,14 @@ namespace posterity::cli {
 struct ClusterRequest {
   std::string file;
   ReadOptions reading;
-  ColumnChoice choice;
+  InputChoice choice;
   std::string model = ClusterModel::shipped().front();
   ClusterOptions options;
-  std::optional<std::string> truth;  ///< The column of known classes.
-  std::optional<std::string> start;  ///< The column of labels that an engine starts from.
+  std::optional<std::string> truth;    ///< The column of known classes.
+  std::optional<std::string> start;    ///< The column of labels that an engine starts from.
+  std::optional<std::string> weights;  ///< The column of relative weights.
+  std::optional<std::string> known;    ///< The column with labels for some rows.
+  bool stability = false;
   Destinations to;
 };
 
@@ -27,6 +30,7 @@ struct AssignRequest {
   std::string fit;
   std::string file;
   ReadOptions reading;
+  std::optional<std::string> weights;  ///< The column of relative weights, for the profiles.
   std::uint64_t seed = 0;
   Destinations to;
 };

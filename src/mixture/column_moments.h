@@ -17,7 +17,8 @@ struct ColumnMoments {
   std::vector<double> separation;  ///< The share of each column's variance between the clusters.
 };
 
-/// `assignment` must match `points`.
-[[nodiscard]] ColumnMoments column_moments(MatrixView points, const Assignment& assignment);
+/// `assignment` must match `points`, and so must `weights` unless it is empty.
+[[nodiscard]] ColumnMoments column_moments(MatrixView points, const Assignment& assignment,
+                                           std::span<const double> weights = {});
 
 }  // namespace posterity

@@ -40,6 +40,8 @@ background:linear-gradient(90deg,#66738a var(--full),#8883 0)}
 .posterity .lone svg{width:100%;margin-top:8px}
 .posterity .key{display:flex;flex-wrap:wrap;gap:0 20px}
 .posterity figure td,.posterity figure th{padding:5px 8px}
+.posterity td.words,.posterity th.words{text-align:left;white-space:normal;width:100%;min-width:280px}
+.posterity summary{cursor:pointer;padding:8px 0;opacity:.8}
 .posterity ul{margin:6px 0;padding-left:20px}
 )";
 
@@ -57,6 +59,10 @@ std::string heading(std::string_view title, std::string_view explanation) {
 
 std::string captioned(std::string_view svg, std::string_view caption) {
   return fmt::format("<figure>{}<figcaption>{}</figcaption></figure>\n", svg, caption);
+}
+
+std::string folded(std::string_view summary, std::string_view body) {
+  return fmt::format("<details><summary>{}</summary>{}</details>\n", summary, body);
 }
 
 std::string meter(double share, std::string_view text) {

@@ -13,6 +13,8 @@ namespace posterity {
 
 [[nodiscard]] std::string heading(std::string_view title, std::string_view explanation);
 [[nodiscard]] std::string captioned(std::string_view svg, std::string_view caption);
+/// `body` shows when the reader opens it.
+[[nodiscard]] std::string folded(std::string_view summary, std::string_view body);
 /// A table's cell, whose colour is the stronger the nearer `strength` is to 1.
 [[nodiscard]] std::string shaded_cell(std::string_view content, std::string_view colour,
                                       double strength);

@@ -67,6 +67,11 @@ class JsonWriter {
          [&](Index i, std::string& text) { append_json_number(values(i, j), text); });
   }
 
+  void member(std::string_view key, const nlohmann::json& value) {
+    name(key);
+    sink_(dump(value));
+  }
+
   /// A member that is an object, whose own members `write_members()` writes.
   template <class Write>
   void object(std::string_view key, const Write& write_members) {

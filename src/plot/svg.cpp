@@ -9,6 +9,30 @@
 #include "plot/wording.h"
 
 namespace posterity {
+namespace {
+
+// Powers of ten come first, and then 0 and their multiples where there is room.
+std::vector<Tick> log_ticks(const Axis& axis, double shift, double pixels_apart) {
+  std::vector<Tick> found;
+  const auto offer = [&](double value) {
+    const double place = std::log10(value + shift);
+    const auto is_near = [&](const Tick& tick) {
+      return std::abs(tick.pixel - axis(place)) < pixels_apart;
+    };
+    if (place >= axis.low && place <= axis.high && std::ranges::none_of(found, is_near))
+      found.push_back({axis(place), rounded(value, std::min(value, 1.0))});
+  };
+  offer(0);
+  constexpr double most_powers = 300;
+  const auto first = static_cast<int>(std::clamp(axis.low - 1, -most_powers, most_powers));
+  const auto last = static_cast<int>(std::clamp(axis.high + 1, -most_powers, most_powers));
+  for (const double multiple : {1, 5, 2}) {
+    for (int power = first; power <= last; ++power) offer(multiple * std::pow(10, power));
+  }
+  return found;
+}
+
+}  // namespace
 
 std::string escaped(std::string_view text, Index max_characters) {
   std::string safe;
@@ -33,6 +57,7 @@ std::string_view colour_of(Index group) {
 
 std::vector<Tick> ticks(const Axis& axis, double pixels_apart) {
   if (axis.low == axis.high) return {};
+  if (axis.log_shift) return log_ticks(axis, *axis.log_shift, pixels_apart);
   const double rough = (axis.high - axis.low) * pixels_apart / std::abs(axis.end - axis.start);
   const double power = std::pow(10, std::floor(std::log10(rough)));
   const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);

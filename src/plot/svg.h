@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,8 @@ struct Axis {
   double high = 1;
   double start = 0;
   double end = 1;
+  /// On a log scale, what is mapped is log10(x + log_shift), and the ticks show x.
+  std::optional<double> log_shift = std::nullopt;
 
   [[nodiscard]] double operator()(double value) const {
     const double along = (value / 2 - low / 2) / (high / 2 - low / 2);
@@ -40,10 +43,11 @@ struct Extent {
     high = std::fmax(high, value);
   }
 
-  [[nodiscard]] Axis axis(double margin, double start, double end) const {
+  [[nodiscard]] Axis axis(double margin, double start, double end,
+                          std::optional<double> log_shift = std::nullopt) const {
     if (low > high) return {0, 1, start, end};
     const double pad = low < high ? margin * high - margin * low : 0.1 * std::abs(low) + 0.5;
-    return {low - pad, high + pad, start, end};
+    return {low - pad, high + pad, start, end, log_shift};
   }
 };
 

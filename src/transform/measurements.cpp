@@ -10,7 +10,10 @@
 namespace posterity {
 namespace {
 
+// Of a category that is only profiled: more would not be read.
 constexpr Index max_category_levels = 50;
+// Of one that is fitted unasked: room for the countries, while most subjects and notes stay out.
+constexpr Index max_fitted_levels = 250;
 
 Category to_category(TypedColumn column) {
   Category category{
@@ -50,7 +53,93 @@ Measurements to_measurements(const TableBody& table, Selection numbers,
           inputs.decimal};
 }
 
+// Classes that are fitted give back themselves, which is seldom what is wanted.
+void warn_of_class_labels(Selection& chosen, const std::set<Index>& declared) {
+  std::vector<std::string> names;
+  for (const TypedColumn& column : chosen.columns) {
+    if (column.type == ColumnType::category && !declared.contains(column.position) &&
+        names_classes(column.name)) {
+      names.push_back(column.name);
+    }
+  }
+  if (names.empty() || names.size() == chosen.columns.size()) return;
+  chosen.warnings.push_back(
+      Diagnostic("doubtful_input",
+                 fmt::format("Fitted {}, which may hold class labels.", in_quotes(names)))
+          .advise("If so, pass {} with the name.", {{"ignore"}}));
+}
+
+[[noreturn]] void refuse_table(const TableBody& table, std::string_view lacks,
+                               Diagnostics warnings) {
+  if (table.rows() == 1) refuse_selection(table, "only one row, which is too few", {});
+  warnings.insert(warnings.begin(), table.warnings.begin(), table.warnings.end());
+  refuse_selection(table, lacks, warnings);
+}
+
+ClusterInputs to_cluster_inputs(const TableBody& table, Selection chosen,
+                                std::vector<Category> profiled) {
+  ClusterInputs inputs{to_inputs(table, std::move(chosen)), std::move(profiled)};
+  warn_of_empty_rows(table, inputs.values, inputs.warnings);
+  return inputs;
+}
+
 }  // namespace
+
+std::vector<int> level_counts(std::span<const Variable> columns) {
+  std::vector<int> counts(columns.size());
+  std::ranges::transform(columns, counts.begin(), [](const Variable& column) {
+    return static_cast<int>(column.levels.size());
+  });
+  return counts;
+}
+
+ClusterInputs choose_cluster_inputs(const Table& table, const InputChoice& choice) {
+  const TableBody& body = TableBody::of(table);
+  const Context context(body.options.threads);
+  Selection chosen = select_inputs(body, {.max_levels = max_fitted_levels}, choice);
+  if (chosen.columns.empty() || body.rows() == 1) {
+    refuse_table(body, "no usable column: none holds numbers or categories that vary",
+                 chosen.warnings);
+  }
+  for (TypedColumn& column : chosen.columns) sort_levels(column);
+  std::vector<Category> profiled;
+  if (choice.columns.empty()) {
+    warn_of_class_labels(chosen, find_columns(body, choice.categories));
+  } else {
+    profiled = other_categories(body, chosen, find_columns(body, choice.ignore));
+  }
+  return to_cluster_inputs(body, std::move(chosen), std::move(profiled));
+}
+
+ClusterInputs match_cluster_inputs(const Table& table, std::span<const Variable> columns) {
+  const TableBody& body = TableBody::of(table);
+  const Context context(body.options.threads);
+  Selection read = read_variables(body, columns);
+  std::vector<Category> profiled = other_categories(body, read, {});
+  return to_cluster_inputs(body, std::move(read), std::move(profiled));
+}
+
+std::vector<double> read_row_weights(const Table& table, std::string_view name) {
+  const TableBody& body = TableBody::of(table);
+  const Context context(body.options.threads);
+  const Index position = find_column(body, name);
+  Diagnostics unused;
+  TypedColumn column = std::move(read_as_numbers(body, {&position, 1}, {}, unused).front());
+  accept(column, unused, false);
+  const auto bad = std::ranges::find_if(column.values, [](double w) { return !(w >= 0); });
+  if (bad != column.values.end()) {
+    const Index row = bad - column.values.begin();
+    throw InputError({"bad_weight",
+                      fmt::format("expected a weight of 0 or more, found {}.",
+                                  in_quotes(body.cell(row, position))),
+                      body.place(row, position)});
+  }
+  if (std::ranges::max(column.values) == 0) {
+    throw InputError(
+        {"bad_weight", "every weight is 0.", {.source = body.source, .column = column.name}});
+  }
+  return std::move(column.values);
+}
 
 std::vector<std::string> Measurements::names() const {
   std::vector<std::string> names;
@@ -82,11 +171,8 @@ Measurements choose_columns(const Table& table, const ColumnChoice& choice) {
         "left_out", fmt::format("Left out of the fit as categories, and profiled per cluster: {}.",
                                 in_quotes(names)));
   }
-  if (chosen.columns.empty()) {
-    if (body.rows() == 1) refuse_selection(body, "only one row, which is too few", {});
-    chosen.warnings.insert(chosen.warnings.begin(), body.warnings.begin(), body.warnings.end());
-    refuse_selection(body, "no usable column: none holds numbers that vary", chosen.warnings);
-  }
+  if (chosen.columns.empty())
+    refuse_table(body, "no usable column: none holds numbers that vary", chosen.warnings);
   return to_measurements(body, std::move(chosen), std::move(categories));
 }
 

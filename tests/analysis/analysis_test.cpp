@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "posterity/priors.h"
@@ -10,7 +11,9 @@
 namespace posterity {
 namespace {
 
+using testing::DoubleNear;
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 TEST(Profile, MatchesFiguresWorkedByHandInAnyUnit) {
   for (const auto& [unit, offset] :
@@ -38,6 +41,102 @@ TEST(Profile, CountsLevelsAndTheirAssociation) {
   EXPECT_EQ(profiles.categories[0].counts(1, 0), 3);
   EXPECT_DOUBLE_EQ(profiles.categories[0].association, 1);
   EXPECT_DOUBLE_EQ(profiles.categories[1].association, 0);
+}
+
+TEST(Profile, TakesAWeightAsCopiesOfItsRow) {
+  const std::vector<double> values{1, 0, 2, 1, 9, 1, 20, 0, 40, 2};
+  const std::vector<double> copied{1, 0, 1, 0, 1, 0, 2, 1, 9, 1, 20, 0, 20, 0, 40, 2};
+  const std::vector<double> weights{0.3, 0.1, 0.1, 0.2, 0.1};
+  const std::vector<Variable> variables{{{"x"}}, {{"kind"}, {"a", "b", "c"}}};
+  const Profiles weighted =
+      profile({values.data(), 5, 2}, sure_of({0, 0, 0, 1, 1}, 2), {}, {variables, weights});
+  const Profiles repeated =
+      profile({copied.data(), 8, 2}, sure_of({0, 0, 0, 0, 0, 1, 1, 1}, 2), {}, {variables});
+
+  EXPECT_THAT(weighted.sizes, ElementsAre(3, 2));
+  EXPECT_NEAR(weighted.shares[0], 5.0 / 8, 1e-12);
+  EXPECT_NEAR(weighted.means(0, 0), 14.0 / 5, 1e-12);
+  EXPECT_EQ(weighted.medians(0, 0), 1);
+  EXPECT_EQ(weighted.medians(2, 0), 5.5);
+  EXPECT_TRUE(std::isnan(weighted.means(0, 1)));
+  EXPECT_NEAR(weighted.separation[0], repeated.separation[0], 1e-12);
+  // The counts are 3, 2, 0 and 2, 0, 1.
+  EXPECT_NEAR(weighted.separation[1], (13.0 / 5 + 5.0 / 3 - 30.0 / 8) / (8 - 30.0 / 8), 1e-12);
+}
+
+TEST(Profile, TellsSkewedColumnsFromPlainOnesAndShortScales) {
+  Random random(1);
+  Matrix points(4000, 3);
+  for (Index i = 0; i < points.rows(); ++i) {
+    points(i, 0) = 20 + random.normal();
+    points(i, 1) = std::exp(random.normal());
+    points(i, 2) = random.chance(0.1) ? 1 : 0;
+  }
+  const Profiles profiles = profile(points, sure_of(std::vector(4000, 0), 1));
+  EXPECT_THAT(profiles.shapes,
+              ElementsAre(ColumnShape::plain, ColumnShape::skewed, ColumnShape::short_scale));
+  // A normal's upper quartile is 0.674, with a standard error here of 0.022.
+  EXPECT_NEAR(std::log(profiles.upper_quartiles(0, 1)), 0.674, 0.09);
+}
+
+Matrix draw_mixed_rows(Index rows, Random& random) {
+  Matrix points(rows, 30);
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < points.cols(); ++j) {
+      points(i, j) = j < 10 ? static_cast<double>(random.below(4)) : random.normal();
+      if (random.chance(0.1)) points(i, j) = NAN;
+    }
+  }
+  return points;
+}
+
+std::vector<Variable> mixed_variables() {
+  std::vector<Variable> variables(30);
+  for (int j = 0; j < 30; ++j) variables[j].name = "v" + std::to_string(j);
+  for (int j = 0; j < 5; ++j) variables[j].levels = {"a", "b", "c", "d"};
+  return variables;
+}
+
+TEST(Drift, RaisesNoAlarmForRowsFromTheSameSource) {
+  Random random(2);
+  const std::vector<Variable> variables = mixed_variables();
+  for (int trial = 0; trial < 200; ++trial) {
+    const auto size = [&] { return static_cast<Index>(random.log_uniform(5, 3000)); };
+    const auto baselines = column_baselines(draw_mixed_rows(size(), random), variables);
+    EXPECT_THAT(find_drift(baselines, draw_mixed_rows(size(), random), variables), ElementsAre());
+  }
+}
+
+TEST(Drift, NamesAShiftAWideningAndANewLevel) {
+  Random random(3);
+  const std::vector<Variable> variables = mixed_variables();
+  const auto baselines = column_baselines(draw_mixed_rows(3000, random), variables);
+  Matrix points = draw_mixed_rows(3000, random);
+  for (Index i = 0; i < points.rows(); ++i) {
+    points(i, 0) = 4;
+    points(i, 20) += 1.5;
+    points(i, 21) *= 2.5;
+    points(i, 22) += 0.2;
+  }
+  EXPECT_THAT(texts_of(find_drift(baselines, points, variables)),
+              ElementsAre(HasSubstr("are new levels"), HasSubstr("v20"), HasSubstr("v21")));
+}
+
+TEST(Stability, IsTheOverlapWithWhatResamplesFindInAnyRowOrder) {
+  // Two distant groups, of which the labels cut the second in halves.
+  Random random(4);
+  Matrix points(400, 2);
+  Matrix reversed(400, 2);
+  std::vector<int> labels(400);
+  for (Index i = 0; i < 400; ++i) {
+    labels[i] = i < 200 ? 0 : i < 300 ? 1 : 2;
+    for (Index j = 0; j < 2; ++j) reversed(399 - i, j) = points(i, j) = (i < 200 ? 0 : 20) + random.normal();
+  }
+  const ClusterModel model = ClusterModel::load("general");
+  const std::vector<double> stability = cluster_stability(model, points, sure_of(labels, 3), {}, {5});
+  EXPECT_THAT(stability, ElementsAre(DoubleNear(1, 0.05), DoubleNear(0.5, 0.05), DoubleNear(0.5, 0.05)));
+  std::ranges::reverse(labels);
+  EXPECT_EQ(cluster_stability(model, reversed, sure_of(labels, 3), {}, {5}), stability);
 }
 
 TEST(Profile, RefusesLabelsOfAnotherTable) {

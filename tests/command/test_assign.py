@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-FIRST_FORMAT = Path(__file__).parents[1] / "formats" / "files" / "fit-1.fit"
+FIRST_FORMAT = Path(__file__).parents[1] / "formats" / "files" / "fit-3.fit"
 
 
 def test_rows_get_their_labels_again_in_any_column_order(posterity, penguins):
@@ -63,6 +63,48 @@ def test_cells_that_the_fit_filled_in_are_filled_in_again(posterity, faithful):
     np.testing.assert_allclose(again["responsibilities"], fitted["responsibilities"], atol=1e-3)
 
 
+def shops(rows, seed):
+    rng = np.random.default_rng(seed)
+    large = rng.random(rows) < 0.4
+    return pd.DataFrame(
+        {
+            "area": rng.lognormal(3 + 2 * large, 0.3).round(1),
+            "staff": rng.poisson(2 + 9 * large),
+            "site": np.where(large, "mall", rng.choice(["street", "station"], rows)),
+            "open": (rng.random(rows) < 0.95).astype(int),
+        }
+    )
+
+
+def test_levels_are_matched_by_their_text_and_imputed_as_text(posterity):
+    posterity.answer("cluster", "-", "-k", "2", "--save", "fit", input=shops(400, 0).to_csv())
+    rows = "site,area,staff,open\nMall,,,\nstreet,,,\n,150,11,1\npier,20,2,1\n"
+    answer = posterity.answer("assign", "fit", "-", "--impute", input=rows)
+    assert answer["labels"] == [1, 0, 1, 0]
+    assert '"pier"' in answer["warnings"][0]
+    (site,) = [cell for cell in answer["imputed"] if cell["column"] == "site"]
+    assert (site["row"], site["value"]) == (2, "mall")
+    assert site["probability"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"area": lambda t: t.area * 2}, '"area" has drifted'),
+        ({"site": "mall"}, '100% of its cells are "mall"'),
+        ({"open": lambda t: 1 - t.open}, '"open" has drifted'),
+        ({"staff": lambda t: t.staff.mask(t.index % 2 == 0)}, "50% of its cells are missing"),
+    ],
+)
+def test_a_column_that_drifted_is_named_and_no_other(posterity, change, said):
+    posterity.answer("cluster", "-", "--save", "fit", input=shops(1000, 0).to_csv(index=False))
+    new = shops(500, 1).assign(**change)
+    warnings = posterity.answer("assign", "fit", "-", input=new.to_csv(index=False))["warnings"]
+    (drift,) = [warning for warning in warnings if "drifted" in warning]
+    assert said in drift
+    assert "drifted" not in posterity.run("assign", "fit", "-", input=new[:9].to_csv()).stderr
+
+
 def test_the_first_format_still_opens(posterity):
     rows = "waiting,eruptions\n80,4.4\n52,1.9\n900,40\n"
     answer = posterity.answer("assign", FIRST_FORMAT, "-", input=rows)
@@ -78,9 +120,8 @@ def test_a_column_that_the_new_file_lacks_is_named(posterity):
     ("change", "cause"),
     [
         ({"version": 99}, "version is 99"),
-        ({"columns": []}, "0 columns"),
-        ({"fit": 1}, "bad.fit"),
-        ({"fill": [1]}, "its fill"),
+        ({"version": 2}, "no release wrote"),
+        ({"columns": []}, "checksum"),
     ],
 )
 def test_a_changed_fit_is_refused(posterity, faithful, tmp_path, change, cause):

@@ -21,17 +21,21 @@ def test_json_is_consistent_with_itself_and_with_pandas(posterity, penguins):
     answer = posterity.answer("cluster", penguins)
     table, labels = pd.read_csv(penguins), np.array(answer["labels"])
     responsibilities = np.array(answer["responsibilities"])
-    assert answer["columns"] == list(table.columns[:4])
+    assert answer["columns"] == list(table.columns)
     assert sum(answer["count_posterior"]) == pytest.approx(1)
     assert responsibilities.sum(axis=1) == pytest.approx(1)
     assert (responsibilities.argmax(axis=1) == labels).all()
     assert answer["runner_up"] != answer["clusters"]
 
     profiles, usual = answer["profiles"], ~np.array(answer["outliers"])
-    groups = table[usual].groupby(labels[usual])[answer["columns"]]
+    groups = table[usual].groupby(labels[usual])[answer["columns"][:4]]
     assert profiles["sizes"] == sorted(np.bincount(labels), reverse=True)
-    np.testing.assert_allclose(profiles["means"], groups.mean())
-    np.testing.assert_allclose(profiles["sds"], groups.std())
+    means, sds, medians = (np.array(profiles[key], float) for key in ("means", "sds", "medians"))
+    np.testing.assert_allclose(means[:, :4], groups.mean())
+    np.testing.assert_allclose(sds[:, :4], groups.std())
+    np.testing.assert_allclose(medians[:, :4], table.groupby(labels).median(numeric_only=True))
+    assert np.isnan([means[:, 4], sds[:, 4], medians[:, 4]]).all()
+    assert '"label", which may hold class labels' in " ".join(answer["warnings"])
     (species,) = profiles["categories"]
     assert pd.crosstab(labels, table.label)[species["levels"]].values.tolist() == species["counts"]
 
@@ -82,8 +86,65 @@ def test_the_report_is_self_contained_and_its_plots_are_well_formed(posterity, p
     page = (tmp_path / "out.html").read_text()
     assert not re.search("<(script|img|link|b)[ >]|url\\(|href", page)
     plots = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page)]
-    assert len(plots) == 1 + 2 + 4
+    assert len(plots) == 1 + 2 + 5
     assert any("<img src=x>" in plot.itertext() for plot in plots)
+
+
+def survey(rows=600):
+    """Eight questions, whose answers follow one of two classes nine times in ten."""
+    rng = np.random.default_rng(0)
+    truth = (rng.random(rows) < 0.3).astype(int)
+    codes = np.where(rng.random((rows, 8)) < 0.9, truth[:, None], rng.integers(3, size=(rows, 8)))
+    return pd.DataFrame(np.array(["red", "green", "blue"])[codes]).add_prefix("q"), truth
+
+
+def test_a_table_of_categories_is_fitted_as_words_and_as_codes(posterity):
+    table, truth = survey()
+    answer = posterity.answer("cluster", "-", input=table.to_csv(index=False))
+    assert np.mean(answer["labels"] == truth) > 0.99
+    assert answer["profiles"]["descriptions"][1].count('"green"') == 3
+    codes = table.map({"blue": 1, "green": 20, "red": 300}.get).to_csv(index=False)
+    coded = posterity.answer("cluster", "-", "--categories", ",".join(table), input=codes)
+    assert coded["responsibilities"] == answer["responsibilities"]
+
+
+def test_a_category_is_imputed_as_text(posterity):
+    table, truth = survey()
+    text = table.assign(q0=table.q0.mask(table.index < 50)).to_csv(index=False)
+    done = posterity.run("cluster", "-", "--impute", "-o", "-", input=text)
+    written = pd.read_csv(io.StringIO(done.stdout))
+    assert list(written.q0_imputed) == [*np.array(["red", "green"])[truth[:50]], *table.q0[50:]]
+    # The class's answer is given with probability 0.9 + 0.1 / 3.
+    assert written.q0_probability[:50].median() == pytest.approx(0.93, abs=0.05)
+    assert written.q0_probability[50:].isna().all()
+
+
+def test_weights_enter_the_profiles_and_are_not_fitted(posterity, faithful):
+    table = pd.read_csv(faithful).assign(w=lambda t: t.waiting**2 / 100)
+    answer = posterity.answer("cluster", "-", "--weights", "w", input=table.to_csv(index=False))
+    assert answer["columns"] == ["eruptions", "waiting"]
+    labels, profiles = np.array(answer["labels"]), answer["profiles"]
+    np.testing.assert_allclose(profiles["shares"], np.bincount(labels, table.w) / table.w.sum())
+    first = table[labels == 0]
+    assert profiles["means"][0][1] == pytest.approx(np.average(first.waiting, weights=first.w))
+
+
+def test_known_labels_hold_their_rows_and_are_profiled(posterity, penguins):
+    table = pd.read_csv(penguins)
+    table["label"] = table.label.where(table.index % 10 == 0)
+    answer = posterity.answer("cluster", "-", "--known", "label", input=table.to_csv(index=False))
+    assert "label" not in answer["columns"]
+    (known,) = answer["profiles"]["categories"]
+    assert (np.count_nonzero(known["counts"]), np.sum(known["counts"])) == (3, 35)
+
+
+def test_one_cloud_has_no_clear_groups_and_its_segments_are_unstable(posterity, faithful):
+    cloud = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3))).add_prefix("x").to_csv()
+    assert "No clear groups in 300 rows" in posterity.run("cluster", "-", input=cloud).stdout
+    assert "no clear groups" in posterity.run("cluster", "-", "-k", "4", input=cloud).stdout
+    segments = posterity.answer("cluster", "-", "-k", "4", "--stability", input=cloud)["profiles"]
+    groups = posterity.answer("cluster", faithful, "--stability")["profiles"]
+    assert np.mean(segments["stability"]) < 0.75 < min(groups["stability"])
 
 
 def test_models_lists_the_default_first(posterity):

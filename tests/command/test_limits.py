@@ -44,7 +44,7 @@ def test_a_huge_file_is_refused_unread(posterity, tmp_path, size, cause):
 def test_every_input_may_be_an_endless_device(posterity, mcycle, faithful):
     for arguments in (
         ["cluster", "/dev/zero"],
-        ["assign", faithful.parents[1] / "tests/formats/files/fit-1.fit", "/dev/zero"],
+        ["assign", faithful.parents[1] / "tests/formats/files/fit-3.fit", "/dev/zero"],
         ["predict", "/dev/zero", mcycle, "--target", "accel"],
         ["predict", mcycle, "/dev/zero", "--target", "accel"],
         ["assign", "/dev/zero", faithful],

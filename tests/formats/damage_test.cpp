@@ -48,7 +48,7 @@ TEST(Safetensors, ImpossibleShapesAndOffsetsAreRefused) {
 
 // A flip in the seventeenth digit, or from "e" to "E", can leave a number as it was.
 TEST(SavedFit, AFlippedBitIsRefusedOrChangesNothing) {
-  const std::string whole = fixture("fit-2.fit");
+  const std::string whole = fixture("fit-4.fit");
   const std::string expected = SavedFit::from_json(whole, "fit").to_json();
   Random random(1);
   for (std::size_t at = 0; at < whole.size(); at += 3) {
@@ -61,7 +61,7 @@ TEST(SavedFit, AFlippedBitIsRefusedOrChangesNothing) {
 }
 
 TEST(SavedFit, SurvivesReformatting) {
-  const std::string whole = fixture("fit-2.fit");
+  const std::string whole = fixture("fit-4.fit");
   const std::string indented = nlohmann::json::parse(whole).dump(4);
   EXPECT_EQ(SavedFit::from_json(indented, "fit").to_json(),
             SavedFit::from_json(whole, "fit").to_json());

@@ -46,7 +46,7 @@ def model_answer(run, name):
 
 def fit_answer(run, name):
     found = answer(run, "assign", FILES / name, FILES / "assigned.csv", "--impute", "--json")
-    imputed = [cell["value"] for cell in found["imputed"]]
+    imputed = [cell.get("probability", cell["value"]) for cell in found["imputed"]]
     return [*np.ravel(found["responsibilities"]).tolist(), *imputed]
 
 
@@ -64,6 +64,8 @@ def pickle_answer(name):
     estimator = pickle.loads((FILES / name).read_bytes())
     if name.startswith("regressor"):
         return estimator.predict(NEW).tolist()
+    if name == "cluster-2.pickle":
+        return estimator.predict_proba(np.c_[NEW[:, 0], [1, 0, 7]])[:, 0].tolist()
     return estimator.predict_proba(NEW)[:, 0].tolist()
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import html
+import pickle
 import resource
 from xml.etree import ElementTree
 
@@ -11,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from posterity import ClusterPFN, InputError
+from posterity import ClusterPFN, InputError, PosterityWarning
 
 
 def test_profiles_describe_the_rows_as_they_were_at_the_fit(blobs):
@@ -39,6 +40,56 @@ def test_a_missing_cell_is_imputed_from_its_cluster(blobs):
     assert values[100, 1] == pytest.approx(10, abs=0.52)
     assert high[100, 1] - low[100, 1] == pytest.approx(3.29, rel=0.36)
     assert low[100, 1] < fit.impute(level=0.5).low[100, 1] < values[100, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Column .* is empty")
+def test_an_arrays_category_is_fitted_matched_and_imputed_by_its_codes(blobs):
+    X, truth = blobs
+    X = np.c_[X, np.array([70.0, 5, 30])[truth]]
+    X[100, 3] = np.nan
+    fit = pickle.loads(pickle.dumps(ClusterPFN(categories=[3]).fit(X)))
+
+    assert fit.categories_ == {"x3": ["5", "30", "70"]}
+    assert fit.impute().values[100, 3] == 0
+    assert_array_equal(fit.predict([[np.nan] * 3 + [code] for code in (70, 5, 30)]), [0, 1, 2])
+
+
+def test_weights_are_relative_and_set_the_shares(blobs):
+    X, truth = blobs
+    weights = np.array([1.0, 3, 1])[truth]
+    fit = ClusterPFN().fit(X, sample_weight=weights)
+    assert_allclose(fit.profiles().shares, [0.3, 0.6, 0.1])
+    scaled = ClusterPFN().fit(X, sample_weight=1024 * weights)
+    assert_array_equal(scaled.responsibilities_, fit.responsibilities_)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, "", -1])
+def test_rows_with_one_known_label_share_a_cluster(blobs, gap):
+    X, truth = blobs
+    known = [gap] * 180
+    known[:10], known[90:100], known[150:160] = ["p"] * 10, ["q"] * 10, ["q"] * 10
+    labels = ClusterPFN().fit_predict(X, known=known)
+    assert_array_equal(labels == labels[0], truth == 0)
+    assert labels.max() == 1
+    with pytest.raises(InputError, match=r"known must have the shape \(180,\)"):
+        ClusterPFN().fit(X, known=known[1:])
+
+
+def test_predict_names_a_column_that_drifted(blobs):
+    X, _ = blobs
+    fit = ClusterPFN().fit(X)
+    with pytest.warns(PosterityWarning, match='"x1" has drifted') as caught:
+        fit.predict(X * [1, 0.1, 1])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_distant_groups_are_stable_and_the_report_says_so(blobs, tmp_path):
+    fit = ClusterPFN().fit(blobs[0])
+    assert (fit.stability(resamples=5) > 0.95).all()
+    for stability in (None, False):
+        fit.report(tmp_path / "report.html", stability=stability)
+        page = (tmp_path / "report.html").read_text(encoding="utf-8")
+        assert ("Stability" in page) == (stability is None)
 
 
 def test_every_view_shows_column_names_as_text(blobs, tmp_path):

@@ -25,8 +25,8 @@ def abc(X):
 
 @pytest.mark.parametrize("read", [pd.read_csv, lambda path: pl.read_csv(path, null_values="NA")])
 def test_a_frame_gives_the_commands_answer_for_its_file(examples, command, read):
-    fit = ClusterPFN().fit(read(examples / "penguins.csv"))
-    expected = command("cluster", examples / "penguins.csv")
+    fit = ClusterPFN(categories=["label"]).fit(read(examples / "penguins.csv"))
+    expected = command("cluster", examples / "penguins.csv", "--categories", "label")
 
     assert fit.columns_ == expected["columns"]
     assert fit.warnings_ == [text.replace("line 5", "row 3") for text in expected["warnings"]]
@@ -53,11 +53,12 @@ def test_columns_that_are_no_measurements_are_left_out_and_named(blobs, frame):
     with pytest.warns(PosterityWarning) as caught:
         fit = ClusterPFN().fit(frame(table))
 
-    assert fit.columns_ == ["a", "b", "c"]
+    assert fit.columns_ == ["a", "b", "c", "site", "paid"]
+    assert fit.categories_["site"] == ["north", "south", "west"]
     assert list(fit.feature_names_in_) == list(table)
     assert_array_equal(fit.labels_, truth)
     assert {warning.filename for warning in caught} == {__file__}
-    for name in ("id", "day", "note", "site", "paid"):
+    for name in ("id", "day", "note"):
         assert any(f'"{name}"' in str(warning.message) for warning in caught)
     categories = fit.profiles().categories
     assert set(categories) == {"site", "paid"}
@@ -68,7 +69,7 @@ def test_columns_that_are_no_measurements_are_left_out_and_named(blobs, frame):
 def test_a_declared_category_of_numbers_is_not_a_measurement(blobs):
     X, truth = blobs
     fit = ClusterPFN().fit(pd.DataFrame({**abc(X), "ward": pd.Categorical(truth)}))
-    assert fit.columns_ == ["a", "b", "c"]
+    assert fit.categories_ == {"ward": ["0", "1", "2"]}
     assert list(fit.profiles().categories) == ["ward"]
 
 
@@ -95,7 +96,7 @@ def test_a_single_column_keeps_its_empty_rows(blobs, frame):
 
 def test_new_rows_are_matched_by_name(blobs, frame):
     X, truth = blobs
-    fit = ClusterPFN().fit(frame({**abc(X), "site": ["north", "south"] * 90}))
+    fit = ClusterPFN(ignore=["site"]).fit(frame({**abc(X), "site": ["north", "south"] * 90}))
     shuffled = {"c": X[:, 2], "extra": -X[:, 0], "a": X[:, 0], "b": X[:, 1]}
 
     assert_array_equal(fit.predict(frame(shuffled)), truth)

@@ -40,12 +40,52 @@ TEST(Report, UsersTextStaysText) {
   clustering.warnings = {{"markup", markup}};
   const std::vector<Category> categories{{markup, {markup}, {0, 0, 0, 0, 0}}};
   const Findings findings{points, clustering, {markup, markup}, categories, markup};
+  const std::vector<double> codes{0, 0, 0, 1, 1};
+  const std::vector<Variable> variables{{{markup}, {markup, markup + "2"}}};
+  const Findings of_levels{.points = {codes.data(), 5, 1}, .clustering = clustering, .variables = variables};
+  EXPECT_THAT(summary_text(of_levels), Not(HasSubstr("\x1b")));
   for (const std::string& html :
-       {report_html(findings), summary_html(findings), plot_svg(findings)}) {
+       {report_html(of_levels), report_html(findings), summary_html(findings), plot_svg(findings)}) {
     EXPECT_THAT(html, Not(HasSubstr("<script")));
     EXPECT_THAT(html, HasSubstr("&#60;script&#62;&#39;&#34;&#38; [2J"));
   }
   EXPECT_THAT(summary_text(findings), Not(HasSubstr("\x1b")));
+}
+
+TEST(Descriptions, NameWhatSetsEachClusterApartAndNothingElse) {
+  const Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
+  const std::vector<double> cells{1.0, 1, 0, 1.2, 3, 0, 1.4, 2, 0, 5.0, 1, 1, 5.4, 3, 0};
+  const std::vector<Variable> variables{{{"length"}}, {{"noise"}}, {{"site"}, {"east", "west"}}};
+  EXPECT_THAT(describe_clusters({.points = {cells.data(), 5, 3}, .clustering = clustering, .variables = variables}),
+      testing::ElementsAre(
+          "Low length (1.20 against 2.80 overall) and mostly site \"east\" (100% against 80%).",
+          "High length (5.20 against 2.80 overall) and often site \"west\" (50% against 20%)."));
+}
+
+TEST(Report, GivesASkewedColumnMediansAndALogScale) {
+  Matrix spent(1001, 1);
+  for (Index i = 1; i < spent.rows(); ++i) spent(i, 0) = std::pow(10, static_cast<double>(i) / 250);
+  const Clustering clustering = sure_of(std::vector(1001, 0), 1);
+  const Findings findings{spent, clustering, {"spent"}};
+  EXPECT_THAT(summary_text(findings), ContainsRegex("median of\n +spent +100\n"));
+  for (const char* text : {"spent (log scale)", ">0<", ">10<", ">100<", ">1000<"}) {
+    EXPECT_THAT(plot_svg(findings), HasSubstr(text));
+  }
+}
+
+TEST(Report, StaysShortForThousandsOfColumnsAndHundredsOfClusters) {
+  Random random(1);
+  Matrix wide(1000, 2000);
+  std::vector<int> labels(wide.rows());
+  for (Index i = 0; i < wide.rows(); ++i) {
+    labels[i] = static_cast<int>(i % 500);
+    for (double& value : wide.row(i)) value = random.normal();
+  }
+  const Clustering clustering = sure_of(labels, 500);
+  EXPECT_LT(occurrences(summary_text({wide, clustering}), "\n"), 80);
+  const std::string page = report_html({wide, clustering});
+  EXPECT_LT(page.size(), 1'200'000);
+  EXPECT_THAT(page, HasSubstr("Cluster 499"));
 }
 
 TEST(Plot, MarksUncertainRowsAndOutliers) {

@@ -12,6 +12,11 @@
 namespace posterity {
 namespace {
 
+// Beyond so many clusters the colours repeat, so that stacks and badges would only confuse.
+constexpr Index distinct_colours = 20;
+// Beyond so many, even plain numbers would cover the rows.
+constexpr Index most_numbered = 150;
+
 enum class Mark : std::uint8_t { sure, uncertain, outlier };
 
 std::string mark(Mark kind, double x, double y, std::string_view colour, double radius) {
@@ -65,14 +70,56 @@ std::string key_to_marks(double right) {
   return svg;
 }
 
+Index stack_count(const Story& story) {
+  return story.clusters() > distinct_colours ? 1 : story.clusters();
+}
+
+std::string_view stack_colour(const Story& story, Index c) {
+  return story.clusters() > distinct_colours ? "#66738a" : colour_of(c);
+}
+
+std::string tile_title(std::string_view title) {
+  return label(14, 13, title, "text-anchor='start' font-weight='600'");
+}
+
+std::string level_bars_svg(const Story& story, const CategoryProfile& category) {
+  constexpr double width = 260;
+  constexpr double left = 96;
+  constexpr Index most_levels = 6;
+  const Index levels = std::min(category.counts.cols(), most_levels);
+  Matrix counts(levels, stack_count(story));
+  for (Index c = 0; c < story.clusters(); ++c) {
+    for (Index l = 0; l < levels; ++l) counts(l, c % counts.cols()) += category.counts(c, l);
+  }
+  const double longest = std::max(1e-9, std::reduce(counts.row(0).begin(), counts.row(0).end()));
+  const double slot = std::min(26.0, 100.0 / static_cast<double>(levels));
+  std::string svg = open_svg(width, 126, "The levels of " + category.name);
+  svg += tile_title(levels < category.counts.cols()
+                        ? fmt::format("{} ({} of {} levels)", printable(category.name, 18), levels,
+                                      category.counts.cols())
+                        : printable(category.name, 34));
+  for (Index l = 0; l < levels; ++l) {
+    const double top = 24 + slot * static_cast<double>(l);
+    svg += label(left - 6, top + slot / 2 + 3, printable(category.levels[l], 12),
+                 "text-anchor='end' opacity='.7'");
+    double x = left;
+    for (Index c = 0; c < counts.cols(); ++c) {
+      const double length = (width - 14 - left) * counts(l, c) / longest;
+      if (length > 0) svg += bar(x, top, length, slot - 3, stack_colour(story, c));
+      x += length;
+    }
+  }
+  return svg + "</svg>";
+}
+
 }  // namespace
 
 std::string scatter_svg(const Story& story, const std::vector<Index>& rows, const View& view) {
   constexpr double width = 540;
   const double height = view.y.name.empty() ? 240 : 420;
-  const Axis y = extent_of(story, rows, view.y).axis(0.04, height - 44, 26);
+  const Axis y = extent_of(story, rows, view.y).axis(0.04, height - 44, 26, view.y.log_shift);
   const double left = view.y.has_units ? 30 + label_width(y) : 26;
-  const Axis x = extent_of(story, rows, view.x).axis(0.04, left, width - 14);
+  const Axis x = extent_of(story, rows, view.x).axis(0.04, left, width - 14, view.x.log_shift);
 
   std::string svg = open_svg(width, height, "The rows, coloured by cluster") + key_to_marks(width);
   svg += frame(x, {view.x.name, view.x.has_units}, y, {view.y.name, view.y.has_units});
@@ -90,7 +137,13 @@ std::string scatter_svg(const Story& story, const std::vector<Index>& rows, cons
   }
   for (const std::string& layer : layers) svg += layer;
   for (Index c = 0; c < story.clusters(); ++c) {
-    if (xs[c].empty()) continue;
+    if (xs[c].empty() || story.clusters() > most_numbered) continue;
+    if (story.clusters() > distinct_colours) {
+      svg +=
+          label(median(xs[c]), median(ys[c]) + 3, std::to_string(c),
+                "font-size='9' fill='#1c2430' stroke='#fff' stroke-width='2' paint-order='stroke'");
+      continue;
+    }
     // A badge would hide a small, tight cluster, so there it stands aside.
     const auto [top, bottom] = std::ranges::minmax(ys[c]);
     const double badge_x = median(xs[c]);
@@ -131,16 +184,19 @@ std::string count_svg(const Story& story) {
 }
 
 std::string histogram_svg(const Story& story, Index j) {
+  if (story.category_of[j] >= 0)
+    return level_bars_svg(story, story.profiles.categories[story.category_of[j]]);
   constexpr double width = 260;
   constexpr double base = 104;
+  const ColumnScale scale(story, j);
   const auto for_each_value = [&](const auto& visit) {
     for (Index i = 0; i < story.points.rows(); ++i) {
       const double value = story.points(i, j);
-      if (!std::isnan(value) && story.clustering.outliers[i] == 0) visit(i, value);
+      if (!std::isnan(value) && story.clustering.outliers[i] == 0) visit(i, scale(value));
     }
   };
   Extent extent;
-  bool whole = true;
+  bool whole = !scale.log_shift;
   for_each_value([&](Index /*row*/, double value) {
     extent.add(value);
     whole = whole && value == std::trunc(value);
@@ -153,30 +209,41 @@ std::string histogram_svg(const Story& story, Index j) {
     extent = {extent.low - 0.5, extent.low - 0.5 + bins * bin_width};
   }
   const Axis bin_of = extent.axis(0, 0, bins - 1e-9);
-  Matrix counts(static_cast<Index>(bins), story.clusters());
+  Matrix counts(static_cast<Index>(bins), stack_count(story));
+  const double heaviest = story.weights.empty() ? 1 : std::ranges::max(story.weights);
   for_each_value([&](Index i, double value) {
-    ++counts(static_cast<Index>(bin_of(value)), story.clustering.labels[i]);
+    counts(static_cast<Index>(bin_of(value)), story.clustering.labels[i] % counts.cols()) +=
+        story.weights.empty() ? 1 : story.weights[i] / heaviest;
   });
-  double tallest = 1;
+  double tallest = 0;
   for (Index b = 0; b < counts.rows(); ++b) {
     tallest = std::max(tallest, std::reduce(counts.row(b).begin(), counts.row(b).end()));
   }
 
-  const Axis x = extent.axis(0, 14, width - 14);
+  const Axis x = extent.axis(0, 14, width - 14, scale.log_shift);
   const double slot = (x.end - x.start) / bins;
   std::string svg = open_svg(width, base + 22, "A histogram of " + story.columns[j]);
-  svg +=
-      label(x.start, 13, printable(story.columns[j], 34), "text-anchor='start' font-weight='600'");
+  svg += tile_title(scale.log_shift ? printable(story.columns[j], 22) + " (log scale)"
+                                    : printable(story.columns[j], 34));
   for (Index b = 0; b < counts.rows(); ++b) {
     double top = base;
     for (Index c = 0; c < counts.cols(); ++c) {
       if (counts(b, c) == 0) continue;
       const double rise = std::max(0.5, 80 * counts(b, c) / tallest);
       top -= rise;
-      svg += bar(x.start + slot * static_cast<double>(b), top, slot - 1, rise, colour_of(c));
+      svg +=
+          bar(x.start + slot * static_cast<double>(b), top, slot - 1, rise, stack_colour(story, c));
     }
   }
-  for (const Tick& tick : ticks(x, 16 + label_width(x))) {
+  // A short scale has a tick for each of its values, and none between them.
+  const bool is_short =
+      story.profiles.shapes[j] == ColumnShape::short_scale && extent.low < extent.high;
+  std::vector<Tick> marks = is_short ? std::vector<Tick>() : ticks(x, 16 + label_width(x));
+  for (Index b = 0; is_short && b < counts.rows(); ++b) {
+    const double value = extent.low + 0.5 + static_cast<double>(b);
+    marks.push_back({x(value), rounded(value, 1)});
+  }
+  for (const Tick& tick : marks) {
     svg += rule(tick.pixel, base, tick.pixel, base + 4, 0.35) +
            label(tick.pixel, base + 17, tick.label, faint);
   }
@@ -187,7 +254,8 @@ std::string plot_svg(const Findings& findings) {
   const Story story(findings);
   const std::vector<Index> rows = rows_to_plot(story);
   return scatter_svg(story, rows,
-                     story.points.cols() > 4 ? projection(story, rows) : best_pair(story, rows));
+                     story.points.cols() > 4 || !has_pair(story) ? projection(story, rows)
+                                                                 : best_pair(story, rows));
 }
 
 }  // namespace posterity

@@ -16,7 +16,7 @@ using Imputed = std::optional<std::vector<ImputedCell>>;
 void write_json(const Findings& findings, const Imputed& imputed, double seconds,
                 std::string_view more_members, const TextSink& sink);
 
-/// `cluster`, the probabilities, `outlier`, and three columns for each column with imputed cells.
+/// `cluster`, the probabilities, `outlier`, and a few columns for each column with imputed cells.
 /// They borrow from both arguments.
 [[nodiscard]] std::vector<AddedColumn> result_columns(const Findings& findings,
                                                       const Imputed& imputed);

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/text.h"
 #include "cluster/report/plots.h"
+#include "mixture/column_moments.h"
 #include "posterity/random.h"
 
 namespace posterity {
@@ -15,27 +17,76 @@ double dot(std::span<const double> a, std::span<const double> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-// In standard deviations within clusters from the overall mean; 0 where that is unknown.
-double standardised(const Profiles& profiles, double value, Index j) {
-  const double within = std::sqrt(std::max(1 - profiles.separation[j], 1e-3));
-  const double z = (value - profiles.overall_means[j]) / (profiles.overall_sds[j] * within);
-  return std::isfinite(z) ? z : 0;
-}
-
-Matrix standardised_centres(const Profiles& profiles) {
-  Matrix centres = profiles.means;
-  for (Index c = 0; c < centres.rows(); ++c) {
-    for (Index j = 0; j < centres.cols(); ++j) {
-      centres(c, j) = standardised(profiles, centres(c, j), j);
-    }
-  }
-  return centres;
-}
+// Columns, or levels of them, in standard deviations within clusters from their mean.
+struct Standardised {
+  Matrix points;  ///< For the plotted rows.
+  Matrix centres;
+};
 
 Coordinate column_coordinate(const Story& story, const std::vector<Index>& rows, Index j) {
-  Coordinate coordinate{story.columns[j]};
-  for (const Index i : rows) coordinate.values.push_back(story.points(i, j));
+  const ColumnScale scale(story, j);
+  Coordinate coordinate{.name = scale.title, .log_shift = scale.log_shift};
+  for (const Index i : rows) coordinate.values.push_back(scale(story.points(i, j)));
   return coordinate;
+}
+
+std::vector<Vector> features_of(const Story& story, const std::vector<Index>& rows,
+                                std::span<const Index> columns) {
+  constexpr Index levels_taken = 8;
+  std::vector<Vector> features;
+  for (const Index j : columns) {
+    Vector values = column_coordinate(story, rows, j).values;
+    if (story.category_of[j] < 0) {
+      features.push_back(std::move(values));
+      continue;
+    }
+    const std::vector<std::string>& levels = story.variables[j].levels;
+    const std::span commonest(story.profiles.categories[story.category_of[j]].levels);
+    for (const std::string& level : commonest.first(std::min(levels_taken, std::ssize(levels)))) {
+      const auto code = static_cast<double>(std::ranges::find(levels, level) - levels.begin());
+      for (double& value : features.emplace_back(values)) {
+        if (!std::isnan(value)) value = value == code ? 1 : 0;
+      }
+    }
+  }
+  return features;
+}
+
+Standardised standardise_features(const Story& story, const std::vector<Index>& rows,
+                                  std::span<const Index> columns) {
+  const std::vector<Vector> features = features_of(story, rows, columns);
+  Matrix points(std::ssize(rows), std::ssize(features));
+  Assignment plotted{.responsibilities = Matrix(0, story.clusters())};
+  for (Index r = 0; r < points.rows(); ++r) {
+    for (Index f = 0; f < points.cols(); ++f) points(r, f) = features[f][r];
+    plotted.labels.push_back(story.clustering.labels[rows[r]]);
+    plotted.outliers.push_back(story.clustering.outliers[rows[r]]);
+  }
+  ColumnMoments moments = column_moments(points, plotted);
+  // A column that is constant within clusters must not drown the others.
+  constexpr double least_within = 0.02;
+  const auto standardised = [&](double value, Index f) {
+    const double within = std::sqrt(std::max(1 - moments.separation[f], least_within));
+    const double z = (value - moments.overall_means[f]) / (moments.overall_sds[f] * within);
+    return std::isfinite(z) ? z : 0;
+  };
+  Matrix& centres = moments.means;
+  for (Index f = 0; f < points.cols(); ++f) {
+    for (Index r = 0; r < points.rows(); ++r) {
+      const double value = points(r, f);
+      points(r, f) = standardised(std::isnan(value) ? centres(plotted.labels[r], f) : value, f);
+    }
+    for (Index c = 0; c < centres.rows(); ++c) centres(c, f) = standardised(centres(c, f), f);
+  }
+  return {std::move(points), std::move(centres)};
+}
+
+// Moves each value by a fortieth of the range or so, which shows how many rows share a point.
+void jitter(Vector& values, Random& random) {
+  Extent extent;
+  for (const double value : values) extent.add(value);
+  const double step = extent.low < extent.high ? (extent.high - extent.low) / 80 : 1;
+  for (double& value : values) value += step * random.normal();
 }
 
 // By power iteration, the unit vector at right angles to `other` along which `cloud` spreads most.
@@ -53,12 +104,31 @@ Vector principal_direction(const Matrix& cloud, const Vector& other) {
     const double shared = dot(next, other);
     for (Index j = 0; j < cloud.cols(); ++j) next[j] -= shared * other[j];
     const double length = std::sqrt(dot(next, next));
+    if (!(length > 0)) return Vector(cloud.cols());
     for (Index j = 0; j < cloud.cols(); ++j) direction[j] = next[j] / length;
   }
   return direction;
 }
 
 }  // namespace
+
+ColumnScale::ColumnScale(const Story& story, Index j) : title(printable(story.columns[j], 44)) {
+  if (!story.is_skewed(j)) return;
+  double least = INFINITY;
+  bool has_zero = false;
+  for (Index i = 0; i < story.points.rows(); ++i) {
+    const double value = story.points(i, j);
+    if (value < 0) return;  // In a row without weight, which the profiles pass over.
+    if (value > 0) least = std::min(least, value);
+    has_zero = has_zero || value == 0;
+  }
+  title += " (log scale)";
+  log_shift = has_zero ? least : 0;
+}
+
+bool has_pair(const Story& story) {
+  return std::ssize(story.best_measurements(2)) == std::min<Index>(2, story.points.cols());
+}
 
 std::vector<Index> rows_to_plot(const Story& story) {
   const auto chance_for = [](Index wanted, Index among) {
@@ -87,10 +157,13 @@ View best_pair(const Story& story, const std::vector<Index>& rows) {
     return strip;
   }
   // Two Gaussians whose centres lie D apart overlap by exp(-D^2 / 8); sum that over the pairs.
-  const Matrix centres = standardised_centres(story.profiles);
+  constexpr Index most_candidates = 16;
+  constexpr Index clusters_compared = 60;
+  const std::vector<Index> candidates = story.best_measurements(most_candidates);
+  const Matrix centres = standardise_features(story, rows, candidates).centres;
   const auto overlap = [&](Index x, Index y) {
     double sum = 0;
-    for (Index a = 0; a < centres.rows(); ++a) {
+    for (Index a = 0; a < std::min(centres.rows(), clusters_compared); ++a) {
       for (Index b = 0; b < a; ++b) {
         const double apart =
             std::hypot(centres(a, x) - centres(b, x), centres(a, y) - centres(b, y));
@@ -100,42 +173,40 @@ View best_pair(const Story& story, const std::vector<Index>& rows) {
     }
     return sum;
   };
-  const std::span<const Index> candidates = story.best_columns(20);
-  std::pair best(candidates[0], candidates[1]);
-  for (const Index x : candidates) {
-    for (const Index y : candidates) {
-      if (x < y && overlap(x, y) < overlap(best.first, best.second)) best = {x, y};
+  std::pair<Index, Index> best = std::minmax(candidates[0], candidates[1]);
+  double least = overlap(0, 1);
+  for (Index y = 2; y < std::ssize(candidates); ++y) {
+    for (Index x = 0; x < y; ++x) {
+      const double sum = overlap(x, y);
+      if (sum < least) least = sum, best = std::minmax(candidates[x], candidates[y]);
     }
   }
-  return {column_coordinate(story, rows, std::min(best.first, best.second)),
-          column_coordinate(story, rows, std::max(best.first, best.second))};
+  return {column_coordinate(story, rows, best.first), column_coordinate(story, rows, best.second)};
 }
 
 View projection(const Story& story, const std::vector<Index>& rows) {
   const Clustering& clustering = story.clustering;
-  const Index d = story.points.cols();
-  const Matrix centres = standardised_centres(story.profiles);
-  Matrix points(std::ssize(rows), d);
+  const auto [points, centres] =
+      standardise_features(story, rows, story.best_columns(max_projected_columns));
   // Each row is drawn most of the way to its centre. What remains of its own spread fixes the
   // directions that one or two centres leave open.
-  Matrix cloud(std::ssize(rows), d);
+  Matrix cloud(points.rows(), points.cols());
   for (Index r = 0; r < points.rows(); ++r) {
-    const Index i = rows[r];
-    for (Index j = 0; j < d; ++j) {
-      points(r, j) = standardised(story.profiles, story.points(i, j), j);
-      for (Index c = 0; c < centres.rows() && std::isnan(story.points(i, j)); ++c) {
-        points(r, j) += clustering.responsibilities(i, c) * centres(c, j);
-      }
-      if (clustering.outliers[i] != 0) continue;
-      cloud(r, j) = std::lerp(centres(clustering.labels[i], j), points(r, j), 0.1);
+    for (Index f = 0; f < points.cols() && clustering.outliers[rows[r]] == 0; ++f) {
+      cloud(r, f) = std::lerp(centres(clustering.labels[rows[r]], f), points(r, f), 0.1);
     }
   }
-  const Vector first = principal_direction(cloud, Vector(d));
+  const Vector first = principal_direction(cloud, Vector(points.cols()));
   const Vector second = principal_direction(cloud, first);
   View view{{"first direction", {}, false}, {"second direction", {}, false}};
   for (Index r = 0; r < points.rows(); ++r) {
     view.x.values.push_back(dot(points.row(r), first));
     view.y.values.push_back(dot(points.row(r), second));
+  }
+  if (story.best_measurements(2).size() < 2) {
+    Random random(0);
+    jitter(view.x.values, random);
+    jitter(view.y.values, random);
   }
   return view;
 }

@@ -1,0 +1,97 @@
+#include "cluster/profile_quantiles.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/context.h"
+
+namespace posterity {
+namespace {
+
+// The widest range of a short scale: marks from 0 to 10.
+constexpr double widest_scale = 10;
+// A column is skewed if over 1% of it lies above 5 times its median. That is so for an exponential,
+// and for a log-normal from a sigma of 0.7, where the mean is 28% above the median.
+constexpr double tail_factor = 5;
+constexpr double tail_share = 0.01;
+
+struct WeightedValue {
+  double value = 0;
+  double weight = 1;
+};
+
+// The value with `share` of the weight below it, or the middle of two if it falls between them.
+// This reorders the cells, in linear time.
+double weighted_quantile(std::span<WeightedValue> cells, double share) {
+  if (cells.empty()) return NAN;
+  const auto weight_of = [](std::span<const WeightedValue> part) {
+    return std::transform_reduce(part.begin(), part.end(), 0.0, std::plus<>(),
+                                 [](const WeightedValue& cell) { return cell.weight; });
+  };
+  double wanted = share * weight_of(cells);
+  const double rounding = 1e-12 * wanted;
+  while (cells.size() > 1) {
+    const std::span below = cells.first(cells.size() / 2);
+    const std::span above = cells.subspan(below.size());
+    std::ranges::nth_element(cells, above.begin(), {}, &WeightedValue::value);
+    const double weight = weight_of(below);
+    if (std::abs(weight - wanted) <= rounding) {
+      return std::midpoint(std::ranges::max(below, {}, &WeightedValue::value).value,
+                           above.front().value);
+    }
+    cells = wanted < weight ? below : above;
+    if (wanted > weight) wanted -= weight;
+  }
+  return cells.front().value;
+}
+
+ColumnShape shape_of(std::span<const WeightedValue> cells, double median) {
+  if (cells.empty()) return ColumnShape::plain;
+  const auto [low, high] = std::ranges::minmax(cells, {}, &WeightedValue::value);
+  const auto is_whole = [](double value) { return value == std::trunc(value); };
+  if (high.value - low.value <= widest_scale &&
+      std::ranges::all_of(cells, is_whole, &WeightedValue::value)) {
+    return ColumnShape::short_scale;
+  }
+  const auto tail = static_cast<double>(std::ranges::count_if(
+      cells, [&](double value) { return value > tail_factor * median; }, &WeightedValue::value));
+  return low.value >= 0 && tail > tail_share * static_cast<double>(cells.size())
+             ? ColumnShape::skewed
+             : ColumnShape::plain;
+}
+
+}  // namespace
+
+void add_quantiles(MatrixView points, const Assignment& assignment, std::span<const double> weights,
+                   Profiles& profiles) {
+  const Index clusters = std::ssize(profiles.sizes);
+  profiles.medians = profiles.lower_quartiles = profiles.upper_quartiles =
+      Matrix(clusters + 1, points.cols(), NAN);
+  const auto add_column = [&](Index j) {
+    if (profiles.shapes[j] == ColumnShape::category) return;
+    std::vector<std::vector<WeightedValue>> cells(clusters + 1);
+    for (Index c = 0; c < clusters; ++c) cells[c].reserve(profiles.sizes[c]);
+    cells.back().reserve(points.rows());
+    for (Index i = 0; i < points.rows(); ++i) {
+      const WeightedValue cell{points(i, j), weights.empty() ? 1 : weights[i]};
+      if (std::isnan(cell.value) || cell.weight == 0) continue;
+      cells[assignment.labels[i]].push_back(cell);
+      cells.back().push_back(cell);
+    }
+    for (Index c = 0; c <= clusters; ++c) profiles.medians(c, j) = weighted_quantile(cells[c], 0.5);
+    profiles.shapes[j] = shape_of(cells.back(), profiles.medians(clusters, j));
+    for (Index c = 0; c <= clusters && profiles.shapes[j] == ColumnShape::skewed; ++c) {
+      profiles.lower_quartiles(c, j) = weighted_quantile(cells[c], 0.25);
+      profiles.upper_quartiles(c, j) = weighted_quantile(cells[c], 0.75);
+    }
+  };
+  // Each thread holds 32 bytes a row, so that many would outweigh a long table.
+  constexpr int most_threads = 4;
+  constexpr Index cells_worth_threads = 20'000;
+  const bool is_large = points.rows() * points.cols() > cells_worth_threads;
+  parallel_for(points.cols(), is_large ? std::min(Context::threads(), most_threads) : 1,
+               add_column);
+}
+
+}  // namespace posterity
