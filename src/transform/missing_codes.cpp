@@ -65,8 +65,10 @@ struct Others {
   std::set<double> some = {};  ///< Up to 100 different ones.
 
   void add(double value) {
+    // A value within the range of the first thousands is hardly new.
+    const bool may_be_new = extent.count < 2000 || value < extent.low || value > extent.high;
+    if (may_be_new && some.size() < 100) some.insert(value);
     extent.add(value);
-    if (some.size() < 100) some.insert(value);
   }
   // How many times their range `value` lies from them; 0 if they do not vary.
   [[nodiscard]] double ranges_away(double value) const {
@@ -109,11 +111,19 @@ bool is_lone_negative(double value, const std::map<double, Index>& suspects,
   return is_small_code(value) && rest.low >= 0 && rest.low < rest.high && kinds <= 3 && is_apart;
 }
 
-// An extreme other than 0 if it seems repeated, by a look at a few thousand rows; else NaN.
-double point_mass_at(std::span<const double> values, double extreme) {
+// An extreme other than 0 if it seems repeated and apart, by a look at a few thousand rows; else
+// NaN.
+double point_mass_at(const TypedColumn& column, double extreme) {
+  const std::vector<double>& values = column.values;
+  const double near = (column.extent.high - column.extent.low) / (far + 1);
+  const bool may_have_codes =
+      has_code_shape(column.extent.low) || has_code_shape(column.extent.high);
   Index count = 0;
-  for (std::size_t i = 0; i < values.size(); i += values.size() / 2000 + 1)
+  for (std::size_t i = 0; i < values.size(); i += values.size() / 2000 + 1) {
     count += values[i] == extreme ? 1 : 0;
+    if (values[i] != extreme && std::abs(values[i] - extreme) <= near && !may_have_codes)
+      return NAN;
+  }
   return extreme != 0 && count >= 3 ? extreme : NAN;
 }
 
@@ -123,8 +133,8 @@ struct MissingCodes {
 };
 
 MissingCodes find_missing_codes(const TypedColumn& column) {
-  const double low_mass = point_mass_at(column.values, column.extent.low);
-  const double high_mass = point_mass_at(column.values, column.extent.high);
+  const double low_mass = point_mass_at(column, column.extent.low);
+  const double high_mass = point_mass_at(column, column.extent.high);
   if (!has_code_shape(column.extent.low) && !has_code_shape(column.extent.high) &&
       std::isnan(low_mass) && std::isnan(high_mass)) {
     return {};

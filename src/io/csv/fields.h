@@ -2,6 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -13,6 +16,8 @@ namespace posterity {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
 }
+
+inline constexpr std::uint64_t every_byte = 0x0101010101010101;
 
 struct Field {
   std::string_view text;  ///< Without outer spaces and quotes; inner quotes are still doubled.
@@ -58,7 +63,29 @@ class FieldReader {
     return {{start, stop}};
   }
 
+  /// Passes over `count` fields, none of which is the record's last.
+  void skip(std::ptrdiff_t count) {
+    // Eight bytes at a time, for as long as no quote could hide a separator.
+    for (const char* at = at_; count > 0 && separator_ != ' ' && at + 8 <= end_; at += 8) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, at, sizeof word);
+      if (bytes_that_are('"', word) != 0) break;
+      for (auto found = bytes_that_are(separator_, word); found != 0 && count > 0;
+           found &= found - 1) {
+        at_ = at + std::countr_zero(found) / 8 + 1;
+        --count;
+      }
+    }
+    for (; count > 0; --count) next();
+  }
+
  private:
+  /// The top bit of each such byte.
+  static std::uint64_t bytes_that_are(char c, std::uint64_t word) {
+    word ^= every_byte * static_cast<unsigned char>(c);
+    return ~(word | ((word & (every_byte * 0x7F)) + every_byte * 0x7F)) & (every_byte * 0x80);
+  }
+
   [[nodiscard]] bool is_padding(char c) const {
     return c == ' ' || c == '\r' || (c == '\t' && separator_ != '\t');
   }

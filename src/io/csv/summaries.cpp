@@ -69,22 +69,24 @@ bool is_empty_row(const TextTable& table, Index i) {
 
 std::vector<Candidate> find_candidates(const TextTable& table) {
   // Where the first cells are numbers, one byte of each row settles the matter.
-  bool has_labels = false;
+  Index labels_end = 0;
   for (Index j = 0; j < std::min(label_columns, table.columns()); ++j) {
-    has_labels = has_labels || glance_at(table.cell(0, j), {}).kind == CellKind::word;
+    if (glance_at(table.cell(0, j), {}).kind == CellKind::word) labels_end = j + 1;
   }
   std::vector<Candidate> found;
   bool is_at_end = true;
   for (Index i = table.rows() - 1; i >= 0; --i) {
     const char first = table.text[table.row_starts[i]];
-    const bool is_plain = !has_labels && (is_digit(first) || first == '-');
+    const bool is_plain = labels_end == 0 && (is_digit(first) || first == '-');
     FieldReader reader = table.row(i);
     for (Index j = 0; j < label_columns && !is_plain && !reader.done(); ++j) {
       const std::string_view label = reader.next().trimmed();
       std::string word = summary_word(label);
-      if (word.empty() || (!is_at_end && is_one_of(word, other_statistics))) continue;
-      found.push_back({i, std::move(word), std::string(label)});
-      break;
+      if (!word.empty() && (is_at_end || !is_one_of(word, other_statistics))) {
+        found.push_back({i, std::move(word), std::string(label)});
+        break;
+      }
+      if (j + 1 >= labels_end && !label.empty()) break;
     }
     is_at_end = is_at_end && ((!found.empty() && found.back().row == i) || is_empty_row(table, i));
   }

@@ -102,8 +102,9 @@ void spell_together(const TextTable& table, Positions positions, Index most_spel
     for (Index k = 0, position = 0; k < std::ssize(columns); ++k) {
       StoredColumn& column = columns[k];
       if (column.is_cut) continue;
-      Field field;
-      for (; position <= positions[k]; ++position) field = reader.next();
+      reader.skip(positions[k] - position);
+      position = positions[k] + 1;
+      const Field field = reader.next();
       const std::string_view text = field.trimmed();
       const auto [entry, is_new] = codes[k].try_emplace(text, NAN);
       if (is_new && !text.empty()) {
@@ -179,7 +180,7 @@ bool TextTable::loses_spelling(const StoredColumn& column) const {
 
 std::string TextTable::cell(Index row, Index column) const {
   FieldReader reader = this->row(row);
-  for (Index j = 0; j < column; ++j) reader.next();
+  reader.skip(column);
   return reader.next().value();
 }
 

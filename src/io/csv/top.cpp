@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "io/text/cells.h"
 
@@ -12,6 +13,9 @@ namespace posterity {
 namespace {
 
 constexpr Index records_examined = 200;
+/// Of a wide table, this many cells are enough, once they make this many records.
+constexpr Index cells_examined = 50'000;
+constexpr Index least_records = 30;
 
 // A field such as `a,"b` shows that the split fell inside the quotes of another separator's cell.
 bool ends_inside_quotes(const Field& field) {
@@ -29,7 +33,9 @@ Top split_top(const TextTable& table, std::size_t start, char separator) {
   Top top{separator};
   std::map<Index, Index> widths;
   bool gap = false;
-  while (start < text.size() && std::ssize(top.records) < records_examined) {
+  Index cells = 0;
+  while (start < text.size() &&
+         std::ssize(top.records) < (cells < cells_examined ? records_examined : least_records)) {
     if (const std::size_t filled = text.find_first_not_of("\r\n", start); filled != start) {
       start = filled;
       gap = true;
@@ -46,6 +52,7 @@ Top split_top(const TextTable& table, std::size_t start, char separator) {
     if (gap && record.size() == 1 && !record.fields[0].quoted) continue;
     if (gap && !top.records.empty() && top.records.back().filled() == 0) continue;
     ++widths[record.size()];
+    cells += record.size();
     top.records.push_back(std::move(record));
   }
   for (const Record& record : top.records) {
@@ -152,8 +159,10 @@ bool could_be_one_column(const Top& top) {
 // The separator on which most records agree.
 Top split_by_best_separator(const TextTable& table, std::size_t start) {
   if (table.options.separator) return split_top(table, start, *table.options.separator);
+  const std::string_view opening = std::string_view(table.text).substr(start, mebibyte);
   Top best;
   for (const char separator : {'\t', ';', '|', ','}) {
+    if (opening.find(separator) == opening.npos) continue;
     Top top = split_top(table, start, separator);
     if (separator == ',' && are_decimal_commas(best, top)) continue;
     if (top.width > 1 && top.agreeing >= best.agreeing && !is_one_column(table, top) &&
@@ -164,6 +173,7 @@ Top split_by_best_separator(const TextTable& table, std::size_t start) {
   if (best.width > 1 && best.separator != ',') return best;
   if (best.width > 1 && has_padded_decimals(best)) return split_top(table, start, ';');
 
+  if (best.width > 1 && opening.find(' ') == opening.npos) return best;
   Top spaced = split_top(table, start, ' ');
   if (best.width > 1)
     return spaced.agreeing >= best.agreeing && are_decimal_commas(spaced, best) ? spaced : best;
