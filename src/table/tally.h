@@ -84,27 +84,7 @@ struct ValueRange {
     high = std::max(high, value);
     whole = whole && !(std::abs(value - std::trunc(value)) > 0);
   }
-  [[nodiscard]] static ValueRange of(std::span<const double> values) {
-    // Several minima side by side do not wait for each other.
-    constexpr std::size_t lanes = 8;
-    std::array<double, lanes> lows{};
-    std::array<double, lanes> highs{};
-    lows.fill(INFINITY);
-    highs.fill(-INFINITY);
-    ValueRange range;
-    for (; range.whole && !values.empty(); values = values.subspan(1)) range.add(values[0]);
-    for (; values.size() >= lanes; values = values.subspan(lanes)) {
-      for (std::size_t k = 0; k < lanes; ++k) {
-        lows[k] = std::min(lows[k], values[k]);
-        highs[k] = std::max(highs[k], values[k]);
-        range.count += std::isnan(values[k]) ? 0 : 1;
-      }
-    }
-    for (const double value : values) range.add(value);
-    range.low = std::min(range.low, std::ranges::min(lows));
-    range.high = std::max(range.high, std::ranges::max(highs));
-    return range;
-  }
+  [[nodiscard]] static ValueRange of(std::span<const double> values);
 };
 
 /// From here on, different whole numbers can be the same double.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "base/context.h"
 #include "base/memory.h"
@@ -28,66 +29,113 @@ std::vector<Tally> tally_sample(const TextTable& table, Positions positions) {
   return tallies;
 }
 
-// What to do with one of the table's columns, up to the last that is wanted.
-struct Slot {
-  double* values = nullptr;  ///< Null to skip it.
-  char decimal = '.';
-  bool may_be_plain = false;
+// Some rows, read column by column. That keeps all that concerns a column in registers.
+class Tile {
+ public:
+  /// Their text stays in the first cache, and a count of their cells fits in a byte.
+  static constexpr Index most_rows = 128;
+
+  Tile(const TextTable& table, Index first, Index end)
+      : table_(table), first_(first), rows_(end - first) {
+    for (Index r = 0; r < rows_; ++r) next_[r] = table.text.data() + table.row_starts[first + r];
+    roomy_rows_ = rows_;
+    const auto has_room = [&](Index i) {
+      return i + 1 < table.rows() &&
+             table.row_starts[i + 1] + plain_number_overrun <= table.text.size();
+    };
+    while (roomy_rows_ > 0 && !has_room(first + roomy_rows_ - 1)) --roomy_rows_;
+  }
+
+  void skip(Index columns) {
+    for (Index r = 0; r < rows_ && columns > 0; ++r) {
+      FieldReader fields = reader(r);
+      fields.skip(columns);
+      next_[r] = fields.position();
+    }
+  }
+
+  void read(StoredColumn& column, Tally& tally) {
+    const char separator = table_.separator;
+    const char decimal = column.decimal;
+    // A number that is declared missing is blanked later, by its value.
+    const Index quick_rows = decimal != separator ? roomy_rows_ : 0;
+    double* values = column.values.data() + first_;
+    std::array<CellKind, most_rows> kinds{};
+    std::uint64_t counts = 0;
+    Tally zeros;
+    for (Index r = 0; r < rows_; ++r) {
+      const char* start = next_[r];
+      auto [cell, stop] = r < quick_rows ? read_plain_number(start, decimal) : PlainNumber{};
+      // A carriage return stands only before a line feed.
+      if (stop != nullptr && (*stop == separator || *stop == '\n' || *stop == '\r')) [[likely]] {
+        next_[r] = stop + 1;
+        zeros.note_zeros(cell.kind, {start, stop});
+      } else {
+        cell = read_slowly(r, decimal, tally);
+      }
+      values[r] = cell.value;
+      kinds[r] = cell.kind;
+      counts += std::uint64_t{1} << (8U * static_cast<unsigned>(cell.kind));
+    }
+    tally.add(zeros);
+    for (int k = 0; counts != 0; ++k, counts >>= 8U) {
+      const auto kind = static_cast<CellKind>(k);
+      const bool is_first = tally.count(kind) == 0 && counts % 256 > 0;
+      tally.add(kind, is_first ? first_ + (std::ranges::find(kinds, kind) - kinds.begin()) : 0,
+                static_cast<Index>(counts % 256));
+    }
+  }
+
+ private:
+  [[nodiscard]] FieldReader reader(Index r) const {
+    return {{next_[r], table_.text.data() + table_.text.size()}, table_.separator};
+  }
+
+  [[gnu::noinline]] Cell read_slowly(Index r, char decimal, Tally& tally) {
+    FieldReader fields = reader(r);
+    const std::string_view text = fields.next().trimmed();
+    next_[r] = fields.position();
+    if (std::ranges::count(table_.options.missing, text) > 0) return {};
+    const Cell cell = read_cell(text, decimal);
+    if (cell.is_number()) tally.note_zeros(cell.kind, text);
+    return cell;
+  }
+
+  const TextTable& table_;
+  Index first_;
+  Index rows_;
+  Index roomy_rows_;  ///< Those beyond whose end a number's reader may look.
+  std::array<const char*, most_rows> next_{};  ///< Each row's next cell.
 };
 
-void scan_row(const TextTable& table, Index i, std::span<const Slot> slots, Tally* tally) {
-  const char* at = table.text.data() + table.row_starts[i];
-  const char* end = table.text.data() + table.text.size();
-  const char separator = table.separator;
-  const std::vector<std::string>& missing = table.options.missing;
-  const bool has_room =
-      i + 1 < table.rows() && table.row_starts[i + 1] + plain_number_overrun <= table.text.size();
-  for (const Slot& slot : slots) {
-    auto [cell, stop] =
-        slot.may_be_plain && has_room ? read_plain_number(at, slot.decimal) : PlainNumber{};
-    std::string_view text;
-    // A carriage return stands only before a line feed.
-    if (stop != nullptr && (*stop == separator || *stop == '\n' || *stop == '\r')) {
-      text = {at, stop};
-      at = stop + 1;
-    } else {
-      FieldReader reader({at, end}, separator);
-      text = reader.next().trimmed();
-      at = reader.position();
-      if (slot.values == nullptr) continue;
-      cell = read_cell(text, slot.decimal);
-    }
-    if (!missing.empty() && std::ranges::count(missing, text) > 0) cell = {};
-    slot.values[i] = cell.value;
-    tally->add(cell.kind, i);
-    if (cell.is_number()) tally->note_zeros(cell.kind, text);
-    ++tally;
-  }
-}
-
 // Fills in the values and the tally of each column, by its position. Null ones are skipped.
-void scan_numbers(const TextTable& table, std::vector<StoredColumn*> columns) {
-  std::vector<Slot> slots(columns.size());
-  parallel_for(std::ssize(columns), table.rows() > cells_per_block ? Context::threads() : 1,
+void scan_numbers(const TextTable& table, std::span<StoredColumn* const> columns) {
+  const Index width = std::ssize(columns);
+  parallel_for(width, table.rows() * width > cells_per_block ? Context::threads() : 1,
                [&](Index j) {
                  if (columns[j] == nullptr) return;
                  reserve_large(columns[j]->values, table.rows());
                  columns[j]->values.resize(table.rows());
-                 slots[j] = {columns[j]->values.data(), columns[j]->decimal,
-                             columns[j]->decimal != table.separator};
                });
-  std::erase(columns, nullptr);
-  const Index block_rows = std::max<Index>(256, cells_per_block / table.columns());
+  const Index block_rows = std::max(4 * Tile::most_rows, cells_per_block / table.columns());
   std::vector<std::vector<Tally>> tallies((table.rows() + block_rows - 1) / block_rows);
   parallel_for(std::ssize(tallies), [&](Index block) {
-    std::vector<Tally> tally(columns.size());
-    for (Index i = block * block_rows; i < std::min(table.rows(), (block + 1) * block_rows); ++i) {
-      scan_row(table, i, slots, tally.data());
+    std::vector<Tally> tally(width);
+    const Index end = std::min(table.rows(), (block + 1) * block_rows);
+    for (Index first = block * block_rows; first < end; first += Tile::most_rows) {
+      Tile tile(table, first, std::min(end, first + Tile::most_rows));
+      for (Index j = 0, next = 0; j < width; ++j) {
+        if (columns[j] == nullptr) continue;
+        tile.skip(j - std::exchange(next, j + 1));
+        tile.read(*columns[j], tally[j]);
+      }
     }
     tallies[block] = std::move(tally);
   });
   for (const std::vector<Tally>& block : tallies) {
-    for (std::size_t k = 0; k < columns.size(); ++k) columns[k]->tally.add(block[k]);
+    for (Index j = 0; j < width; ++j) {
+      if (columns[j] != nullptr) columns[j]->tally.add(block[j]);
+    }
   }
 }
 
@@ -136,7 +184,7 @@ std::vector<StoredColumn> TextTable::fetch(Positions positions, Index most_spell
     numbers.resize(positions[k] + 1);
     numbers.back() = &fetched[k];
   }
-  if (!numbers.empty()) scan_numbers(*this, std::move(numbers));
+  if (!numbers.empty()) scan_numbers(*this, numbers);
 
   const auto has_words = [&](std::size_t k) { return fetched[k].tally.count(CellKind::word) > 0; };
   std::vector<Index> wordy;
