@@ -107,7 +107,8 @@ bool is_lone_negative(double value, const std::map<double, Index>& suspects,
   const Index kinds =
       std::ranges::count_if(suspects, [](const auto& entry) { return is_small_code(entry.first); });
   const bool is_apart = (!rest.whole && suspects.at(value) > 1) || rest.low > 1 ||
-                        (kinds == 1 && (value < -2 || rest.high >= 10));
+                        (kinds == 1 && rest.high >= 10) ||
+                        (value < -2 && (kinds == 1 || !suspects.contains(-2)));
   return is_small_code(value) && rest.low >= 0 && rest.low < rest.high && kinds <= 3 && is_apart;
 }
 
@@ -127,12 +128,33 @@ double point_mass_at(const TypedColumn& column, double extreme) {
   return extreme != 0 && count >= 3 ? extreme : NAN;
 }
 
+// 7, 8 and 9 where a short scale ends well below them, without thinning out. They may be counts
+// too.
+std::vector<double> codes_above_scale(const TypedColumn& column) {
+  const ValueRange& extent = column.extent;
+  if (!extent.whole || extent.low < 0 || extent.high < 7 || extent.high > 9) return {};
+  std::array<Index, 10> counts{};
+  for (const double value : column.values) {
+    if (!std::isnan(value)) ++counts[static_cast<std::size_t>(value)];
+  }
+  int top = 5;
+  while (top > 0 && counts[top] == 0) --top;
+  if (counts[6] > 0 || top == 0 || counts[top] < 5 || counts[top - 1] < 5) return {};
+  std::vector<double> codes;
+  for (int code = 7; code <= 9; ++code) {
+    if (counts[code] > 1) codes.push_back(code);
+  }
+  return codes;
+}
+
 struct MissingCodes {
   std::vector<double> evident;
   std::vector<double> possible;  ///< These may as well be measurements.
 };
 
 MissingCodes find_missing_codes(const TypedColumn& column) {
+  if (std::vector<double> codes = codes_above_scale(column); !codes.empty())
+    return {.possible = std::move(codes)};
   const double low_mass = point_mass_at(column, column.extent.low);
   const double high_mass = point_mass_at(column, column.extent.high);
   if (!has_code_shape(column.extent.low) && !has_code_shape(column.extent.high) &&

@@ -59,10 +59,11 @@ class Values {
       return static_cast<double>(std::ranges::count_if(values_, test)) /
              static_cast<double>(extent.count);
     };
-    constexpr double half_of_even = 0.1;
-    return extent.count >= 50 && fifth >= 2 &&
-           share([&](double value) { return value < extent.low + fifth; }) < half_of_even &&
-           share([&](double value) { return value > extent.high - fifth; }) < half_of_even;
+    const double lowest = share([&](double value) { return value < extent.low + fifth; });
+    const double highest = share([&](double value) { return value > extent.high - fifth; });
+    // Spread evenly, each end would have a fifth of them.
+    return extent.count >= 50 && fifth >= 2 && lowest + highest < 0.25 &&
+           std::max(lowest, highest) < 0.2;
   }
 
  private:
@@ -115,8 +116,10 @@ Verdict as_date(const Words& words, const ValueRange& extent, const Values& valu
     return {};
   const std::string last = words.empty() ? "" : words.back();
   const bool is_called_date = is_one_of(last, "date datetime timestamp") || words == Words{"datum"};
-  const bool names_date = is_called_date || last == "at" ||
-                          has_one_of(words, "date datetime timestamp dob created updated modified");
+  const bool names_date =
+      is_called_date || last == "at" || has_one_of(words, "date datetime timestamp dob") ||
+      (!words.empty() && is_one_of(words[words[0] == "last" && words.size() > 1 ? 1 : 0],
+                                   "created updated modified"));
   const bool names_time =
       names_date ||
       has_one_of(words, "time ts epoch when day month period yearmonth yyyymm start end");

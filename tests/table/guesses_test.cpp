@@ -69,6 +69,11 @@ TEST(Levels, ThatSpellOneNumberStayApart) {
               holds({1.5, 2.5, 3.5, 1.5, 2.5, 3.5}));
 }
 
+TEST(Levels, AreNotLostToRoundingOrToDates) {
+  EXPECT_THAT(levels_in({"100000000000000001", "100000000000000002"}), testing::SizeIs(2));
+  EXPECT_THAT(levels_in({"1.10.2", "1.1.2", "2.0.1"}), testing::SizeIs(3));
+}
+
 TEST(Levels, IncludeNaAmongItsLike) {
   EXPECT_THAT(levels_in({"NA", "EU", "AS"}), ElementsAre("AS", "EU", "NA"));
   EXPECT_THAT(levels_in({"NA", "north", "south"}), ElementsAre("north", "south"));
@@ -124,6 +129,17 @@ TEST(Notations, WithALimitAreRefusedByIt) {
               says("\"<0.8\""));
 }
 
+TEST(Notations, WithLabelsAreForScalesOnly) {
+  for (const std::string cell : {"12 crates", "2 million"}) {
+    EXPECT_THAT(refusal(column_of({"3", "40", "7", "25", "1", cell})), says("refused", cell));
+  }
+}
+
+TEST(MissingCodes, ThatMayBeAnswersAreNamed) {
+  EXPECT_THAT(refusal(column_of({"1", "2", "3", "8", "9"}, 6)), says("Kept 8", "Kept 9"));
+  EXPECT_THAT(refusal(column_of({"1", "2", "3", "4", "-8", "-9"}, 6)), says("Kept -8", "Kept -9"));
+}
+
 TEST(TickedBoxes, AreNoDecimals) {
   EXPECT_THAT(levels_in({"1", "2", "\"2,4\""}), ElementsAre("1", "2", "2,4"));
   EXPECT_THAT(levels_in({"1", "2", "3", "4", "5", "\"1,3,4\""}), testing::SizeIs(6));
@@ -137,6 +153,8 @@ TEST(Names, AloneLeaveNothingOut) {
       EXPECT_THAT(measure(column_of(cells, times, name)).names(), ElementsAre(name, "y"));
     }
   }
+  EXPECT_THAT(measure(column_of({"12000", "45100", "38000"}, 2, "jobs_created")).names(),
+              testing::SizeIs(2));
   EXPECT_THAT(measure(column_of(cells, 1, "shop_id")).names(), ElementsAre("y"));
   EXPECT_THAT(known_of(column_of(cells, 4, "shop_id")).schema.inputs.at(0).levels,
               testing::SizeIs(6));

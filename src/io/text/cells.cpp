@@ -204,6 +204,10 @@ Cell glance_at(Text text, std::span<const std::string> missing) {
 }
 
 bool looks_like_date(Text text) {
+  // 1.10.2 is a version: a date's last part has two digits or four, unless its first has four.
+  if (std::ranges::count(text, '.') == 2 && text.find('.') <= 2 &&
+      text.rfind('.') + 2 == text.size())
+    return false;
   // The text's outline: 9 for one or two digits, Y for four, M for a month's name.
   std::string outline;
   while (!text.empty() && outline.size() < 6) {

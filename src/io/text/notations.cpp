@@ -61,36 +61,6 @@ std::optional<double> read_duration(std::string_view text) {
   return 86'400 * days + sign * seconds;
 }
 
-// The 7 of "7 - Very much", "7=Very much", "7 (Very much)", "7 Very much" or "Very much (7)".
-std::optional<double> read_labelled(std::string_view text) {
-  std::string_view number;
-  std::string_view label;
-  if (const std::size_t open = text.rfind('(');
-      text.ends_with(')') && open != none && is_letter(text[0])) {
-    number = text.substr(open + 1, text.size() - open - 2);
-    label = text.substr(0, open);
-  } else {
-    number = text.substr(
-        0, text.find_first_not_of(digits, text.starts_with('-') || text.starts_with('+') ? 1 : 0));
-    label = text.substr(number.size());
-    const std::size_t start = label.find_first_not_of(" \n-=:.)(");
-    if (start == 0 || start == none) return std::nullopt;
-    // With only a space between them, "7 kg" is an amount and "7 or more" a bound.
-    if (label.substr(0, start) == " " &&
-        (is_bound(text) || (!unit_of(text).empty() && is_known_unit(in_lower_case(unit_of(text))))))
-      return std::nullopt;
-    label.remove_prefix(start);
-  }
-  const Cell cell = read_cell(number);
-  const bool is_label =
-      label.size() > 1 && is_letter(label[0]) && label.find_first_of(digits) == none;
-  constexpr double longest_scale = 100;
-  if (!is_label || cell.kind != CellKind::plain || std::abs(cell.value) > longest_scale ||
-      looks_like_date(text))
-    return std::nullopt;
-  return cell.value;
-}
-
 }  // namespace
 
 Cell read_number(std::string_view text, const NumberColumn& format) {
@@ -138,6 +108,36 @@ NumberColumn guess_notation(std::span<const std::string> spellings, std::optiona
   best.decimal = decimal.value_or(
       (has_unit ? with_unit : without_unit).count(CellKind::comma) > 0 ? ',' : '.');
   return best;
+}
+
+std::optional<double> read_labelled(std::string_view text) {
+  std::string_view number;
+  std::string_view label;
+  if (const std::size_t open = text.rfind('(');
+      text.ends_with(')') && open != none && is_letter(text[0])) {
+    number = text.substr(open + 1, text.size() - open - 2);
+    label = text.substr(0, open);
+  } else {
+    number = text.substr(
+        0, text.find_first_not_of(digits, text.starts_with('-') || text.starts_with('+') ? 1 : 0));
+    label = text.substr(number.size());
+    const std::size_t start = label.find_first_not_of(" \n-=:.)(");
+    if (start == 0 || start == none) return std::nullopt;
+    // With only a space between them, "7 kg" is an amount and "7 or more" a bound.
+    if (label.substr(0, start) == " " &&
+        (is_bound(text) || (!unit_of(text).empty() && is_known_unit(in_lower_case(unit_of(text))))))
+      return std::nullopt;
+    label.remove_prefix(start);
+  }
+  const Cell cell = read_cell(number);
+  const bool is_label =
+      label.size() > 1 && is_letter(label[0]) && label.find_first_of(digits) == none &&
+      !is_one_of(in_lower_case(label), "dozen hundred thousand million billion mio bn");
+  constexpr double longest_scale = 100;
+  if (!is_label || cell.kind != CellKind::plain || std::abs(cell.value) > longest_scale ||
+      looks_like_date(text))
+    return std::nullopt;
+  return cell.value;
 }
 
 bool is_numbered_label(std::string_view text) {

@@ -22,6 +22,9 @@ inline constexpr std::string_view duration_unit = "h:m:s";
 [[nodiscard]] NumberColumn guess_notation(std::span<const std::string> spellings,
                                           std::optional<char> decimal);
 
+/// The 7 of "7 - Very much", "7=Very much", "7 (Very much)", "7 Very much" or "Very much (7)".
+[[nodiscard]] std::optional<double> read_labelled(std::string_view text);
+
 /// Whether the text could as well be a level as a number: "1 - Married" or "(2)".
 [[nodiscard]] bool is_numbered_label(std::string_view text);
 

@@ -36,11 +36,25 @@ struct Readings {
       if (cell.is_number()) tally.note_zeros(cell.kind, level);
       cells.push_back(cell);
     }
+    if (format.unit.empty()) doubt_labels(text.levels, format);
     for (Index i = 0; i < std::ssize(text.values); ++i) {
       if (std::isnan(text.values[i])) continue;
       const auto k = static_cast<std::size_t>(text.values[i]);
       ++counts[k];
       tally.add(cells[k].kind, i);
+    }
+  }
+
+  // "7 - Very much" is 7 only on a rating scale, whose range a fit knows best.
+  void doubt_labels(std::span<const std::string> spellings, const NumberColumn& format) {
+    ValueRange scale;
+    for (const Cell& cell : cells) scale.add(cell.value);
+    if (format.low <= format.high) scale = {.low = format.low, .high = format.high};
+    constexpr double longest_scale = 10;
+    const bool is_percentage = scale.low == 0 && scale.high == 100;
+    if (scale.whole && (scale.high - scale.low <= longest_scale || is_percentage)) return;
+    for (std::size_t k = 0; k < cells.size(); ++k) {
+      if (cells[k].is_number() && read_labelled(spellings[k])) cells[k] = {CellKind::word};
     }
   }
 
@@ -130,22 +144,32 @@ bool holds_ticks(const Column& text, bool others_have_points) {
 }
 
 // Versions and codes show themselves by 3.1 beside 3.10, or 417 beside 0417, each more than once.
-// Where most values have two spellings, two exports were joined.
-std::optional<Diagnostic> twins_in(const Column& text, const Readings& readings) {
+// Where most values have two spellings, two exports were joined. Long codes show themselves by
+// being one double, so that they are `is_inexact`.
+std::optional<Diagnostic> twins_in(const Column& text, const Readings& readings, bool is_inexact) {
   std::map<double, std::string> firsts;
   std::vector<std::string> twins;
   for (std::size_t k = 0; k < text.levels.size(); ++k) {
-    if (!readings.cells[k].is_number() || readings.counts[k] < 2) continue;
+    if (!readings.cells[k].is_number() || (readings.counts[k] < 2 && !is_inexact)) continue;
     const std::string& first =
         firsts.try_emplace(readings.cells[k].value, text.levels[k]).first->second;
     if (level_key(first) != level_key(text.levels[k]))
       twins.insert(twins.end(), {first, text.levels[k]});
   }
-  if (twins.empty() || (twins.size() > 4 && twins.size() > firsts.size())) return std::nullopt;
+  if (twins.empty() || (!is_inexact && twins.size() > 4 && twins.size() > firsts.size()))
+    return std::nullopt;
   return Diagnostic("twin_spellings",
                     fmt::format("Column {} has both {} and {}, so it was read as a category.",
                                 in_quotes(text.name), in_quotes(twins[0]), in_quotes(twins[1])))
       .advise("If they are one number, spell them alike or name the inputs in {}.", {{"columns"}});
+}
+
+bool has_inexact_wholes(const TypedColumn& column) {
+  const auto is_inexact = [](double value) { return std::abs(value) >= least_inexact; };
+  return column.tally.count(CellKind::plain) == column.tally.numbers() &&
+         std::ranges::any_of(
+             std::span(column.values).first(std::min<std::size_t>(column.values.size(), 1000)),
+             is_inexact);
 }
 
 bool has_few_values(const TypedColumn& column) {
@@ -159,15 +183,18 @@ bool has_few_values(const TypedColumn& column) {
 
 // A second look at the spelling of those numbers that may be something else.
 void find_levels_among_numbers(const TableBody& table, std::span<TypedColumn> columns) {
-  const bool has_points = table.writes_points || std::ranges::any_of(
-      columns, [](const TypedColumn& column) { return column.tally.count(CellKind::point) > 0; });
+  const bool has_points =
+      table.writes_points || std::ranges::any_of(columns, [](const TypedColumn& column) {
+        return column.tally.count(CellKind::point) > 0;
+      });
   std::vector<Index> positions;
   for (const TypedColumn& column : columns) {
     const Tally& tally = column.tally;
     const bool may_be_ticks = tally.count(CellKind::comma) > 0 || tally.count(CellKind::word) > 0;
     if (column.type == ColumnType::number && column.format.unit.empty() &&
-        (may_be_ticks || tally.padded_digits > 0 || tally.has_trailing_zeros) &&
-        has_few_values(column)) {
+        (has_inexact_wholes(column) ||
+         ((may_be_ticks || tally.padded_digits > 0 || tally.has_trailing_zeros) &&
+          has_few_values(column)))) {
       positions.push_back(column.position);
     }
   }
@@ -175,7 +202,8 @@ void find_levels_among_numbers(const TableBody& table, std::span<TypedColumn> co
   for (std::size_t k = 0; k < positions.size(); ++k) {
     TypedColumn& column =
         *std::ranges::lower_bound(columns, positions[k], {}, &TypedColumn::position);
-    if (spelled[k].is_cut) continue;
+    const bool is_inexact = has_inexact_wholes(column);
+    if (spelled[k].is_cut && !is_inexact) continue;
     if (table.options.decimal != ',' && holds_ticks(spelled[k], has_points)) {
       column = {std::move(spelled[k]), positions[k]};
       column.warnings.push_back(
@@ -183,7 +211,8 @@ void find_levels_among_numbers(const TableBody& table, std::span<TypedColumn> co
                                                  in_quotes(column.name)))
               .advise("If they are numbers, pass {}.", {{"decimal", "comma"}}));
     } else {
-      column.as_levels = twins_in(spelled[k], Readings(table, spelled[k], column.format));
+      column.as_levels =
+          twins_in(spelled[k], Readings(table, spelled[k], column.format), is_inexact);
     }
   }
 }
