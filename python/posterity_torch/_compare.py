@@ -10,15 +10,8 @@ from torch import Tensor
 
 from posterity import InputError, Plot, metrics
 from posterity_torch import _native
-from posterity_torch._inputs import (
-    Loader,
-    Model,
-    ProgressBar,
-    Reader,
-    as_tensor,
-    listener,
-    network_of,
-)
+from posterity_torch._inputs import Loader, ProgressBar, Reader, as_tensor, listener
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import _METHODS, Posterior, task_of
 from posterity_torch._scores import Scores, numbers_in, score, scores_of
 
@@ -84,7 +77,7 @@ def compare(
     *,
     val_loader: Loader | None = None,
     ood_loader: Any = None,
-    iterations: int = 1000,
+    iterations: int | None = None,
     y_mean: Any = 0.0,
     y_std: Any = 1.0,
     seed: int = 0,
@@ -106,17 +99,23 @@ def compare(
     validation = None if val_loader is None else reader.batches(val_loader)
     reader.batches(test_loader)  # Refuses what cannot be read more than once.
 
-    pairs = [(_native.outputs(network, x), y) for x, y in reader.pairs(test_loader)]
+    network = _native.with_two_logits(network, task)
+    kind = "regression" if regression else "classification"
+    pairs = [
+        _native.labelled(_native.outputs(network, x), y, kind) for x, y in reader.pairs(test_loader)
+    ]
     if not pairs:
         raise InputError("test_loader has no rows.")
     outputs, y = (torch.cat(column).cpu().double() for column in zip(*pairs, strict=True))
     found = Comparison({}, {}, {}, {})
     if regression:
-        error = _native.rms_error(network, task, validation or train, validation is not None)
+        squares = _native.mean_square_errors(
+            network, task, validation or train, validation is not None
+        )
         shift, scale = (
             as_tensor(each, "y_mean and y_std").cpu().flatten() for each in (y_mean, y_std)
         )
-        sd = (error * scale).expand_as(outputs)
+        sd = (squares.cpu().sqrt() * scale).expand_as(outputs)
         found.scores[_PLAIN] = scores_of(y, outputs * scale + shift, sd)
     else:
         found.scores[_PLAIN] = scores_of(y, outputs.softmax(1))
@@ -127,7 +126,8 @@ def compare(
     for label, method in chosen.items():
         if not isinstance(method, Posterior):
             name, start = method.lower(), time.perf_counter()
-            settings = {"iterations": str(iterations)} if name in _ITERATIVE else {}
+            counted = name in _ITERATIVE and iterations is not None
+            settings = {"iterations": str(iterations)} if counted else {}
             recipe = _native.Recipe(name, settings, validation, seed, listener(progress_bar))
             archive = _native.fit_by_recipe(network, task, train, recipe)
             found.fit_seconds[label] = time.perf_counter() - start
@@ -143,4 +143,5 @@ def compare(
 
 
 def _area(familiar: Tensor, unfamiliar: Tensor) -> float:
-    return metrics.ood_auc(familiar.detach().cpu(), unfamiliar.detach().cpu())
+    rows = (each.detach().cpu().flatten(0, -2) for each in (familiar, unfamiliar))
+    return metrics.ood_auc(*(each[~each.isnan().any(1)] for each in rows))  # Without the padding.

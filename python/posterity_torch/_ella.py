@@ -6,7 +6,7 @@ from torch import Tensor
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, Model, ProgressBar, Reader, listener, network_of
+from posterity_torch._inputs import Loader, ProgressBar, Reader, listener
 from posterity_torch._linearised import (
     Linearised,
     grid_search,
@@ -14,6 +14,7 @@ from posterity_torch._linearised import (
     one_number,
     search_by_calls,
 )
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import task_of, word
 from posterity_torch._scores import numbers_in, score
 
@@ -22,6 +23,7 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
     """Linearised Laplace within `n_eigenvalues` directions of weight space.
 
     The directions are the leading ones of `subsample_size` rows of the Jacobian.
+    `prior_precision` and `sigma_noise` are chosen by each fit, until they are set or tuned.
     """
 
     stopped_early = False
@@ -30,11 +32,11 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         self,
         model: Model,
         likelihood: str,
-        subsample_size: int,
-        n_eigenvalues: int,
+        subsample_size: int = 500,
+        n_eigenvalues: int | None = None,
         *,  # The two libraries put what follows in different orders.
-        prior_precision: float = 1.0,
-        sigma_noise: float = 1.0,
+        prior_precision: float | None = None,
+        sigma_noise: float | None = None,
         y_mean: Any = 0.0,
         y_std: Any = 1.0,
         seed: int = 1234,
@@ -44,7 +46,9 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         options = _native.EllaOptions(
             {
                 "subsample_size": subsample_size,
-                "n_eigenvalues": n_eigenvalues,
+                "n_eigenvalues": min(20, subsample_size)
+                if n_eigenvalues is None
+                else n_eigenvalues,
                 "prior_precision": prior_precision,
                 "sigma_noise": sigma_noise,
                 "seed": seed,
@@ -69,7 +73,8 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         """Return the number of rows used or, if `metrics_cls` is set, each validation's scores.
 
         `val_loader` is scored after the first batch, the last and every `val_steps` (100), and the
-        fit ends at the best score once one is no better. `update_prior_precision` makes the
+        fit ends at the best score once one is no better. It also chooses what is not set.
+        `update_prior_precision` makes the
         precision `weight_decay` times the rows used.
         """
         if update_prior_precision and weight_decay is None:
@@ -93,6 +98,10 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         rows, nlls, self.stopped_early = self._core.fit(
             self._training_batches(train_loader), options
         )
+        if val_loader is not None:
+            self._core.choose_on(
+                self._reader.batches(val_loader), listener(progress_bar or verbose)
+            )
         if not metrics_cls:
             return int(rows)
         return [scores | {"nll": nll} for scores, nll in zip(recorded, nlls, strict=True)]
@@ -138,19 +147,20 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
 
     @property
     def prior_precision(self) -> float:
-        return float(self._core.prior_precision())
+        return float(self._core.prior_precision)
 
     @prior_precision.setter
     def prior_precision(self, value: float) -> None:
-        self._core.set(one_number(value, "prior_precision"), self.sigma_noise)
+        self._core.prior_precision = one_number(value, "prior_precision")
 
     @property
-    def sigma_noise(self) -> float:
-        return float(self._core.sigma_noise())
+    def sigma_noise(self) -> float | Tensor:
+        """A number, or (C) if the outputs' noises differ."""
+        return self.noise_variance**0.5
 
     @sigma_noise.setter
     def sigma_noise(self, value: float) -> None:
-        self._core.set(self.prior_precision, one_number(value, "sigma_noise"))
+        self._core.set_sigma_noise(one_number(value, "sigma_noise"))
 
     @property
     def directions(self) -> Tensor:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Model, ProgressBar, Reader, as_tensor, network_of
-from posterity_torch._posterior import FilePath, _archive_of, task_of
+from posterity_torch._inputs import ProgressBar, Reader, as_tensor
+from posterity_torch._networks import Model, network_of, takes_several
+from posterity_torch._posterior import FilePath, _archive_of, keys_in, task_of
 from posterity_torch._sparse import SparsePosterior, sparse_options
 
 Kernel = Callable[[Tensor, Tensor], Any]
@@ -27,22 +28,19 @@ def _is_table(x: Any) -> bool:
 
 @dataclass(frozen=True)
 class _TableReader(Reader):
-    """Also takes (x, outputs) and (x, embedding, outputs) as inputs."""
+    """Also takes (x, outputs) and (x, embedding, outputs) as inputs, unless the model
+    itself takes several."""
 
     device: Any = None
     dtype: Any = None
+    tables: bool = True
 
     def inputs(self, x: Any) -> Any:
-        if not _is_table(x):
+        if not (self.tables and _is_table(x)):
             return super().inputs(x)
         rows, *rest = (as_tensor(part, "A table").to(self.device, self.dtype) for part in x)
         names = ("embedding", "outputs")[-len(rest) :]
         return _native.Inputs(rows, dict(zip(names, rest, strict=True)), "")
-
-    def is_whole(self, data: Any) -> bool:
-        if isinstance(data, tuple | list) and len(data) == 2 and _is_table(data[0]):
-            return hasattr(data[1], "ndim")
-        return super().is_whole(data)
 
 
 def _parts(embedding: Model | None, kernel: str | Kernel | None) -> Any:
@@ -68,10 +66,12 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
     `model` is a network or any function. In its place, give `embedding` and `classifier`, or give
     nothing and pass every input as `(x, outputs)` or `(x, embedding, outputs)`.
 
-    `kernel` is "RBF", "RBFxNTK", or a function of n and m inputs that returns (n, m) or
-    (n, m, C, C). If it is a module, copies of its parameters are trained.
+    `kernel` is "RBF", "RBFxNTK", "RBF-features", or a function of n and m inputs that returns
+    (n, m) or (n, m, C, C). If it is a module, copies of its parameters are trained. By default it
+    is "RBF", or "RBF-features" for tokens, several inputs or rows of several lengths.
     """
 
+    _schedule: ClassVar[dict[str, Any]] = {"iterations": 1000, "lr": 1e-2}
     _embedding: Model | None = None
     _kernel: str | Kernel | None = None
 
@@ -79,10 +79,10 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         self,
         model: Model | None = None,
         likelihood: str = "regression",
-        kernel: str | Kernel = "RBF",
+        kernel: str | Kernel | None = None,
         noise_variance: float | None = None,
         subrogate_regularizer: bool = True,
-        inducing_locations: Any = "kmeans",
+        inducing_locations: Any = None,
         inducing_classes: Any = None,
         num_inducing: int | None = None,
         y_mean: Any = 0.0,
@@ -94,8 +94,10 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         embedding: Model | None = None,
         classifier: Model | None = None,
         alpha: float = 1.0,
-        amplitude: float = 1.0,
+        amplitude: float | None = None,
         length_scale: float | None = None,
+        dict_key_x: str = "input_ids",
+        dict_key_y: str = "labels",
     ) -> None:
         if (embedding is None) != (classifier is None):
             raise InputError("Give both embedding and classifier, or neither.")
@@ -127,7 +129,8 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         )
         network = None if model is None else network_of(model)
         core = _native.FMGP(network, task_of(likelihood, y_mean, y_std), self._options)
-        super().__init__(model, core, _TableReader(device=device, dtype=dtype))
+        tables = not takes_several(model if embedding is None else embedding)
+        super().__init__(model, core, _TableReader(dict_key_x, dict_key_y, device, dtype, tables))
 
     @classmethod
     def from_predictions(
@@ -176,7 +179,8 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         network = None if self.model is None else network_of(self.model)
         self._core = _native.FMGP(network, archive, _parts(self._embedding, self._kernel))
         self._tensors = self._present_tensors()
-        self._reader = getattr(self, "_reader", _TableReader())
+        tables = not takes_several(self.model if self._embedding is None else self._embedding)
+        self._reader = getattr(self, "_reader", _TableReader(*keys_in(archive), tables=tables))
 
     @classmethod
     def load(

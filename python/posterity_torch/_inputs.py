@@ -1,28 +1,29 @@
-"""A user's networks, inputs and loaders, as the extension takes them."""
+"""A user's inputs and loaders, as the extension takes them."""
 
-import os
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from posterity import InputError
 from posterity_torch import _native
+from posterity_torch._networks import FIRST_OF_TUPLE
 
-Model = nn.Module | Callable[[Any], Any] | str | os.PathLike[str]
 Loader = Iterable[Any] | Dataset[Any]
 ProgressBar = bool | Callable[[str, int, int, float | None], None]
 
 _BATCH_SIZE = 256
-# A pass lends a module other tensors. Two at once would leave it with the wrong ones.
-_LENDING = threading.RLock()
+# Where a dictionary lacks the default key: Hugging Face's other names for inputs and for targets.
+_OTHER_KEYS = {
+    "input_ids": ("pixel_values", "input_values", "input_features", "inputs_embeds"),
+    "labels": ("label",),
+}
 
 
 def as_tensor(values: Any, what: str) -> Tensor:
@@ -34,65 +35,25 @@ def as_tensor(values: Any, what: str) -> Tensor:
         raise InputError(f"{what} must be numbers, found {type(values).__name__}.") from error
 
 
-def _as_argument(inputs: Any) -> Any:
-    return {inputs.key: inputs.x, **inputs.extra} if inputs.key else inputs.x
-
-
-def _as_outputs(result: Any) -> Tensor:
-    result = getattr(result, "logits", result)
-    if not isinstance(result, Tensor | np.ndarray):
-        raise InputError(f"The network must return a tensor, found {type(result).__name__}.")
-    return torch.as_tensor(result)
-
-
-def network_of(model: Model) -> Any:
-    """A module with its tensors as they are now, or any function as a network without weights.
-
-    A path names a .pt2 file.
-    """
-    if isinstance(model, str | os.PathLike):
-        return _native.read_exported(os.fspath(model))
-    if not callable(model):
-        raise InputError(f"model must be a torch.nn.Module, found {type(model).__name__}.")
-    if not isinstance(model, nn.Module):
-        return _native.Network([], [], [], [], lambda x, *_: _as_outputs(model(_as_argument(x))))
-    if isinstance(model, torch.jit.ScriptModule):
-        raise InputError("TorchScript is not supported. Pass the nn.Module, or use torch.export.")
-    module: nn.Module = getattr(model, "_orig_mod", model)  # What torch.compile wrapped.
-    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        module = module.module
-    parameters = dict(module.named_parameters())
-    buffers = dict(module.named_buffers())
-    names = [*parameters, *buffers]
-
-    def forward(inputs: Any, values: list[Tensor], states: list[Tensor], training: bool) -> Tensor:
-        # Besides the mode, this restores what layers such as weight_norm write to themselves.
-        attributes = [(vars(part), dict(vars(part))) for part in module.modules()]
-        try:
-            for live, _ in attributes:
-                live["training"] = training
-            tensors = dict(zip(names, values + states, strict=True))
-            return _as_outputs(torch.func.functional_call(module, tensors, (_as_argument(inputs),)))
-        finally:
-            for live, before in attributes:
-                live.update(before)
-
-    def in_turn(*arguments: Any) -> Tensor:
-        with _LENDING:
-            return forward(*arguments)
-
-    return _native.Network(
-        list(parameters), list(parameters.values()), list(buffers), list(buffers.values()), in_turn
-    )
-
-
 def _is_array(value: Any) -> bool:
     return hasattr(value, "__array__")
 
 
+def _is_several(x: Any) -> bool:
+    """Several inputs, as a tuple of arrays or as the list of tensors that a loader makes of one."""
+    if not isinstance(x, tuple | list) or not x:
+        return False
+    kinds = Tensor | np.ndarray if isinstance(x, tuple) else Tensor
+    return all(isinstance(part, kinds) and part.ndim > 0 for part in x)
+
+
+def _key_in(batch: Mapping[str, Any], key: str) -> str:
+    return next((name for name in (key, *_OTHER_KEYS.get(key, ())) if name in batch), key)
+
+
 @dataclass(frozen=True)
 class Reader:
-    """Finds inputs and targets in a batch, which is a pair or a dictionary."""
+    """Finds inputs and targets in a batch: a tuple that ends in the targets, or a dictionary."""
 
     key_x: str = "input_ids"
     key_y: str = "labels"
@@ -100,33 +61,40 @@ class Reader:
     def inputs(self, x: Any) -> Any:
         if isinstance(x, _native.Inputs):
             return x
+        if _is_several(x):
+            first, *rest = (as_tensor(part, "The inputs") for part in x)
+            numbered = {str(place): part for place, part in enumerate(rest, 1)}
+            return _native.Inputs(first, numbered, FIRST_OF_TUPLE if rest else "")
         if not isinstance(x, Mapping):
             return _native.Inputs(as_tensor(x, "The inputs"), {}, "")
+        key_x, key_y = _key_in(x, self.key_x), _key_in(x, self.key_y)
         extra = {
             name: value
             for name, value in x.items()
-            if isinstance(value, Tensor) and name not in (self.key_x, self.key_y)
+            if isinstance(value, Tensor) and name not in (key_x, key_y)
         }
-        return _native.Inputs(_entry(x, self.key_x, "dict_key_x"), extra, self.key_x)
+        return _native.Inputs(_entry(x, key_x, "dict_key_x"), extra, key_x)
 
     def pair(self, batch: Any) -> tuple[Any, Tensor]:
         if isinstance(batch, Mapping):
-            return self.inputs(batch), _entry(batch, self.key_y, "dict_key_y")
-        if not isinstance(batch, tuple | list) or len(batch) != 2:
+            return self.inputs(batch), _entry(batch, _key_in(batch, self.key_y), "dict_key_y")
+        if not isinstance(batch, tuple | list) or len(batch) < 2:
             raise InputError(
                 f"A batch must be a pair (x, y) or a dictionary, found {type(batch).__name__}."
             )
-        return self.inputs(batch[0]), as_tensor(batch[1], "The targets")
+        return self.inputs(_before_targets(batch)), as_tensor(batch[-1], "The targets")
 
     def is_whole(self, data: Any) -> bool:
-        return isinstance(data, tuple | list) and len(data) == 2 and all(map(_is_array, data))
+        if isinstance(data, Mapping):
+            return True
+        return isinstance(data, tuple | list) and len(data) > 1 and _is_array(data[-1])
 
     def pairs(self, loader: Loader) -> Iterator[tuple[Any, Tensor]]:
         """One pass over what `batches` takes."""
         return map(self.pair, [loader] if self.is_whole(loader) else _iterable(loader))
 
     def batches(self, loader: Loader) -> Any:
-        """From a loader, a list of batches, a Dataset, or a pair (x, y) of whole arrays."""
+        """From a loader, a list of batches, a Dataset, or one batch of whole arrays."""
         if self.is_whole(loader):
             return _native.Batches.of(*self.pair(loader), _BATCH_SIZE)
         source = _iterable(loader)
@@ -136,14 +104,16 @@ class Reader:
 
     def parts(self, x: Any) -> Iterator[Any]:
         """The inputs of each batch of a loader, or `x` itself if it is none."""
-        listed = isinstance(x, list) and x and isinstance(x[0], tuple | Mapping)
+        listed = (
+            isinstance(x, list) and x and (isinstance(x[0], tuple | Mapping) or _is_several(x[0]))
+        )
         if not isinstance(x, DataLoader | Dataset | Iterator) and not listed:
             yield self.inputs(x)
             return
         empty = True
         for batch in _iterable(x):
             empty = False
-            yield self.inputs(batch[0] if isinstance(batch, tuple | list) else batch)
+            yield self.inputs(_before_targets(batch) if isinstance(batch, tuple | list) else batch)
         if empty:
             raise InputError("The inputs have no rows.")
 
@@ -151,8 +121,27 @@ class Reader:
         first, *rest = parts = list(self.parts(x))
         if not rest:
             return first
+        if any(part.x.shape[1:] != first.x.shape[1:] for part in rest):
+            raise InputError("A joint answer needs rows of one shape. Pass one padded batch.")
         extra = {name: torch.cat([part.extra[name] for part in parts]) for name in first.extra}
         return _native.Inputs(torch.cat([part.x for part in parts]), extra, first.key)
+
+
+def _before_targets(batch: Sequence[Any]) -> Any:
+    return batch[0] if len(batch) <= 2 else tuple(batch[:-1])
+
+
+def joined(parts: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """The answers for several batches. Answers for tokens are padded with NaN to the longest."""
+    if len(parts) == 1:
+        return parts[0]
+    longest = max(part.shape[dim + 1] for part in parts)
+    after = [0, 0] * (parts[0].ndim - dim - 2)
+    padded = [
+        torch.nn.functional.pad(part, [*after, 0, longest - part.shape[dim + 1]], value=torch.nan)
+        for part in parts
+    ]
+    return torch.cat(padded, dim)
 
 
 def _entry(batch: Mapping[str, Any], key: str, option: str) -> Tensor:

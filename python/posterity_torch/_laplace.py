@@ -12,14 +12,14 @@ from posterity_torch import _native
 from posterity_torch._backends import backend_options
 from posterity_torch._inputs import (
     Loader,
-    Model,
     ProgressBar,
     Reader,
     as_tensor,
+    joined,
     listener,
-    network_of,
     seed_from,
 )
+from posterity_torch._kronecker import KroneckerPrecision, kronecker_factors
 from posterity_torch._linearised import (
     Linearised,
     by_network,
@@ -28,6 +28,7 @@ from posterity_torch._linearised import (
     one_number,
     search_by_calls,
 )
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import draw_options, task_of, word
 
 
@@ -55,6 +56,8 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
     `subset_of_weights` is "last_layer", "all" or "subnetwork" (with `subnetwork_indices`).
     `hessian_structure`, also called `approximation`, is "kron", "full", "diag", "lowrank" or "gp"
     (with `n_subset`). `curvature` is "ggn", "mc_fisher", "empirical_fisher" or "hessian".
+
+    `prior_precision` and `sigma_noise` are chosen by each fit, until they are set or tuned.
     """
 
     _defaults: ClassVar[tuple[str, str]] = ("last_layer", "kron")
@@ -67,8 +70,8 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         hessian_structure: str | None = None,
         *,
         approximation: str | None = None,
-        sigma_noise: float | Tensor = 1.0,
-        prior_precision: float | Tensor = 1.0,
+        sigma_noise: float | Tensor | None = None,
+        prior_precision: float | Tensor | None = None,
         prior_mean: float | Tensor = 0.0,
         temperature: float = 1.0,
         curvature: str = "ggn",
@@ -117,19 +120,39 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         )
         super().__init__(model, core, Reader(dict_key_x, dict_key_y))
         self._attached: dict[str, Tensor] = {}
-        self.prior_precision = prior_precision
         self.prior_mean = prior_mean
-        self.sigma_noise = sigma_noise
+        self._set_if_given(prior_precision, sigma_noise)
 
     def _restore(self, archive: Any) -> None:
         super()._restore(archive)
         self._attached = {}
 
+    def _set_if_given(self, prior_precision: Any, sigma_noise: Any) -> None:
+        if prior_precision is not None:
+            self.prior_precision = prior_precision
+        if sigma_noise is not None:
+            self.sigma_noise = sigma_noise
+
+    @property
+    def _answering(self) -> Any:
+        """Before a fit, the posterior is the prior."""
+        return self._core if self._core.fitted else self._core.without_data()
+
     def fit(
-        self, train_loader: Loader, override: bool = True, progress_bar: ProgressBar = False
+        self,
+        train_loader: Loader,
+        override: bool = True,
+        progress_bar: ProgressBar = False,
+        *,
+        val_loader: Loader | None = None,
     ) -> None:
-        """Find the curvature at the network's present weights. `override=False` adds to a fit."""
-        self._core.fit(self._training_batches(train_loader), not override, listener(progress_bar))
+        """Find the curvature at the network's present weights. `override=False` adds to a fit.
+
+        With `val_loader`, rows that the network was not trained on choose what has not been set.
+        """
+        validation = None if val_loader is None else self._reader.batches(val_loader)
+        data = self._training_batches(train_loader)
+        self._core.fit(data, not override, listener(progress_bar), validation)
 
     def _attach(self, name: str, value: Any) -> None:
         """Remember a value that needs a gradient, so that the evidence passes one to it."""
@@ -138,9 +161,9 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
             self._attached[name] = value.clone()
 
     def _like_weights(self, values: Tensor) -> Tensor:
-        return (
-            values.to(self._core.weight_mean(), copy=True) if self._core.fitted else values.clone()
-        )
+        if self._core.fitted:
+            return values.to(self._core.weight_mean(), copy=True)
+        return values.to(self._dtype, copy=True)
 
     @property
     def prior_precision(self) -> Tensor:
@@ -154,11 +177,15 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     @property
     def sigma_noise(self) -> Tensor:
-        return self._like_weights(torch.tensor(self._core.sigma_noise, dtype=torch.float64))
+        """A number, or (C) if the outputs' noises differ."""
+        return self._like_weights(self._core.noise_variances.sqrt().squeeze())
 
     @sigma_noise.setter
     def sigma_noise(self, value: float | Tensor) -> None:
-        self._core.sigma_noise = one_number(value, "sigma_noise")
+        values = as_tensor(value, "sigma_noise")
+        if values.requires_grad and values.numel() > 1:
+            raise InputError("The evidence has a gradient only in one sigma_noise for all outputs.")
+        self._core.set_sigma_noise(values)
         self._attach("sigma_noise", value)
 
     @property
@@ -179,16 +206,14 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     def _evidence(self) -> list[Tensor]:
         given = self._attached
-        return list(self._core.evidence(given.get("prior_precision"), given.get("sigma_noise")))
+        terms = self._answering.evidence(given.get("prior_precision"), given.get("sigma_noise"))
+        return [self._like_weights(term) for term in terms]
 
     def log_marginal_likelihood(
         self, prior_precision: Tensor | None = None, sigma_noise: Tensor | None = None
     ) -> Tensor:
         """The log evidence. Given values are also set, and gradients flow to them."""
-        if prior_precision is not None:
-            self.prior_precision = prior_precision
-        if sigma_noise is not None:
-            self.sigma_noise = sigma_noise
+        self._set_if_given(prior_precision, sigma_noise)
         return self._evidence()[0]
 
     def optimize_prior_precision(
@@ -197,7 +222,7 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         method: str = "marglik",
         n_steps: int = 100,
         lr: float = 0.1,
-        init_prior_prec: float | Tensor = 1.0,
+        init_prior_prec: float | Tensor | None = None,
         prior_structure: str = "scalar",
         val_loader: Loader | None = None,
         loss: Any = None,
@@ -215,12 +240,14 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         """By the evidence ("marglik"), or by the NLL on `val_loader` ("gridsearch").
 
         `tune_noise` lets the evidence choose `sigma_noise` too. A `loss` replaces the NLL: it gets
-        what a call of this object returns, and then the targets.
+        what a call of this object returns, and then the targets. It may be a torchmetrics object.
         """
         if word(method) == "marglik":
             settings = {
                 "prior_structure": word(prior_structure),
-                "init_prior_prec": as_tensor(init_prior_prec, "init_prior_prec"),
+                "init_prior_prec": None
+                if init_prior_prec is None
+                else as_tensor(init_prior_prec, "init_prior_prec"),
                 "n_steps": n_steps,
                 "lr": lr,
                 "tune_noise": tune_noise,
@@ -266,8 +293,8 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     def _sample_network(self, x: Any, n_samples: int, generator: torch.Generator | None) -> Tensor:
         options = draw_options(n_samples, "joint", generator)
-        parts = self._reader.parts(x)
-        return torch.cat([self._core.sample_network(part, options) for part in parts], dim=1)
+        core = self._answering
+        return joined([core.sample_network(part, options) for part in self._reader.parts(x)], dim=1)
 
     def sample(
         self,
@@ -284,17 +311,17 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         second: object = n_samples
         if isinstance(second, torch.Generator):  # laplace-torch's sample(n_samples, generator).
             generator = second
-        weights: Tensor = self._core.sample_weights(count, seed_from(generator))
+        weights: Tensor = self._answering.sample_weights(count, seed_from(generator))
         return weights
 
     def square_norm(self, value: Tensor) -> Tensor:
         """The squared Mahalanobis distance of weights (P) or (R, P) from the mean."""
-        return self._for_each(self._core.squared_distance, value)
+        return self._for_each(self._answering.squared_distance, value)
 
     def log_prob(self, value: Tensor, normalized: bool = True) -> Tensor:
         """The posterior log density of weights (P) or (R, P)."""
         if normalized:
-            return self._for_each(self._core.log_density, value)
+            return self._for_each(self._answering.log_density, value)
         return -self.square_norm(value) / 2
 
     def _for_each(self, compute: Any, value: Tensor) -> Tensor:
@@ -304,55 +331,59 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     def functional_variance(self, Js: Tensor) -> Tensor:
         """(B, C, C), for a Jacobian (B, C, P)."""
-        return self._like_weights(self._core.covariance_for(Js, "full"))
+        return self._like_weights(self._answering.covariance_for(Js, "full"))
 
     def functional_covariance(self, Js: Tensor) -> Tensor:
         """(BC, BC), for a Jacobian (B, C, P)."""
-        return self._like_weights(self._core.covariance_for(Js, "joint"))
+        return self._like_weights(self._answering.covariance_for(Js, "joint"))
 
     @property
     def H(self) -> Any:
         """The curvature, free of noise and temperature.
 
         A matrix for "full", a vector for "diag", (eigenvectors, eigenvalues) for "lowrank", and for
-        "kron" a list with [G, A] or [G] for each tensor.
+        "kron" a list with [G, A] or [G] for each tensor, and [A, G] for a weight
+        that is inputs by outputs.
         """
-        archive = self._core.archive()
-        stored = {name: self._like_weights(value) for name, value in archive.tensors.items()}
-        match self._core.structure():
-            case "kron":
-                rows = self.n_data
-                return [
-                    [stored[f"kron.{i}.G"]]
-                    + ([stored[f"kron.{i}.A"] / rows] if f"kron.{i}.A" in stored else [])
-                    for i in range(self.n_layers)
-                ]
-            case "lowrank":
-                return stored["eigenvectors"].T, stored["eigenvalues"]
-            case "gp":
-                raise InputError("hessian_structure='gp' has no curvature over the weights.")
-        return stored["curvature"]
+        core = self._answering
+        stored = core.archive().tensors
+        if "kron.0.G" in stored:
+            return [
+                [self._like_weights(factor) for factor in factors]
+                for factors in kronecker_factors(stored, self.n_data)
+            ]
+        if "eigenvalues" in stored:
+            return self._like_weights(stored["eigenvectors"].T), self._like_weights(
+                stored["eigenvalues"]
+            )
+        if "curvature" not in stored:
+            raise InputError("hessian_structure='gp' has no curvature over the weights.")
+        return self._like_weights(stored["curvature"])
 
     @property
     def mean(self) -> Tensor:
-        return self._like_weights(self._core.weight_mean())
+        return self._like_weights(self._answering.weight_mean())
 
     @property
     def prior_precision_diag(self) -> Tensor:
-        return self._like_weights(self._core.prior_precision_by_parameter())
+        return self._like_weights(self._answering.prior_precision_by_parameter())
 
     @property
-    def posterior_precision(self) -> Tensor:
-        """(P, P) for "full", and (P) for "diag"."""
-        return self._like_weights(self._core.weight_precision())
+    def posterior_precision(self) -> Tensor | KroneckerPrecision:
+        """(P, P) for "full", (P) for "diag", and for "kron" its factors."""
+        if self._core.structure() == "kron":
+            return KroneckerPrecision(self._answering.kronecker_precision())
+        return self._like_weights(self._answering.weight_precision())
 
     @property
     def posterior_covariance(self) -> Tensor:
         """(P, P) for "full", and (P) for "diag"."""
-        return self._like_weights(self._core.weight_covariance())
+        return self._like_weights(self._answering.weight_covariance())
 
     @property
     def posterior_variance(self) -> Tensor:
+        if self._core.structure() == "kron":
+            return KroneckerPrecision(self._answering.kronecker_precision()).diag(-1)
         covariance = self.posterior_covariance
         return covariance.diagonal() if covariance.ndim == 2 else covariance
 
@@ -370,8 +401,7 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     @property
     def log_det_prior_precision(self) -> Tensor:
-        total: Tensor = self._core.prior_precision_by_parameter().log().sum()
-        return total
+        return self._like_weights(self._answering.prior_precision_by_parameter().log().sum())
 
     @property
     def log_det_posterior_precision(self) -> Tensor:
@@ -379,17 +409,17 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
 
     @property
     def n_params(self) -> int:
-        return len(self._core.weight_mean())
+        return len(self._answering.weight_mean())
 
     @property
     def n_layers(self) -> int:
         """The number of selected tensors."""
-        return int(self._core.num_tensors())
+        return int(self._answering.num_tensors())
 
     @property
     def n_outputs(self) -> int:
-        return int(self._core.num_outputs())
+        return int(self._core.num_outputs()) if self._core.fitted else 0
 
     @property
     def n_data(self) -> int:
-        return int(self._core.num_rows())
+        return int(self._core.num_rows()) if self._core.fitted else 0

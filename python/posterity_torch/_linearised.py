@@ -1,5 +1,6 @@
 """The calls of laplace-torch that Laplace, ELLA and VaLLA share."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -24,20 +25,23 @@ class Linearised(Posterior):
         n_samples: int = 100,
         diagonal_output: bool = False,
         generator: torch.Generator | None = None,
+        fitting: bool = False,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """Probabilities (B, C), or for regression the mean and covariance without noise.
 
         With `joint` the mean is flat. `pred_type="nn"` sends drawn weights through the real
-        network, and for regression gives the draws' mean and variance, both (B, C).
+        network, and for regression gives the draws' mean and variance, both (B, C). Rewards
+        are answered as regression is, or with `fitting` as the probabilities of a pair.
         """
-        regression = self.likelihood == "regression"
+        rewards = self.likelihood == "reward_modeling"
+        regression = self.likelihood == "regression" or (rewards and not fitting)
         if by_network(pred_type):
             if not regression and word(link_approx) not in (None, "mc"):
                 raise InputError("pred_type='nn' takes only link_approx='mc'.")
             if regression and (joint or n_samples < 2):
                 raise InputError("pred_type='nn' needs n_samples of 2 or more, and is not joint.")
-            draws = self.predictive_samples(x, "nn", n_samples, generator=generator)
-            return (draws.mean(0), draws.var(0)) if regression else draws.mean(0)
+            draws = self.functional_samples(x, "nn", n_samples, generator=generator)
+            return (draws.mean(0), draws.var(0)) if regression else draws.softmax(-1).mean(0)
         if not regression:
             return self.predict_proba(x, link_approx, n_samples, diagonal_output, generator)
         mean, covariance = self.predict_latent(x, joint=joint, diagonal_output=diagonal_output)
@@ -60,7 +64,7 @@ class Linearised(Posterior):
         """Draws (n_samples, B, C) of the network's outputs."""
         if not by_network(pred_type):
             form = form_of(joint, diagonal_output)
-            return self._draws(self._core.sample_latent, x, n_samples, form, generator)
+            return self._draws(self._answering.sample_latent, x, n_samples, form, generator)
         return self._sample_network(x, n_samples, generator)
 
     def _sample_network(self, x: Any, n_samples: int, generator: torch.Generator | None) -> Tensor:
@@ -77,7 +81,7 @@ class Linearised(Posterior):
     ) -> Tensor:
         """As `functional_samples`, but for classification their softmax."""
         draws = self.functional_samples(x, pred_type, n_samples, diagonal_output, generator, joint)
-        return draws if self.likelihood == "regression" else draws.softmax(-1)
+        return draws.softmax(-1) if self.likelihood == "classification" else draws
 
     def predictive_moments(self, x: Any, *, joint: bool = False) -> tuple[Tensor, Tensor]:
         """`predict_latent`, but with `joint` the mean is flat."""
@@ -92,18 +96,17 @@ def search_by_calls(
     pairs = list(method._reader.pairs(val_loader))
     if not pairs:
         raise InputError("The validation data have no rows.")
-    targets = torch.cat([y for _, y in pairs])
     seed = seed_from(None)
 
     def score(precision: float) -> float:
         method.prior_precision = precision
         generator = torch.Generator().manual_seed(seed)
-        found = [method(x, generator=generator, **call) for x, _ in pairs]
-        parts = [part if isinstance(part, tuple) else (part,) for part in found]
-        outputs = [torch.cat(column).detach() for column in zip(*parts, strict=True)]
-        if hasattr(loss, "reset"):  # A metric that would otherwise average over the grid.
-            loss.reset()
-        return float(loss(*outputs, targets.to(outputs[0].device)))
+        batches = []
+        for x, y in pairs:
+            found = method(x, generator=generator, fitting=True, **call)
+            outputs = [part.detach() for part in (found if isinstance(found, tuple) else [found])]
+            batches.append([*outputs, y.to(outputs[0].device)])
+        return _loss_over(batches, loss)
 
     best = method.prior_precision
     try:
@@ -113,6 +116,22 @@ def search_by_calls(
         best = grid[int(scores.nan_to_num(nan=torch.inf).argmin())]
     finally:
         method.prior_precision = best
+
+
+def _loss_over(batches: list[list[Tensor]], loss: Any) -> float:
+    """Each batch is a call's results and then the targets. `loss` may be a torchmetrics object."""
+    if hasattr(loss, "reset"):  # A metric would otherwise average over the grid.
+        loss.reset()
+    if not (hasattr(loss, "update") and hasattr(loss, "compute")):
+        lengths = {batch[-1].shape[1:] for batch in batches}
+        if len(lengths) > 1:  # Tokens of several lengths become rows.
+            batches = [[part.flatten(0, 1) for part in batch] for batch in batches]
+        return float(loss(*map(torch.cat, zip(*batches, strict=True))))
+    takes_variance = len(inspect.signature(loss.update).parameters) != 2
+    for batch in batches:
+        loss.update(*(batch if takes_variance else (batch[0], batch[-1])))
+    value = float(loss.compute().sum())
+    return -value if getattr(loss, "higher_is_better", False) else value
 
 
 def log_grid(low: float, high: float, size: int, base: float = 10.0) -> list[float]:

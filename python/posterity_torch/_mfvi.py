@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, Model, ProgressBar, listener, network_of
+from posterity_torch._inputs import Loader, ProgressBar, Reader, listener
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import Posterior, task_of
 
 
@@ -15,16 +16,15 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
 
     The means start at a copy of the trained weights, and are tuned unless `fixed_means`. `predict`
     gives the moments of `n_samples` draws, the same in every call. `noise_std` starts by default
-    at the network's training error.
+    at the network's training error on each output. Without a `prior_precision`, the prior lies
+    about the trained weights and is as wide as they are large. Frozen parameters stay fixed.
     """
-
-    _default_link = "mc"
 
     def __init__(
         self,
         model: Model,
         likelihood: str,
-        prior_precision: float = 1.0,
+        prior_precision: float | None = None,
         n_samples: int = 20,
         seed: int = 0,
         noise_std: float | None = None,
@@ -32,6 +32,8 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
         y_std: Any = 1.0,
         *,
         fixed_means: bool = False,
+        dict_key_x: str = "input_ids",
+        dict_key_y: str = "labels",
     ) -> None:
         options = {
             "prior_precision": prior_precision,
@@ -41,7 +43,8 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
             "seed": seed,
         }
         task = task_of(likelihood, y_mean, y_std)
-        super().__init__(model, _native.MFVI(network_of(model), task, options))
+        core = _native.MFVI(network_of(model), task, options)
+        super().__init__(model, core, Reader(dict_key_x, dict_key_y))
 
     def fit(
         self,
@@ -49,7 +52,7 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
         iterations: int = 1000,
         verbose: bool = False,
         *,
-        lr: float = 1e-4,
+        lr: float | None = None,
         scale_lr: float = 3e-3,
         noise_lr: float = 3e-3,
         optimizer: str = "adam",
@@ -57,8 +60,8 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
     ) -> list[float]:
         """Minimise the mean NLL under Flipout plus KL / N, and return it at each step.
 
-        The rates are for the means, their log standard deviations and the log noise. `optimizer`
-        is "adam", or "sgd" with Nesterov momentum.
+        The rates are for the means (1e-4), their log standard deviations and the log noise.
+        `optimizer` is "adam", or "sgd" with Nesterov momentum.
         """
         options = {
             "iterations": iterations,
@@ -81,6 +84,12 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
         """Class probabilities (B, C): by default their mean over the fit's `n_samples` draws."""
         count = self._core.n_samples() if n_samples is None else n_samples
         return super().predict_proba(x, link_approx, count, diagonal_output, generator)
+
+    @property
+    def log_noise(self) -> Tensor:
+        """The logarithm of the noise's standard deviation: a number, or (C)."""
+        logarithms: Tensor = self._core.noise_variances.log() / 2
+        return logarithms.squeeze().to(self._dtype)
 
     @property
     def distributions(self) -> dict[str, tuple[Tensor, Tensor]]:

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, Model, Reader, as_tensor, network_of, seed_from
+from posterity_torch._inputs import Loader, Reader, as_tensor, joined, seed_from
+from posterity_torch._networks import Model, network_of
 
 FilePath = str | os.PathLike[str]
 
@@ -22,12 +23,12 @@ def word(value: Any) -> Any:
 
 
 def task_of(likelihood: str, y_mean: Any = 0.0, y_std: Any = 1.0) -> Any:
-    if word(likelihood) == "reward_modeling":
-        raise InputError("likelihood='reward_modeling' is not supported.")
+    rewards = str(word(likelihood)) == "reward_modeling"
     return _native.Task(
-        str(word(likelihood)),
+        "classification" if rewards else str(word(likelihood)),
         as_tensor(y_mean, "y_mean").double().flatten().tolist(),
         as_tensor(y_std, "y_std").double().flatten().tolist(),
+        rewards,
     )
 
 
@@ -40,9 +41,8 @@ def draw_options(n_samples: int, form: str, generator: torch.Generator | None) -
 
 
 class Posterior:
-    """A post-hoc method. Wherever `x` is taken, it may be a tensor, a dictionary or a loader."""
+    """A post-hoc method. Wherever `x` is taken, it may be a batch's inputs or a loader."""
 
-    _default_link: ClassVar[str] = "probit"
     _core_type: ClassVar[Any]
 
     def __init_subclass__(cls, method: str | None = None, core: Any = None) -> None:
@@ -78,23 +78,33 @@ class Posterior:
         return str(self._core.likelihood)
 
     @property
-    def noise_variance(self) -> float:
-        """Of the observations, in the network's units."""
-        return float(self._core.noise_variance)
+    def noise_variance(self) -> float | Tensor:
+        """Of the observations, in the network's units: a number, or (C) if the outputs' differ."""
+        variances: Tensor = self._core.noise_variances
+        return float(variances) if len(variances) == 1 else variances.to(self._dtype)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        """Of results."""
+        real = (each.dtype for each in self._tensors if each.is_floating_point())
+        return torch.float64 if next(real, None) == torch.float64 else torch.float32
+
+    @property
+    def _answering(self) -> Any:
+        """The extension's object that answers for this one."""
+        return self._core
 
     def _moments(self, compute: Any, x: Any, form: str) -> tuple[Tensor, Tensor]:
         inputs = [self._reader.whole(x)] if form == "joint" else self._reader.parts(x)
         means, covariances = zip(*(compute(part, form) for part in inputs), strict=True)
-        if len(means) == 1:
-            return means[0], covariances[0]
-        return torch.cat(means), torch.cat(covariances)
+        return joined(means), joined(covariances)
 
     def _draws(
         self, compute: Any, x: Any, n_samples: int, form: str, generator: torch.Generator | None
     ) -> Tensor:
         inputs = [self._reader.whole(x)] if form == "joint" else self._reader.parts(x)
         draws = [compute(part, draw_options(n_samples, form, generator)) for part in inputs]
-        return torch.cat(draws, dim=1)
+        return joined(draws, dim=1)
 
     def predict(
         self, x: Any, *, joint: bool = False, diagonal_output: bool = False
@@ -103,13 +113,13 @@ class Posterior:
 
         The covariance is (B, C, C); (B, C) with `diagonal_output`; (BC, BC) with `joint`.
         """
-        return self._moments(self._core.predict, x, form_of(joint, diagonal_output))
+        return self._moments(self._answering.predict, x, form_of(joint, diagonal_output))
 
     def predict_latent(
         self, x: Any, *, joint: bool = False, diagonal_output: bool = False
     ) -> tuple[Tensor, Tensor]:
         """As `predict`, but without noise and in the network's units."""
-        return self._moments(self._core.latent, x, form_of(joint, diagonal_output))
+        return self._moments(self._answering.latent, x, form_of(joint, diagonal_output))
 
     def predict_proba(
         self,
@@ -119,19 +129,24 @@ class Posterior:
         diagonal_output: bool = False,
         generator: torch.Generator | None = None,
     ) -> Tensor:
-        """Class probabilities (B, C) by the link "probit", "mc", "bridge" or "bridge_norm"."""
-        link = word(link_approx) or self._default_link
+        """Class probabilities (B, C), by default through the link that the fit was calibrated with.
+
+        The links are "probit", "centred_probit", "mc", "bridge" and "bridge_norm".
+        """
+        core = self._answering
+        link = word(link_approx) or core.usual_link
         form = form_of(False, diagonal_output)
 
         def of_part(part: Any) -> Any:
             seed = seed_from(generator) if link == "mc" else 0
-            return self._core.probabilities(part, link, _native.DrawOptions(n_samples, form, seed))
+            return core.probabilities(part, link, _native.DrawOptions(n_samples, form, seed))
 
-        return torch.cat([of_part(part) for part in self._reader.parts(x)])
+        return joined([of_part(part) for part in self._reader.parts(x)])
 
     def __call__(self, x: Any) -> Tensor | tuple[Tensor, Tensor]:
-        """`predict_latent` for regression, and `predict_proba` for classification."""
-        return self.predict_latent(x) if self.likelihood == "regression" else self.predict_proba(x)
+        """`predict_proba` for classification, and otherwise `predict_latent`."""
+        classifies = self.likelihood == "classification"
+        return self.predict_proba(x) if classifies else self.predict_latent(x)
 
     def sample(
         self,
@@ -142,7 +157,7 @@ class Posterior:
         generator: torch.Generator | None = None,
     ) -> Tensor:
         """Draws (n_samples, B, C) of y with its noise, or of the class probabilities."""
-        return self._draws(self._core.sample, x, n_samples, form_of(joint, False), generator)
+        return self._draws(self._answering.sample, x, n_samples, form_of(joint, False), generator)
 
     def sample_latent(
         self,
@@ -153,7 +168,9 @@ class Posterior:
         generator: torch.Generator | None = None,
     ) -> Tensor:
         """Draws (n_samples, B, C) of the network's outputs. `joint` draws whole functions."""
-        return self._draws(self._core.sample_latent, x, n_samples, form_of(joint, False), generator)
+        return self._draws(
+            self._answering.sample_latent, x, n_samples, form_of(joint, False), generator
+        )
 
     def _archive(self) -> Any:
         archive = self._core.archive()
@@ -172,10 +189,7 @@ class Posterior:
     def _restore(self, archive: Any) -> None:
         self._core = self._core_type(network_of(self.model), archive)
         self._tensors = self._present_tensors()
-        texts = archive.texts
-        self._reader = Reader(
-            texts.get("dict_key_x", Reader.key_x), texts.get("dict_key_y", Reader.key_y)
-        )
+        self._reader = Reader(*keys_in(archive))
 
     def save(self, path: FilePath) -> None:
         """Write the fit, without the network, as a safetensors file."""
@@ -195,6 +209,11 @@ class Posterior:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (type(self), self.state_dict(), self.model)
+
+
+def keys_in(archive: Any) -> tuple[str, str]:
+    texts = archive.texts
+    return texts.get("dict_key_x", Reader.key_x), texts.get("dict_key_y", Reader.key_y)
 
 
 def _archive_of(state: Mapping[str, Any]) -> Any:

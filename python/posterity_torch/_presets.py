@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from posterity_torch._inputs import Model
 from posterity_torch._laplace import Laplace
+from posterity_torch._networks import Model
 
 
 class _Preset(Laplace):

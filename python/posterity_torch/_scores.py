@@ -15,8 +15,8 @@ def scores_of(y: Tensor, first: Tensor, sd: Tensor | None = None) -> Scores:
     """Of means with their standard deviations, or else of probabilities."""
     y, first = y.cpu().double(), first.cpu().double()
     if sd is not None:
-        return metrics.score_regression(y.reshape(len(y), -1), first, sd.cpu().double())
-    return metrics.score_classification(y.argmax(1) if y.shape == first.shape else y, first)
+        return metrics.score_regression(y, first, sd.cpu().double())
+    return metrics.score_classification(y, first)
 
 
 def numbers_in(scores: Scores) -> dict[str, float]:
@@ -29,15 +29,17 @@ def score(
 ) -> Scores:
     """Score a fitted method. For regression, the targets are in the units of y."""
     core = posterior._core
-    link = link_approx or posterior._default_link
+    link = link_approx or core.usual_link
     parts = []
     for seed, (inputs, y) in enumerate(posterior._reader.pairs(loader)):
         if posterior.likelihood == "regression":
             mean, variance = core.predict(inputs, "diagonal")
-            parts.append([y, mean.detach(), variance.detach().sqrt()])
+            mean, targets = _native.labelled(mean.detach().double(), y, "regression")
+            parts.append([targets, mean, variance.detach().sqrt().view_as(mean)])
         else:
             draws = _native.DrawOptions(n_samples, "full", seed)
-            parts.append([y, core.probabilities(inputs, link, draws).detach()])
+            found = core.probabilities(inputs, link, draws).detach()
+            parts.append(_native.labelled(found, y, "classification")[::-1])
     if not parts:
         raise InputError("The data have no rows.")
     return scores_of(*map(torch.cat, zip(*parts, strict=True)))

@@ -3,12 +3,12 @@
 import warnings
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from posterity import PosterityWarning
 from posterity_torch import _native
-from posterity_torch._inputs import Loader, Model, ProgressBar, listener, network_of
+from posterity_torch._inputs import Loader, ProgressBar, Reader, joined, listener
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import Posterior, task_of
 
 _MOMENTUM = 0.999
@@ -28,7 +28,7 @@ class SNGP(Posterior, method="sngp", core=_native.SNGP):
         model: Model,
         gp_kernel_scale: float | str = 1.0,
         n_random_features: int = 1024,
-        gp_output_bias: float = 0.0,
+        gp_output_bias: float | None = None,
         layer_norm_eps: float = 1e-12,
         n_power_iterations: int = 1,
         scale_random_features: bool = True,
@@ -46,6 +46,8 @@ class SNGP(Posterior, method="sngp", core=_native.SNGP):
         last_layer_name: str | None = None,
         y_mean: Any = 0.0,
         y_std: Any = 1.0,
+        dict_key_x: str = "input_ids",
+        dict_key_y: str = "labels",
     ) -> None:
         if isinstance(gp_kernel_scale, str):  # As for the other methods: SNGP(model, likelihood).
             likelihood, gp_kernel_scale = gp_kernel_scale, 1.0
@@ -70,26 +72,30 @@ class SNGP(Posterior, method="sngp", core=_native.SNGP):
             "seed": seed or 0,
         }
         task = task_of(likelihood, y_mean, y_std)
-        super().__init__(model, _native.SNGP(network_of(model), task, options))
+        core = _native.SNGP(network_of(model), task, options)
+        super().__init__(model, core, Reader(dict_key_x, dict_key_y))
 
     def fit(
         self,
         train_loader: Loader,
-        iterations: int = 1000,
+        iterations: int | None = None,
         lr: float = 1e-4,
         weight_decay: float = 0.0,
         verbose: bool = False,
         *,
         progress_bar: ProgressBar = False,
     ) -> list[float]:
-        """Fine-tune by AdamW, make the precision in one more pass, and return each step's loss."""
+        """Fine-tune by AdamW, make the precision in one more pass, and return each step's loss.
+
+        By default the steps end once the copy fits the data as well as the network, or at 1,000.
+        """
         options = {"iterations": iterations, "lr": lr, "weight_decay": weight_decay}
         data = self._training_batches(train_loader)
         return list(self._core.fit(data, options, listener(progress_bar or verbose)))
 
     def features(self, x: Any) -> Tensor:
         """The random features (B, D)."""
-        return torch.cat([self._core.features(part) for part in self._reader.parts(x)])
+        return joined([self._core.features(part) for part in self._reader.parts(x)])
 
     @property
     def tuned_parameters(self) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """What VaLLA and FMGP share: inducing points, and their fitting loop."""
 
-from typing import Any
+from numbers import Integral
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -22,19 +23,18 @@ def sparse_options(
     extra: dict[str, Tensor] | None = None,
 ) -> Any:
     """`inducing_locations` is "kmeans", "random" or an array, whose other tensors are `extra`."""
-    start = "kmeans" if inducing_locations is None else inducing_locations
     values = {
-        "inducing_locations": start,
+        "inducing_locations": inducing_locations,
         "num_inducing": 100 if num_inducing is None else num_inducing,
-        "noise_variance": 1.0 if noise_variance is None else noise_variance,
+        "noise_variance": noise_variance,
         "alpha": alpha,
         "seed": seed,
     }
-    if isinstance(start, str):
+    if inducing_locations is None or isinstance(inducing_locations, str):
         return _native.SparseOptions(values, None, None)
     return _native.SparseOptions(
         values,
-        _native.Inputs(as_tensor(start, "inducing_locations"), extra or {}, ""),
+        _native.Inputs(as_tensor(inducing_locations, "inducing_locations"), extra or {}, ""),
         None if inducing_classes is None else as_tensor(inducing_classes, "inducing_classes"),
     )
 
@@ -43,8 +43,26 @@ class SparsePosterior(Posterior):
     """A sparse Gaussian process whose mean is the network."""
 
     stopped_early = False
+    _schedule: ClassVar[dict[str, Any]]
 
-    def fit(
+    def fit(self, *given: Any, **options: Any) -> History:
+        """`fit(train_loader, iterations=..., lr=...)`, or `fit(iterations, lr, train_loader)`.
+
+        Takes that many steps of Adam, and returns the loss at each. With `val_loader`, also returns
+        its scores at the start, every `val_steps` steps and at the end: the NLL, or all scores if
+        `metrics_cls` is set. The rate is multiplied by `scheduler_gamma` every `scheduler_steps`
+        steps, or every pass. `override=False` resumes, and `progress_bar` shows the steps.
+        """
+        counted = given and isinstance(given[0], Integral)
+        names = ("iterations", "lr", "train_loader") if counted else ("train_loader",)
+        if len(given) > len(names):
+            raise TypeError(f"After {names[-1]}, fit takes its arguments by keyword.")
+        placed = dict(zip(names, given, strict=False))
+        missing = {name: value for name, value in self._schedule.items() if name not in placed}
+        chosen = {name: value for name, value in options.items() if value is not None}
+        return self._fit(**placed, **missing | chosen)
+
+    def _fit(
         self,
         iterations: int,
         lr: float,
@@ -59,12 +77,6 @@ class SparsePosterior(Posterior):
         verbose: bool = False,
         progress_bar: ProgressBar = False,
     ) -> History:
-        """Take `iterations` steps of Adam, and return the loss at each.
-
-        With `val_loader`, also return its scores at the start, every `val_steps` steps and at the
-        end: the NLL, or all scores if `metrics_cls` is set. The rate is multiplied by
-        `scheduler_gamma` every `scheduler_steps` steps, or every pass. `override=False` resumes.
-        """
         recorded: list[dict[str, float]] = []
 
         def record() -> None:

@@ -1,31 +1,34 @@
 """VaLLA, under BayesiPy's and laplace-torch's names."""
 
-import math
-from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
+
+from torch import Tensor
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._inputs import Model, Reader, network_of
+from posterity_torch._inputs import Reader
 from posterity_torch._linearised import Linearised, one_number
+from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import task_of
-from posterity_torch._sparse import History, SparsePosterior, sparse_options
+from posterity_torch._sparse import SparsePosterior, sparse_options
 
 
 class VaLLA(Linearised, SparsePosterior, method="valla", core=_native.VaLLA):
     """A sparse Gaussian process on the network's tangent kernel.
 
     `inducing_locations` is "kmeans", "random", or an array with `inducing_classes`. The points,
-    `prior_precision` and `noise_variance` are trained from where they start. With validation data,
-    `fit` ends at the best score once one is no better.
+    `prior_precision` and `noise_variance` are trained from where they start, which by default the
+    data decide. With validation data, `fit` ends at the best score once one is no better.
     """
+
+    _schedule: ClassVar[dict[str, Any]] = {"iterations": 100, "lr": 1e-3}
 
     def __init__(
         self,
         model: Model,
         likelihood: str,
         noise_variance: float | None = None,
-        prior_precision: float = 1.0,
+        prior_precision: float | None = None,
         inducing_locations: Any = None,
         inducing_classes: Any = None,
         num_inducing: int | None = None,
@@ -49,28 +52,13 @@ class VaLLA(Linearised, SparsePosterior, method="valla", core=_native.VaLLA):
             sparse_options(
                 inducing_locations, inducing_classes, num_inducing, noise_variance, alpha, seed
             ),
-            one_number(prior_precision, "prior_precision"),
+            None if prior_precision is None else one_number(prior_precision, "prior_precision"),
         )
         super().__init__(model, core, Reader(dict_key_x, dict_key_y))
 
-    def fit(self, *given: Any, **options: Any) -> History:
-        """`fit(iterations, lr, train_loader)`, or `fit(train_loader, iterations=100, lr=1e-3)`.
-
-        The other keywords and the result are those of `FMGP.fit`.
-        """
-        counted = given and isinstance(given[0], Integral)
-        names = ("iterations", "lr", "train_loader") if counted else ("train_loader",)
-        if len(given) > len(names):
-            raise TypeError(f"After {names[-1]}, fit takes its arguments by keyword.")
-        placed = dict(zip(names, given, strict=False))
-        defaults: dict[str, Any] = {"iterations": 100, "lr": 1e-3}
-        missing = {name: value for name, value in defaults.items() if name not in placed}
-        chosen = {name: value for name, value in options.items() if value is not None}
-        return super().fit(**placed, **missing | chosen)
-
     @property
-    def sigma_noise(self) -> float:
-        return math.sqrt(self.noise_variance)
+    def sigma_noise(self) -> float | Tensor:
+        return self.noise_variance**0.5
 
     @property
     def prior_precision(self) -> float:

@@ -7,8 +7,8 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "../bindings/gil.h"
+#include "base/context.h"
 #include "posterity/posthoc/posterior.h"
-#include "posthoc/poll.h"
 
 namespace posterity::posthoc::python {
 
@@ -19,7 +19,7 @@ using namespace py::literals;
 struct Working {
   py::gil_scoped_release release = py::gil_scoped_release();  // Its constructor is explicit.
   c10::InferenceMode autograd{false};
-  ScopedPoll signals{posterity::python::signal_poll()};
+  Context signals{std::nullopt, posterity::python::signal_poll()};
 };
 using Work = py::call_guard<Working>;
 
@@ -39,6 +39,9 @@ class Keywords {
     }
   }
   [[nodiscard]] double number(const char* name) const { return get<double>(name, "a number"); }
+  [[nodiscard]] std::optional<double> number_or_none(const char* name) const {
+    return get<std::optional<double>>(name, "a number or None");
+  }
   [[nodiscard]] std::int64_t integer(const char* name) const {
     return get<std::int64_t>(name, "an integer");
   }
@@ -46,6 +49,10 @@ class Keywords {
   template <class Enum>
   [[nodiscard]] Enum choice(const char* name) const {
     return from_word<Enum>(name, get<std::string>(name, "a string"));
+  }
+  template <class Enum>
+  [[nodiscard]] std::optional<Enum> choice_or_none(const char* name) const {
+    return values_[name].is_none() ? std::nullopt : std::optional(choice<Enum>(name));
   }
 
  private:

@@ -45,7 +45,7 @@ GridSearch grid_search(const Candidates& candidates, const std::string& link,
 EvidenceTuning evidence_tuning(const py::dict& values, const Listener& listener) {
   const Keywords given(values);
   return {given.choice<PriorStructure>("prior_structure"),
-          given.get<at::Tensor>("init_prior_prec", "a tensor"),
+          given.get<MaybeTensor>("init_prior_prec", "a tensor").value_or(at::Tensor()),
           given.integer("n_steps"),
           given.number("lr"),
           given.flag("tune_noise"),
@@ -73,7 +73,7 @@ EvidenceTrainingOptions evidence_training(const py::dict& values, const LaplaceO
 EllaOptions ella_options(const py::dict& values) {
   const Keywords given(values);
   return {given.integer("subsample_size"), given.integer("n_eigenvalues"),
-          given.number("prior_precision"), given.number("sigma_noise"),
+          given.number_or_none("prior_precision"), given.number_or_none("sigma_noise"),
           static_cast<std::uint64_t>(given.integer("seed"))};
 }
 
@@ -82,7 +82,7 @@ EllaFitOptions ella_fit_options(const py::dict& values, const std::optional<Batc
                                 const Listener& listener) {
   const Keywords given(values);
   return {given.flag("balanced"),
-          given.get<std::optional<double>>("weight_decay", "a number"),
+          given.number_or_none("weight_decay"),
           validation,
           given.integer("val_steps"),
           after_validation,
@@ -94,25 +94,33 @@ double nll_of_call(const Laplace& laplace, const std::vector<at::Tensor>& output
                    const at::Tensor& targets) {
   if (outputs.size() == 1) return summed_nll(outputs[0], targets);
   return summed_nll(observed({outputs[0], outputs[1].diag_embed()}, Covariance::full,
-                             laplace.task(), laplace.noise_variance()),
+                             laplace.task(), laplace.noise_variances()),
                     targets);
 }
 
 void bind_linearised(py::module_& module) {
   py::class_<LaplaceOptions>(module, "LaplaceOptions").def(py::init(&laplace_options));
   py::class_<EvidenceTuning>(module, "EvidenceTuning").def(py::init(&evidence_tuning));
+  py::class_<KroneckerMatrix>(module, "KroneckerMatrix")
+      .def("times", &KroneckerMatrix::times, Work())
+      .def("diagonal", &KroneckerMatrix::diagonal, Work())
+      .def("dense", &KroneckerMatrix::dense, Work())
+      .def("log_det", &KroneckerMatrix::log_det, Work());
   py::class_<Laplace, Posterior>(module, "Laplace")
       .def(py::init<Network, Task, LaplaceOptions>())
       .def(py::init<Network, const Archive&>(), Work())
       .def(
           "fit",
-          [](Laplace& self, const Batches& data, bool add, const Listener& listener) {
-            self.fit(data, {add, listener.call});
+          [](Laplace& self, const Batches& data, bool add, const Listener& listener,
+             const std::optional<Batches>& validation) {
+            self.fit(data, {add, listener.call, validation});
           },
           Work())
       .def_property("prior_precision", &Laplace::prior_precision, &Laplace::set_prior_precision)
       .def_property("prior_mean", &Laplace::prior_mean, &Laplace::set_prior_mean)
-      .def_property("sigma_noise", &Laplace::sigma_noise, &Laplace::set_sigma_noise)
+      .def("set_sigma_noise", py::overload_cast<const at::Tensor&>(&Laplace::set_sigma_noise))
+      .def("without_data", &Laplace::without_data, Work())
+      .def("kronecker_precision", &Laplace::kronecker_precision, Work())
       .def_property(
           "temperature", [](const Laplace& self) { return self.options().temperature; },
           &Laplace::set_temperature)
@@ -148,6 +156,12 @@ void bind_linearised(py::module_& module) {
       .def("num_tensors", &Laplace::num_tensors);
 
   module.def("first_inputs", [](const Batches& data) { return first_batch(data).inputs; });
+  module.def(
+      "swag_variances",
+      [](const Network& network, const Batches& data, const Task& task, std::int64_t snapshots,
+         std::int64_t frequency,
+         double rate) { return swag_variances(network, data, task, {snapshots, frequency, rate}); },
+      Work());
   module.def("highest_scores", highest_scores);
   module.def("indices_of_parameters", indices_of_parameters);
   module.def("indices_of_last_layer", indices_of_last_layer, Work());
@@ -184,16 +198,23 @@ void bind_laplace(py::module_& module) {
             return std::tuple(history.rows, history.validation_nll, history.stopped_early);
           },
           Work())
-      .def("set", [](Ella& self, double precision,
-                     double sigma) { self.set_hyperparameters({precision, sigma}); })
-      .def("prior_precision", [](const Ella& self) { return self.options().prior_precision; })
-      .def("sigma_noise", [](const Ella& self) { return self.options().sigma_noise; })
+      .def_property("prior_precision", &Ella::prior_precision,
+                    [](Ella& self, double precision) { self.set_hyperparameters({precision}); })
+      .def("set_sigma_noise", &Ella::set_sigma_noise)
+      .def(
+          "choose_on",
+          [](Ella& self, const Batches& validation, const Listener& listener) {
+            self.choose_on(validation, listener.call);
+          },
+          Work())
       .def("tune_on", &Ella::tune_on, Work())
       .def("directions", &Ella::directions);
 
   py::class_<Valla, SparseGp>(module, "VaLLA")
       .def(py::init([](const Network& network, const Task& task, const SparseOptions& sparse,
-                       double precision) { return Valla(network, task, {sparse, precision}); }))
+                       std::optional<double> precision) {
+        return Valla(network, task, {sparse, precision});
+      }))
       .def(py::init<Network, const Archive&>(), Work())
       .def("fit", &Valla::fit, Work())
       .def("prior_precision", &Valla::prior_precision);

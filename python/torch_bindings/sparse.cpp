@@ -12,13 +12,13 @@ using MaybeTensor = std::optional<at::Tensor>;
 SparseOptions sparse_options(const py::dict& values, const std::optional<Inputs>& locations,
                              const MaybeTensor& classes) {
   const Keywords given(values);
-  SparseOptions options{.noise_variance = given.number("noise_variance"),
+  SparseOptions options{.noise_variance = given.number_or_none("noise_variance"),
                         .alpha = given.number("alpha"),
                         .seed = static_cast<std::uint64_t>(given.integer("seed"))};
   if (locations) {
     options.inducing = {*locations, classes.value_or(at::Tensor())};
   } else {
-    options.start = given.choice<InducingStart>("inducing_locations");
+    options.start = given.choice_or_none<InducingStart>("inducing_locations");
     options.num_inducing = given.integer("num_inducing");
   }
   return options;
@@ -42,11 +42,11 @@ SparseFitOptions fit_options(const py::dict& values, const std::optional<Batches
 FmgpOptions fmgp_options(const py::dict& values, const SparseOptions& sparse,
                          const FmgpParts& parts) {
   const Keywords given(values);
-  return {.kernel = parts.kernel ? FmgpKernel::rbf : given.choice<FmgpKernel>("kernel"),
+  return {.kernel = parts.kernel ? FmgpKernel::rbf : given.choice_or_none<FmgpKernel>("kernel"),
           .sparse = sparse,
           .surrogate = given.flag("subrogate_regularizer"),
-          .amplitude = given.number("amplitude"),
-          .length_scale = given.get<std::optional<double>>("length_scale", "a number"),
+          .amplitude = given.number_or_none("amplitude"),
+          .length_scale = given.number_or_none("length_scale"),
           .parts = parts};
 }
 

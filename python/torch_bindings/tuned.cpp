@@ -6,17 +6,13 @@
 namespace posterity::posthoc::python {
 namespace {
 
-std::optional<double> number_or_none(const Keywords& given, const char* name) {
-  return given.get<std::optional<double>>(name, "a number or None");
-}
-
 Mfvi make_mfvi(const Network& network, const Task& task, const py::dict& values) {
   const Keywords given(values);
   return {network,
           task,
-          {.prior_precision = given.number("prior_precision"),
+          {.prior_precision = given.number_or_none("prior_precision"),
            .num_samples = given.integer("n_samples"),
-           .noise_std = number_or_none(given, "noise_std"),
+           .noise_std = given.number_or_none("noise_std"),
            .fixed_means = given.flag("fixed_means"),
            .seed = static_cast<std::uint64_t>(given.integer("seed"))}};
 }
@@ -26,7 +22,7 @@ std::vector<double> fit_mfvi(Mfvi& self, const Batches& data, const py::dict& va
   const Keywords given(values);
   const MfviFitOptions options{.iterations = given.integer("iterations"),
                                .optimiser = given.choice<MfviOptimiser>("optimizer"),
-                               .mean_rate = given.number("lr"),
+                               .mean_rate = given.number_or_none("lr"),
                                .scale_rate = given.number("scale_lr"),
                                .noise_rate = given.number("noise_lr"),
                                .progress = listener.call};
@@ -39,18 +35,18 @@ Sngp make_sngp(const Network& network, const Task& task, const py::dict& values)
   return {network,
           task,
           {.num_features = given.integer("n_random_features"),
-           .length_scale = number_or_none(given, "length_scale"),
+           .length_scale = given.number_or_none("length_scale"),
            .kernel_scale = given.number("gp_kernel_scale"),
-           .amplitude = number_or_none(given, "amplitude"),
+           .amplitude = given.number_or_none("amplitude"),
            .scale_features = given.flag("scale_random_features"),
-           .output_bias = given.number("gp_output_bias"),
+           .output_bias = given.number_or_none("gp_output_bias"),
            .normalise_input = given.flag("normalize_input"),
            .layer_norm_epsilon = given.number("layer_norm_eps"),
-           .spectral_bound = number_or_none(given, "spectral_bound"),
+           .spectral_bound = given.number_or_none("spectral_bound"),
            .power_iterations = given.integer("n_power_iterations"),
            .weights = given.choice<SngpWeights>("gp_cov_weights"),
            .ridge_penalty = given.number("gp_cov_ridge_penalty"),
-           .noise_std = number_or_none(given, "noise_std"),
+           .noise_std = given.number_or_none("noise_std"),
            .last_layer_name = given.get<std::optional<std::string>>("last_layer_name", "a string"),
            .seed = static_cast<std::uint64_t>(given.integer("seed"))}};
 }
@@ -58,10 +54,11 @@ Sngp make_sngp(const Network& network, const Task& task, const py::dict& values)
 std::vector<double> fit_sngp(Sngp& self, const Batches& data, const py::dict& values,
                              const Listener& listener) {
   const Keywords given(values);
-  const SngpFitOptions options{.iterations = given.integer("iterations"),
-                               .rate = given.number("lr"),
-                               .weight_decay = given.number("weight_decay"),
-                               .progress = listener.call};
+  const SngpFitOptions options{
+      .iterations = given.get<std::optional<std::int64_t>>("iterations", "an integer"),
+      .rate = given.number("lr"),
+      .weight_decay = given.number("weight_decay"),
+      .progress = listener.call};
   const Working working;
   return self.fit(data, options);
 }
@@ -96,7 +93,6 @@ void bind_tuned(py::module_& module) {
   py::class_<Recipe>(module, "Recipe").def(py::init(&make_recipe));
   module.def("fit_by_recipe", archived_fit, Work());
   module.def("outputs", plain_outputs, Work());
-  module.def("rms_error", rms_error, Work());
 }
 
 }  // namespace posterity::posthoc::python

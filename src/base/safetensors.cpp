@@ -41,12 +41,18 @@ std::string checksum(const TensorBytesFile& file) {
 /// `unclaimed` is how many bytes of `data` no tensor has taken yet, so overlaps cannot multiply
 /// memory.
 TensorBytes decode_tensor(const std::string& name, const nlohmann::json& entry,
-                          std::string_view data, std::uint64_t& unclaimed) {
+                          std::string_view data, std::uint64_t& unclaimed, Checksum sum) {
   const auto refuse = [&](std::string_view fault) {
     throw InputError(fmt::format("tensor {} {}", in_quotes(name), fault));
   };
   const auto type = entry.at("dtype").get<std::string>();
-  if (type != "F32" && type != "F64" && type != "I64") refuse("is not of type F32, F64 or I64");
+  static const std::map<std::string, double> widths{{"F32", 4}, {"F64", 8}, {"I64", 8},
+                                                    {"I32", 4}, {"I16", 2}, {"I8", 1},
+                                                    {"U8", 1},  {"BOOL", 1}};
+  if (sum == Checksum::required && type != "F32" && type != "F64" && type != "I64") {
+    refuse("is not of type F32, F64 or I64");
+  }
+  if (!widths.contains(type)) refuse("is not of type F32, F64, I64, I32, I16, I8, U8 or BOOL");
   const std::uint64_t begin = whole_number(entry.at("data_offsets").at(0), 0);
   const std::uint64_t end = whole_number(entry.at("data_offsets").at(1), 0);
   if (begin > end || end > data.size() || end - begin > unclaimed) {
@@ -55,7 +61,7 @@ TensorBytes decode_tensor(const std::string& name, const nlohmann::json& entry,
   }
   unclaimed -= end - begin;
   TensorBytes tensor{type, {}, data.substr(begin, end - begin)};
-  double needed = type == "F32" ? 4 : 8;
+  double needed = widths.at(type);
   double span = 1;  // Even an empty tensor's strides must not overflow.
   for (const nlohmann::json& extent : entry.at("shape").get_ref<const nlohmann::json::array_t&>()) {
     const auto size = static_cast<double>(tensor.shape.emplace_back(whole_number(extent, 0)));
@@ -110,7 +116,7 @@ TensorBytesFile decode_tensor_bytes(std::string_view bytes, Checksum sum,
     if (check) check(file.metadata);
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
-      file.tensors[name] = decode_tensor(name, entry, bytes.substr(length), unclaimed);
+      file.tensors[name] = decode_tensor(name, entry, bytes.substr(length), unclaimed, sum);
     }
   });
   if (unclaimed > 0) {

@@ -13,7 +13,8 @@
 namespace posterity {
 
 struct TensorBytes {
-  std::string type;  ///< "F32", "F64" or "I64".
+  /// "F32", "F64" or "I64"; in a file without a checksum also "I32", "I16", "I8", "U8" or "BOOL".
+  std::string type;
   std::vector<std::int64_t> shape;
   std::string_view bytes;
 };

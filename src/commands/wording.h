@@ -14,6 +14,7 @@ namespace posterity::cli {
   const auto& [option, value] = setting;
   std::string flag = option == "num_clusters"   ? "clusters"
                      : option == "start_labels" ? "start"
+                     : option == "y_std"        ? "y_sd"
                                                 : option;
   std::ranges::replace(flag, '_', '-');
   const bool takes_text = is_one_of(option, "missing columns ignore categories sheet");

@@ -6,14 +6,14 @@
 
 #include <cmath>
 
+#include "base/context.h"
 #include "posterity/errors.h"
-#include "posthoc/poll.h"
 
 namespace posterity::posthoc {
 
 std::vector<at::Tensor> gradients(const at::Tensor& output, const std::vector<at::Tensor>& leaves,
                                   const GradientOptions& options) {
-  ScopedPoll::poll();
+  Context::poll();
   std::vector<at::Tensor> slopes(leaves.size());
   if (output.requires_grad() && !leaves.empty()) {
     slopes = torch::autograd::grad({output}, leaves, {options.cotangent},
@@ -27,7 +27,9 @@ std::vector<at::Tensor> gradients(const at::Tensor& output, const std::vector<at
   return slopes;
 }
 
-Adam::Adam(std::vector<at::Tensor> leaves) : leaves_(std::move(leaves)) {
+Adam::Adam(std::vector<at::Tensor> leaves, std::vector<at::Tensor> units)
+    : leaves_(std::move(leaves)), units_(std::move(units)) {
+  units_.resize(leaves_.size());
   for (const at::Tensor& leaf : leaves_) {
     first_.push_back(at::zeros_like(leaf));
     second_.push_back(at::zeros_like(leaf));
@@ -56,9 +58,12 @@ void Adam::step(const std::vector<at::Tensor>& slopes, double rate) {
   const double root = std::sqrt(1 - std::pow(beta2, steps_));
   const double length = rate * root / (1 - std::pow(beta1, steps_));
   for (std::size_t i = 0; i < leaves_.size(); ++i) {
-    first_[i].lerp_(slopes[i], 1 - beta1);
-    second_[i].mul_(beta2).addcmul_(slopes[i], slopes[i], 1 - beta2);
-    leaves_[i].addcdiv_(first_[i], second_[i].sqrt().add_(1e-8 * root), -length);
+    const at::Tensor& unit = units_[i];
+    const at::Tensor slope = unit.defined() ? slopes[i].mul(unit) : slopes[i];
+    first_[i].lerp_(slope, 1 - beta1);
+    second_[i].mul_(beta2).addcmul_(slope, slope, 1 - beta2);
+    leaves_[i].addcdiv_(unit.defined() ? first_[i].mul(unit) : first_[i],
+                        second_[i].sqrt().add_(1e-8 * root), -length);
   }
 }
 

@@ -20,7 +20,8 @@ struct GradientOptions {
 /// Adam with torch's defaults.
 class Adam {
  public:
-  explicit Adam(std::vector<at::Tensor> leaves);
+  /// A leaf with a unit, which broadcasts to it, moves as leaf / unit would. Others have none.
+  explicit Adam(std::vector<at::Tensor> leaves, std::vector<at::Tensor> units = {});
 
   /// One step down the gradient of `loss`, whose value it returns. Throws InputError, and changes
   /// nothing, if the loss or its gradient is not finite.
@@ -29,7 +30,7 @@ class Adam {
   void step(const std::vector<at::Tensor>& slopes, double rate);
 
  private:
-  std::vector<at::Tensor> leaves_, first_, second_;
+  std::vector<at::Tensor> leaves_, units_, first_, second_;
   double steps_ = 0;
 };
 

@@ -47,8 +47,8 @@ std::size_t position_of_word(std::string_view option, std::string_view word,
                                fmt::join(allowed, "', '"), word));
 }
 
-void Archive::set_number(const std::string& name, double value) {
-  texts[name] = fmt::format("{}", value);
+void Archive::set_number(const std::string& name, std::optional<double> value) {
+  if (value) texts[name] = fmt::format("{}", *value);
 }
 
 void Archive::set_integer(const std::string& name, std::int64_t value) {
@@ -67,6 +67,14 @@ std::int64_t Archive::integer(const std::string& name) const {
   return parse<std::int64_t>(name, text(name));
 }
 
+std::optional<double> Archive::number_if_any(const std::string& name) const {
+  return texts.contains(name) ? std::optional(number(name)) : std::nullopt;
+}
+
+bool Archive::flag(const std::string& name) const {
+  return texts.contains(name) && integer(name) != 0;
+}
+
 at::Tensor Archive::tensor(const std::string& name, at::IntArrayRef shape) const {
   const auto found = tensors.find(name);
   if (found == tensors.end()) refuse_entry(name, "is missing");
@@ -80,6 +88,13 @@ at::Tensor Archive::tensor(const std::string& name, at::IntArrayRef shape) const
   }
   require_finite(value, fmt::format("the saved fit's entry \"{}\"", name));
   return value.detach().clone();
+}
+
+at::Tensor Archive::values(const std::string& name) const {
+  const bool single = tensors.contains(name) && tensors.at(name).dim() == 0;
+  at::Tensor found = single ? tensor(name, {}).view({1}) : tensor(name, {-1});
+  if (found.numel() == 0) refuse_entry(name, "is empty");
+  return found;
 }
 
 std::string encode_archive(const Archive& archive) {
@@ -115,6 +130,14 @@ void check_version(const std::map<std::string, std::string>& texts) {
   if (version) check_format_version(*version, archive_format_version);
 }
 
+/// Booleans are read as bytes, since a file may hold other values than 0 and 1.
+at::ScalarType type_named(const std::string& name) {
+  static const std::map<std::string, at::ScalarType> types{
+      {"F32", at::kFloat}, {"F64", at::kDouble}, {"I64", at::kLong}, {"I32", at::kInt},
+      {"I16", at::kShort}, {"I8", at::kChar},    {"U8", at::kByte},  {"BOOL", at::kByte}};
+  return types.at(name);
+}
+
 Archive read(const std::filesystem::path& path, Checksum sum, std::string_view kind) {
   const std::string bytes = read_marked_file(path, max_tensor_file_bytes, safetensors_mark);
   try {
@@ -126,11 +149,9 @@ Archive read(const std::filesystem::path& path, Checksum sum, std::string_view k
     }
     Archive archive{.texts = std::move(file.metadata)};
     for (const auto& [name, stored] : file.tensors) {
-      const at::ScalarType type = stored.type == "I64"   ? at::kLong
-                                  : stored.type == "F64" ? at::kDouble
-                                                         : at::kFloat;
-      const at::Tensor& tensor = archive.tensors[name] = at::empty(stored.shape, type);
+      at::Tensor& tensor = archive.tensors[name] = at::empty(stored.shape, type_named(stored.type));
       stored.bytes.copy(static_cast<char*>(tensor.data_ptr()), stored.bytes.size());
+      if (stored.type == "BOOL") tensor = tensor.ne(0);
     }
     return archive;
   } catch (const InputError& error) {

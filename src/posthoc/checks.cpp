@@ -41,16 +41,16 @@ at::Tensor checked_labels(const at::Tensor& targets, const at::Tensor& outputs) 
   const std::int64_t classes = outputs.size(1);
   if (classes < 2) {
     throw InputError(
-        "Classification needs a logit for each class, and the network has one output. For two "
-        "classes, let it return the columns (0, logit).");
+        "Reward modelling is fitted on pairs, for which the network gives two rewards.");
   }
-  if (targets.sizes() == outputs.sizes()) {
-    const bool one_hot = targets.eq(1).sum(1).eq(1).all().item<bool>() &&
-                         targets.count_nonzero().item<std::int64_t>() == targets.size(0);
-    if (one_hot) return targets.eq(1).to(at::kLong).argmax(1);
+  if (targets.dim() > 1 && targets.size(-1) == classes && targets.numel() == outputs.numel()) {
+    const at::Tensor rows = targets.reshape(outputs.sizes());
+    const bool one_hot = rows.eq(1).sum(1).eq(1).all().item<bool>() &&
+                         rows.count_nonzero().item<std::int64_t>() == rows.size(0);
+    if (one_hot) return rows.eq(1).to(at::kLong).argmax(1);
   }
   if (targets.numel() != outputs.size(0)) {
-    refuse_shape(targets, outputs, "a label for each row, or one-hot rows");
+    refuse_shape(targets, outputs, "a label for each row or token, or one-hot rows");
   }
   const at::Tensor flat = targets.flatten();
   at::Tensor labels = flat.to(at::kLong);
@@ -94,7 +94,10 @@ at::Tensor checked_targets(const at::Tensor& targets, const at::Tensor& outputs,
   require_finite(targets, "the targets");
   const at::Tensor moved = targets.detach().to(outputs.device());
   if (likelihood == Likelihood::classification) return checked_labels(moved, outputs);
-  if (moved.dim() == 0 || moved.size(0) != outputs.size(0) || moved.numel() != outputs.numel()) {
+  const bool by_token =
+      moved.dim() > 1 && (moved.size(-1) == outputs.size(1) || outputs.size(1) == 1);
+  if (moved.dim() == 0 || moved.numel() != outputs.numel() ||
+      (moved.size(0) != outputs.size(0) && !by_token)) {
     refuse_shape(moved, outputs, "the same shape");
   }
   return moved.reshape(outputs.sizes()).to(outputs.scalar_type());

@@ -1,4 +1,5 @@
 // From a Gaussian over outputs to draws and to probabilities.
+#include <ATen/ops/eye.h>
 #include <ATen/ops/linalg_cholesky_ex.h>
 #include <ATen/ops/linalg_eigh.h>
 
@@ -6,6 +7,7 @@
 
 #include "posterity/posthoc/posterior.h"
 #include "posthoc/checks.h"
+#include "posthoc/observed.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -60,11 +62,28 @@ at::Tensor draw(const Gaussian& gaussian, const DrawOptions& options) {
   return mean + root.bmm(noise.permute({1, 2, 0})).permute({2, 0, 1});
 }
 
+at::Tensor logit_contrasts(const at::Tensor& logits) {
+  const std::int64_t classes = logits.size(1);
+  const at::Tensor all =
+      (at::eye(classes, logits.options()) * classes - 1) / std::max<std::int64_t>(classes - 1, 1);
+  return classes == 2 ? all.slice(0, 0, 1) : all;
+}
+
+at::Tensor centred_probit(const at::Tensor& logits, const at::Tensor& variances) {
+  return apply_link({logits - logits.mean(1, true), variances}, Link::probit);
+}
+
 at::Tensor apply_link(const Gaussian& logits, Link link, const DrawOptions& draws) {
   const bool full = logits.covariance.dim() == 3;
   if (link == Link::mc) {
     const Covariance form = full ? Covariance::full : Covariance::diagonal;
     return draw(logits, {draws.count, form, draws.seed}).softmax(2).mean(0);
+  }
+  if (link == Link::centred_probit) {
+    const at::Tensor contrasts = logit_contrasts(logits.mean);
+    return centred_probit(logits.mean,
+                          full ? (contrasts.matmul(logits.covariance) * contrasts).sum(2)
+                               : logits.covariance.mm(contrasts.square().t()));
   }
   const at::Tensor variances = full ? logits.covariance.diagonal(0, 1, 2) : logits.covariance;
   if (link != Link::probit) return bridge(logits, variances, link == Link::bridge_norm);

@@ -122,6 +122,10 @@ void call_in_pass(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 }  // namespace
 
+bool is_frozen(const std::vector<at::Tensor>& parameters) {
+  return !parameters.empty() && std::ranges::none_of(parameters, &at::Tensor::requires_grad);
+}
+
 Network network_from(const NamedTensors& parameters, const NamedTensors& buffers,
                      std::function<at::Tensor(const Inputs&, Mode)> forward) {
   static const auto registration = c10::Dispatcher::singleton().registerFallback(

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/context.h"
 #include "posterity/random.h"
 #include "posthoc/checks.h"
-#include "posthoc/poll.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -118,7 +118,7 @@ void for_each_batch(const Batches& data, const std::function<void(const Batch&)>
   const Batches::Cursor next = data.start();
   std::int64_t step = 0;
   while (const std::optional<Batch> batch = next()) {
-    ScopedPoll::poll();
+    Context::poll();
     check_batch(*batch);
     visit(*batch);
     ++step;
@@ -127,7 +127,7 @@ void for_each_batch(const Batches& data, const std::function<void(const Batch&)>
   if (step == 0) refuse_empty();
 }
 
-void for_each_run(const Batches& data, std::int64_t rows,
+void for_each_run(const Batches& data, const RunLength& length,
                   const std::function<void(const Batch&)>& visit, std::string_view stage,
                   const OnProgress& progress) {
   std::vector<Batch> waiting;
@@ -137,10 +137,11 @@ void for_each_run(const Batches& data, std::int64_t rows,
     waiting_rows = 0;
   };
   const auto take = [&](const Batch& batch) {
-    for (std::int64_t begin = 0; begin < batch.inputs.rows(); begin += rows) {
+    const std::int64_t rows = length(batch.inputs);
+    for (const Batch& view : split(batch, rows)) {
       // A copy, since a loader may fill the same memory again.
-      const Batch part = map(slice(batch, begin, begin + rows),
-                             [](const at::Tensor& tensor) { return tensor.detach().clone(); });
+      const Batch part =
+          map(view, [](const at::Tensor& tensor) { return tensor.detach().clone(); });
       if (waiting_rows + part.inputs.rows() > rows) flush();
       if (waiting_rows > 0 && layout_of(part) != layout_of(waiting[0])) flush();
       waiting.push_back(part);
@@ -163,13 +164,23 @@ Batch slice(const Batch& batch, std::int64_t begin, std::int64_t end) {
   return {batch.inputs.slice(begin, end), batch.targets.slice(0, begin, end)};
 }
 
+std::vector<Batch> split(const Batch& batch, std::int64_t rows) {
+  std::vector<Batch> parts;
+  for (std::int64_t begin = 0; begin < batch.inputs.rows(); begin += rows) {
+    parts.push_back(slice(batch, begin, begin + rows));
+  }
+  return parts;
+}
+
 Batch join(const std::vector<Batch>& batches) {
   const auto column = [&](const auto& pick) {
     std::vector<at::Tensor> parts;
     for (const Batch& batch : batches) {
       parts.push_back(pick(batch));
       if (parts.back().sizes().slice(1) != parts.front().sizes().slice(1)) {
-        throw InputError("This method needs rows of one shape. Pad every batch to one length.");
+        throw InputError(
+            "This kernel needs rows of one shape. Pad every batch to one length, or leave the "
+            "kernel unset.");
       }
     }
     return at::cat(parts);
@@ -213,15 +224,18 @@ RowDraw draw_rows(const Batches& data, std::int64_t count, std::uint64_t seed, b
     }
     total += rows;
   });
-  std::vector<Batch> chosen;
-  const std::int64_t wanted = std::min(count, total);
-  while (std::ssize(chosen) < wanted) {
+  std::map<std::vector<std::vector<std::int64_t>>, std::vector<Batch>> by_layout;
+  for (std::int64_t wanted = std::min(count, total); wanted > 0;) {
     for (auto& [label, held] : classes) {
-      if (held.empty() || std::ssize(chosen) == wanted) continue;
-      chosen.push_back(std::move(held.extract(held.begin()).mapped()));
+      if (held.empty() || wanted == 0) continue;
+      const Batch row = std::move(held.extract(held.begin()).mapped());
+      by_layout[layout_of(row)].push_back(row);
+      --wanted;
     }
   }
-  return {join(chosen), total};
+  RowDraw drawn{.total = total};
+  for (const auto& [layout, rows] : by_layout) drawn.groups.push_back(join(rows));
+  return drawn;
 }
 
 Batch Cycle::next() {

@@ -15,8 +15,11 @@ void check_inputs(const Inputs& inputs);
 void for_each_batch(const Batches& data, const std::function<void(const Batch&)>& visit,
                     std::string_view stage = {}, const OnProgress& progress = {});
 
-/// The same in runs of at most `rows` rows, for which batches are joined and split.
-void for_each_run(const Batches& data, std::int64_t rows,
+/// How many rows like these are taken at once.
+using RunLength = std::function<std::int64_t(const Inputs&)>;
+
+/// The same in runs of at most that many rows, for which batches are joined and split.
+void for_each_run(const Batches& data, const RunLength& length,
                   const std::function<void(const Batch&)>& visit, std::string_view stage = {},
                   const OnProgress& progress = {});
 
@@ -24,6 +27,8 @@ void for_each_run(const Batches& data, std::int64_t rows,
 /// Takes a pass.
 [[nodiscard]] std::int64_t count_rows(const Batches& data);
 [[nodiscard]] Batch slice(const Batch& batch, std::int64_t begin, std::int64_t end);
+/// In parts of at most `rows` rows.
+[[nodiscard]] std::vector<Batch> split(const Batch& batch, std::int64_t rows);
 [[nodiscard]] Batch join(const std::vector<Batch>& batches);
 
 /// A random number for each row of a pass: a hash of the seed, the row's values and how often they
@@ -39,8 +44,8 @@ class Lots {
 };
 
 struct RowDraw {
-  Batch chosen;
-  std::int64_t total = 0;  ///< Rows in the data.
+  std::vector<Batch> groups;  ///< One for each shape that the rows have.
+  std::int64_t total = 0;     ///< Rows in the data.
 };
 
 /// The `count` rows with the lowest Lots, or all if there are fewer, in one pass. `balanced` takes

@@ -2,7 +2,6 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/scalar_tensor.h>
-#include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
 
@@ -15,7 +14,6 @@
 #include "posterity/posthoc/mfvi.h"
 #include "posterity/posthoc/sngp.h"
 #include "posterity/posthoc/valla.h"
-#include "posthoc/checks.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
 
@@ -48,9 +46,14 @@ class Settings {
   }
   bool flag(const std::string& name) { return left_.erase(name) > 0; }
   template <class Enum>
-  Enum choice(const std::string& name, Enum usual) {
+  std::optional<Enum> choice(const std::string& name) {
     const auto entry = left_.extract(name);
-    return entry.empty() ? usual : from_word<Enum>("--" + name, entry.mapped());
+    if (entry.empty()) return std::nullopt;
+    return from_word<Enum>("--" + name, entry.mapped());
+  }
+  template <class Enum>
+  Enum choice(const std::string& name, Enum usual) {
+    return choice<Enum>(name).value_or(usual);
   }
 
   void refuse_the_rest() const {
@@ -64,10 +67,11 @@ class Settings {
   std::map<std::string, std::string> left_;
 };
 
-SparseOptions sparse_options(Settings& settings, const Recipe& recipe, bool whole_numbers) {
-  return {.start = settings.choice("inducing-start",
-                                   whole_numbers ? InducingStart::random : InducingStart::kmeans),
+SparseOptions sparse_options(Settings& settings, const Recipe& recipe,
+                             std::optional<double> noise = std::nullopt) {
+  return {.start = settings.choice<InducingStart>("inducing-start"),
           .num_inducing = settings.count("inducing", 50),
+          .noise_variance = noise ? std::optional(*noise * *noise) : std::nullopt,
           .seed = recipe.seed};
 }
 
@@ -85,8 +89,8 @@ class Fitter {
         data_(data),
         recipe_(recipe),
         settings_(recipe),
-        regression_(task.likelihood == Likelihood::regression),
-        given_noise_(regression_ ? settings_.number("noise-sd") : std::nullopt) {}
+        given_noise_(task.likelihood == Likelihood::regression ? settings_.number("noise-sd")
+                                                               : std::nullopt) {}
 
   std::unique_ptr<Posterior> laplace() {
     LaplaceOptions options{.subset = settings_.choice("weights", WeightSubset::last_layer),
@@ -97,14 +101,9 @@ class Fitter {
     const std::optional<double> precision = settings_.number("prior-precision");
     settings_.refuse_the_rest();
     auto fit = std::make_unique<Laplace>(network_, task_, options);
-    fit->fit(data_, {.progress = recipe_.progress});
-    if (regression_) fit->set_sigma_noise(noise());
+    if (given_noise_) fit->set_sigma_noise(*given_noise_);
     if (precision) fit->set_prior_precision(at::scalar_tensor(*precision, at::kDouble));
-    if (recipe_.validation) {
-      fit->tune_on(*recipe_.validation, grid(precision));
-    } else if (!precision) {
-      fit->tune_by_evidence({.tune_noise = regression_ && !given_noise_});
-    }
+    fit->fit(data_, {.progress = recipe_.progress, .validation = recipe_.validation});
     return fit;
   }
 
@@ -113,25 +112,24 @@ class Fitter {
     const std::int64_t rows = settings_.count("rows", 500);
     EllaOptions options{.subsample_size = rows,
                         .num_directions = settings_.count("rank", std::min<std::int64_t>(rows, 20)),
-                        .prior_precision = precision.value_or(1),
+                        .prior_precision = precision,
+                        .sigma_noise = given_noise_,
                         .seed = recipe_.seed};
     settings_.refuse_the_rest();
     if (options.num_directions > rows) {
       throw InputError(fmt::format("--rank may not exceed --rows, which is {}.", rows));
     }
-    options.sigma_noise = noise();
     auto fit = std::make_unique<Ella>(network_, task_, options);
     fit->fit(data_, {.progress = recipe_.progress});
-    if (recipe_.validation) fit->tune_on(*recipe_.validation, grid(precision));
+    if (recipe_.validation) fit->choose_on(*recipe_.validation, recipe_.progress);
     return fit;
   }
 
   std::unique_ptr<Posterior> valla() {
-    VallaOptions options{sparse_options(settings_, recipe_, whole_numbers()),
-                         settings_.number("prior-precision").value_or(1)};
+    const VallaOptions options{sparse_options(settings_, recipe_, given_noise_),
+                               settings_.number("prior-precision")};
     SparseFitOptions fitting = sparse_fit_options(settings_, recipe_);
     settings_.refuse_the_rest();
-    options.sparse.noise_variance = std::pow(noise(), 2);
     fitting.validation = recipe_.validation;
     auto fit = std::make_unique<Valla>(network_, task_, options);
     fit->fit(data_, fitting);
@@ -139,21 +137,18 @@ class Fitter {
   }
 
   std::unique_ptr<Posterior> fmgp() {
-    FmgpOptions options{settings_.choice("kernel", FmgpKernel::rbf),
-                        sparse_options(settings_, recipe_, false)};
+    FmgpOptions options{settings_.choice<FmgpKernel>("kernel"),
+                        sparse_options(settings_, recipe_, given_noise_)};
     options.surrogate = settings_.choice("surrogate", Answer::yes) == Answer::yes;
     const SparseFitOptions fitting = sparse_fit_options(settings_, recipe_);
     settings_.refuse_the_rest();
-    options.sparse.noise_variance = std::pow(noise(), 2);
-    // The kernel then has only the errors to explain.
-    if (!options.surrogate) options.amplitude = options.sparse.noise_variance;
     auto fit = std::make_unique<Fmgp>(network_, task_, options);
     fit->fit(data_, fitting);
     return fit;
   }
 
   std::unique_ptr<Posterior> mfvi() {
-    const MfviOptions options{.prior_precision = settings_.number("prior-precision").value_or(1),
+    const MfviOptions options{.prior_precision = settings_.number("prior-precision"),
                               .noise_std = given_noise_,
                               .fixed_means = settings_.flag("fixed-means"),
                               .seed = recipe_.seed};
@@ -171,7 +166,7 @@ class Fitter {
                               .spectral_bound = settings_.number("spectral-bound"),
                               .noise_std = given_noise_,
                               .seed = recipe_.seed};
-    SngpFitOptions fitting{.iterations = settings_.count("iterations", 1000),
+    SngpFitOptions fitting{.iterations = settings_.positive<std::int64_t>("iterations"),
                            .progress = recipe_.progress};
     fitting.rate = settings_.number("rate").value_or(fitting.rate);
     settings_.refuse_the_rest();
@@ -181,38 +176,11 @@ class Fitter {
   }
 
  private:
-  [[nodiscard]] bool whole_numbers() const {
-    return !first_batch(data_).inputs.x.is_floating_point();
-  }
-
-  [[nodiscard]] double noise() const {
-    if (!regression_) return 1;
-    return given_noise_ ? *given_noise_ : rms_error(network_, task_, data_, /*of_y=*/false);
-  }
-
-  // The noise explains some share of the network's error on the validation rows, and the spread
-  // of the weights the rest.
-  [[nodiscard]] GridSearch grid(std::optional<double> precision) const {
-    std::vector<std::optional<double>> noises{given_noise_};
-    if (regression_ && !given_noise_) {
-      const double error = rms_error(network_, task_, *recipe_.validation, /*of_y=*/true);
-      noises = {0.5 * error, 0.7 * error, 0.85 * error, error};
-    }
-    GridSearch search{.progress = recipe_.progress};
-    for (int half_decades = -8; half_decades <= (precision ? -8 : 10); ++half_decades) {
-      for (const std::optional<double> sigma : noises) {
-        search.grid.push_back({precision.value_or(std::pow(10, half_decades / 2.0)), sigma});
-      }
-    }
-    return search;
-  }
-
   const Network& network_;
   const Task& task_;
   const Batches& data_;
   const Recipe& recipe_;
   Settings settings_;
-  bool regression_;
   std::optional<double> given_noise_;
 };
 
@@ -229,7 +197,7 @@ std::unique_ptr<Posterior> fit_by_recipe(const Network& network, const Task& tas
 std::unique_ptr<Posterior> fit_to_table(const Batch& table, Likelihood likelihood,
                                         const Batches& data, const Recipe& recipe) {
   Settings settings(recipe);
-  const FmgpOptions options{.sparse = sparse_options(settings, recipe, false),
+  const FmgpOptions options{.sparse = sparse_options(settings, recipe),
                             .surrogate = settings.choice("surrogate", Answer::no) == Answer::yes};
   const SparseFitOptions fitting = sparse_fit_options(settings, recipe);
   settings.refuse_the_rest();
@@ -259,22 +227,6 @@ std::unique_ptr<Posterior> restore(const Network& network, const Archive& archiv
   return std::make_unique<Sngp>(network, archive);
 }
 
-Link usual_link(const Posterior& posterior) {
-  return posterior.method() == to_word(Method::mfvi) ? Link::mc : Link::probit;
-}
-
-at::Tensor in_network_units(const at::Tensor& y, const Task& task) {
-  const auto per_output = [&](const std::vector<double>& values, std::string_view name) {
-    if (values.size() != 1 && std::ssize(values) != y.size(1)) {
-      throw InputError(fmt::format("{} has {} values, and there are {} targets.", name,
-                                   values.size(), y.size(1)));
-    }
-    return at::tensor(values, at::kDouble).to(y.device());
-  };
-  for (const double value : task.y_std) require_positive(value, "y_std");
-  return y.sub(per_output(task.y_mean, "y_mean")).div(per_output(task.y_std, "y_std"));
-}
-
 at::Tensor plain_outputs(const Network& network, const Inputs& inputs) {
   constexpr std::int64_t size = 128;
   const c10::NoGradGuard guard;
@@ -284,19 +236,6 @@ at::Tensor plain_outputs(const Network& network, const Inputs& inputs) {
     parts.push_back(run(network, inputs.slice(begin, begin + size)));
   }
   return at::cat(parts).to(at::kCPU, at::kDouble);
-}
-
-double rms_error(const Network& network, const Task& task, const Batches& data, bool of_y) {
-  double squares = 0;
-  double count = 0;
-  for_each_batch(data, [&](const Batch& batch) {
-    const at::Tensor outputs = plain_outputs(network, batch.inputs);
-    const at::Tensor y = checked_targets(batch.targets, outputs, Likelihood::regression);
-    squares += outputs.sub(of_y ? in_network_units(y, task) : y).square().sum().item<double>();
-    count += outputs.numel();
-  });
-  constexpr double least = 1e-6;  // A network without error still needs some noise.
-  return std::max(std::sqrt(squares / count), least);
 }
 
 }  // namespace posterity::posthoc

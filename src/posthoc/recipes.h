@@ -35,18 +35,7 @@ struct Recipe {
 /// A saved fit of any method.
 [[nodiscard]] std::unique_ptr<Posterior> restore(const Network& network, const Archive& archive);
 
-/// The link that suits the method: draws for MFVI, and otherwise the probit.
-[[nodiscard]] Link usual_link(const Posterior& posterior);
-
-/// (y - y_mean) / y_std, for rows by outputs.
-[[nodiscard]] at::Tensor in_network_units(const at::Tensor& y, const Task& task);
-
-/// The network's own outputs, for any number of rows.
+/// The network's own outputs, for any number of rows, with a row for each token.
 [[nodiscard]] at::Tensor plain_outputs(const Network& network, const Inputs& inputs);
-
-/// The root mean square of the network's errors, in its own units. `of_y` says that the targets
-/// are in the units of y.
-[[nodiscard]] double rms_error(const Network& network, const Task& task, const Batches& data,
-                               bool of_y);
 
 }  // namespace posterity::posthoc

@@ -1,14 +1,17 @@
 #include "posthoc/running.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
 #include <ATen/ops/randn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <mutex>
+
+#include "base/context.h"
 #include "posterity/random.h"
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
-#include "posthoc/poll.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -31,14 +34,58 @@ std::string fingerprint(const Network& network) {
   return fmt::format("{:016x}", hash);
 }
 
+/// A frozen parameter whose memory a snapshot shares with the caller.
+struct Borrowed {
+  std::size_t index;
+  std::string name;
+  at::Tensor tensor;
+  std::int64_t version;
+};
+
+/// The switches of the attention kernels as they were, and how many guards hold them.
+struct {
+  std::mutex mutex;
+  int guards = 0;
+  std::array<bool, 4> before{};
+} attention;
+
+void choose_attention(const std::array<bool, 4>& allowed) {
+  at::Context& context = at::globalContext();
+  context.setSDPUseFlash(allowed[0]);
+  context.setSDPUseMemEfficient(allowed[1]);
+  context.setSDPUseCuDNN(allowed[2]);
+  context.setSDPUseMath(allowed[3]);
+}
+
 }  // namespace
+
+UnfusedAttention::UnfusedAttention() {
+  const std::scoped_lock lock(attention.mutex);
+  if (attention.guards++ > 0) return;
+  const at::Context& context = at::globalContext();
+  attention.before = {context.userEnabledFlashSDP(), context.userEnabledMemEfficientSDP(),
+                      context.userEnabledCuDNNSDP(), context.userEnabledMathSDP()};
+  choose_attention({false, false, false, true});
+}
+
+UnfusedAttention::~UnfusedAttention() {
+  const std::scoped_lock lock(attention.mutex);
+  if (--attention.guards == 0) choose_attention(attention.before);
+}
 
 Network snapshot(const Network& network) {
   Network copy = network;
+  std::vector<Borrowed> borrowed;
   for (std::size_t i = 0; i < copy.weights.parameters.size(); ++i) {
     at::Tensor& parameter = copy.weights.parameters[i];
     require_finite(parameter, fmt::format("the parameter \"{}\"", copy.parameter_names.at(i)));
-    parameter = parameter.detach().clone().set_requires_grad(parameter.requires_grad());
+    // A tensor made in inference mode counts no changes, and autograd cannot keep it.
+    if (parameter.requires_grad() || parameter.is_inference()) {
+      parameter = parameter.detach().clone().set_requires_grad(parameter.requires_grad());
+    } else {
+      parameter = parameter.detach();
+      borrowed.push_back({i, copy.parameter_names[i], parameter, parameter._version()});
+    }
   }
   for (std::size_t i = 0; i < copy.weights.buffers.size(); ++i) {
     at::Tensor& buffer = copy.weights.buffers[i];
@@ -48,7 +95,25 @@ Network snapshot(const Network& network) {
     }
     buffer = buffer.detach().clone();
   }
+  if (borrowed.empty()) return copy;
+  copy.forward = [borrowed = std::make_shared<std::vector<Borrowed>>(std::move(borrowed)),
+                  own = network.forward](const Inputs& inputs, const Weights& weights, Mode mode) {
+    for (const auto& [index, name, tensor, version] : *borrowed) {
+      if (tensor._version() == version || !weights.parameters[index].is_alias_of(tensor)) continue;
+      throw InputError(fmt::format(
+          "The frozen parameter \"{}\" has been changed since the fit, which holds no copy of it. "
+          "Fit again.",
+          name));
+    }
+    return own(inputs, weights, mode);
+  };
   return copy;
+}
+
+double count_of(const Network& network) {
+  double count = 0;
+  for (const at::Tensor& parameter : network.weights.parameters) count += parameter.numel();
+  return count;
 }
 
 at::TensorOptions working_options(const Network& network) {
@@ -58,7 +123,7 @@ at::TensorOptions working_options(const Network& network) {
 }
 
 at::Tensor run(const Network& network, const Inputs& inputs, const Weights& weights, Mode mode) {
-  ScopedPoll::poll();
+  Context::poll();
   check_inputs(inputs);
   const at::Tensor like = first_real_parameter(weights);
   // A copy, since a network may start with an operation in place.
@@ -70,11 +135,13 @@ at::Tensor run(const Network& network, const Inputs& inputs, const Weights& weig
   at::Tensor outputs = network.forward(moved, weights, mode);
   if (outputs.dim() == 1) outputs = outputs.unsqueeze(1);
   if (outputs.dim() == 0 && inputs.rows() == 1) outputs = outputs.view({1, 1});
-  if (outputs.dim() != 2 || outputs.size(0) != inputs.rows() || outputs.size(1) == 0) {
+  if (outputs.dim() < 2 || outputs.size(0) != inputs.rows() || outputs.numel() == 0) {
     throw InputError(
-        fmt::format("The network turned {} rows into outputs of shape ({}). Expected ({}, C).",
-                    inputs.rows(), fmt::join(outputs.sizes(), ", "), inputs.rows()));
+        fmt::format("The network turned {0} rows into outputs of shape ({1}). Expected ({0}, C) or "
+                    "({0}, T, C).",
+                    inputs.rows(), fmt::join(outputs.sizes(), ", ")));
   }
+  outputs = outputs.flatten(0, -2);
   require_finite(outputs, "the network's outputs");
   return outputs.to(widened(outputs.scalar_type()));
 }

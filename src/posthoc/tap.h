@@ -9,7 +9,15 @@
 
 namespace posterity::posthoc {
 
-enum class LayerKind { dense, convolution, batch_norm, layer_norm, group_norm };
+enum class LayerKind {
+  dense,  ///< `linear`, or `addmm` or a matrix product with a parameter on its right.
+  convolution,
+  batch_norm,
+  layer_norm,
+  group_norm,
+  scale,  ///< An RMS norm, or a product with a vector of parameters along the last dimension.
+  embedding,
+};
 
 struct ConvolutionShape {
   std::vector<std::int64_t> stride, padding, dilation, output_padding;
@@ -25,6 +33,9 @@ struct LayerCall {
   /// A hook may change it in place; the rest of the network and autograd see the change.
   at::Tensor output;
   ConvolutionShape convolution;
+  bool transposed = false;     ///< A dense layer's weight is inputs by outputs.
+  std::int64_t padding = -1;   ///< The token of an embedding that takes no gradient.
+  bool differentiated = true;  ///< False within the network's own `no_grad`.
   /// For a norm: computes the output before scale and shift. Running statistics do not move.
   std::function<at::Tensor()> normalised;
 

@@ -30,9 +30,13 @@ def write_table(path, **columns):
 def write_tensors(path, **tensors):
     header, data = {}, b""
     for name, tensor in tensors.items():
-        kind = "F32" if tensor.is_floating_point() else "I64"
+        kinds = {torch.float32: "F32", torch.int64: "I64", torch.uint8: "U8", torch.bool: "BOOL"}
         span = [len(data), len(data) + tensor.nbytes]
-        header[name] = {"dtype": kind, "shape": list(tensor.shape), "data_offsets": span}
+        header[name] = {
+            "dtype": kinds[tensor.dtype],
+            "shape": list(tensor.shape),
+            "data_offsets": span,
+        }
         data += tensor.numpy().tobytes()
     text = json.dumps(header).encode()
     path.write_bytes(len(text).to_bytes(8, "little") + text + data)
@@ -198,8 +202,30 @@ def test_signs_of_a_misused_network_are_pointed_out(posterity, problem, files):
     assert "--y-mean" in answer["warnings"][0]
     softened = nn.Sequential(model, nn.Softmax(1))
     torch.export.save(torch.export.export(softened, (x[:2],)), posterity.folder / "soft.pt2")
-    answer = posterity.answer("wrap", "soft.pt2", *CLASSES, "--predict", "new.csv")
-    assert "without its softmax" in answer["warnings"][0]
+    refusal = posterity.refusal("wrap", "soft.pt2", *CLASSES, "--predict", "new.csv")
+    assert "Leave out the softmax" in refusal
+    write_tensors(posterity.folder / "raw.safetensors", x=x, y=50 + 10 * model(x))
+    refusal = posterity.refusal("wrap", files, "--train", "raw.safetensors", "--save", "a.fit")
+    assert "Give --y-mean and --y-sd" in refusal
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8])
+def test_booleans_and_bytes_go_into_a_network_with_one_logit(posterity, dtype):
+    class Scaled(nn.Linear):
+        def forward(self, x):
+            return super().forward(x / 2)
+
+    torch.manual_seed(0)
+    model, x, y = Scaled(3, 1), torch.randint(4, (20, 3)).to(dtype), torch.arange(20) > 8
+    torch.export.save(torch.export.export(model, (x[:2],)), posterity.folder / "net.pt2")
+    write_tensors(posterity.folder / "rows.safetensors", x=x, y=y)
+    data = ["--train", "rows.safetensors", "--predict", "rows.safetensors"]
+    answer = posterity.answer("wrap", "net.pt2", *data, "--task", "classification")
+    plain = nn.functional.binary_cross_entropy_with_logits(model(x)[:, 0], y.float()).item()
+    assert answer["plain_scores"]["nll"] == pytest.approx(plain, rel=1e-5)
+    laplace = posthoc.Laplace(model, "classification")
+    laplace.fit((x, y))
+    assert answer["probabilities"] == pytest.approx(laplace(x).numpy(), abs=1e-4)
 
 
 def test_an_operator_that_is_lacking_is_named(posterity, files):

@@ -31,6 +31,6 @@ def test_no_altered_entry_ends_in_another_error(name):
     for case in cases:
         with contextlib.suppress(InputError):
             posterior.load_state_dict(case)
-            posterior.predict_proba(x)
+            posterior.sample(x, 2) if "-2" in name else posterior.predict_proba(x)
             answered += 1
     assert 0 < answered < len(cases)

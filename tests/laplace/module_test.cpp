@@ -44,6 +44,8 @@ TEST(Module, LaplaceOnItIsBayesianLinearRegression) {
   const at::Tensor x = normal({10, 3}, 3);
   Laplace laplace(network_of(module), {},
                   {.subset = WeightSubset::all, .structure = Structure::full});
+  laplace.set_prior_precision(at::ones({1}));
+  laplace.set_sigma_noise(1);
   laplace.fit(batches_of(x, normal({10, 1}, 4), 4));
 
   const at::Tensor design = at::cat({x, x.new_ones({10, 1})}, 1);
@@ -68,6 +70,21 @@ TEST(Module, TrainingACopyLeavesItAlone) {
   EXPECT_EQ(module->mean.count_nonzero().item<int>(), 0);
   EXPECT_FALSE(module->weight.grad().defined());
   EXPECT_FALSE(module->is_training());
+}
+
+TEST(Module, AFrozenPartStaysInEvaluationMode) {
+  struct Headed : torch::nn::Module {
+    std::shared_ptr<Regression> body = register_module("body", std::make_shared<Regression>());
+    at::Tensor gain = register_parameter("gain", normal({1}, 5));
+    at::Tensor forward(const at::Tensor& x) { return body->forward(x) * gain; }
+  };
+  const auto module = std::make_shared<Headed>();
+  for (const at::Tensor& parameter : module->body->parameters()) parameter.requires_grad_(false);
+  const EvidenceTraining result = train_by_evidence(
+      network_of(module), batches_of(normal({10, 3}, 3), normal({10, 1}, 4)), {}, {.epochs = 2});
+
+  EXPECT_FALSE(result.network.weights.parameters[0].equal(module->gain));
+  EXPECT_TRUE(result.network.weights.buffers[0].equal(module->body->mean));
 }
 
 /// libtorch's own layers. Its dense layer takes another path over tokens, and without a bias.

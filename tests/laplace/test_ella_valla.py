@@ -114,6 +114,7 @@ def valla_at_the_data(problem):
         problem.model,
         problem.likelihood,
         prior_precision=2.0,
+        noise_variance=1.0,
         inducing_locations=problem.x.repeat_interleave(outputs, 0),
         inducing_classes=torch.arange(outputs).repeat(len(problem.x)),
     )
@@ -158,7 +159,7 @@ def test_valla_moves_its_points_down_the_true_gradient(problem):
 
 def test_valla_learns_the_noise_and_is_less_sure_far_from_the_data(make_problem):
     problem = make_problem(outputs=1, rows=200)
-    valla = VaLLA(problem.model, "regression", inducing_locations="kmeans", num_inducing=10)
+    valla = VaLLA(problem.model, "regression", 1.0, 1.0, "kmeans", num_inducing=10)
     losses = valla.fit(100, 0.05, problem.batches(200))
     assert losses[-1] < losses[0]
     assert valla.noise_variance == pytest.approx(0.25, rel=0.3)

@@ -16,6 +16,7 @@ from posterity.posthoc import Laplace
 def fitted(problem, subset="all", structure="full", batch=7, **options):
     if structure == "gp":
         options.setdefault("n_subset", len(problem.x))
+    options = {"prior_precision": 1.0, "sigma_noise": 1.0} | options
     laplace = Laplace(problem.model, problem.likelihood, subset, structure, **options)
     laplace.fit(problem.batches(batch))
     return laplace
@@ -103,11 +104,59 @@ def test_gp_on_some_rows_matches_its_formula(problem, independent):
     ],
 )
 def test_batch_size_and_order_change_nothing(problem, structure, options):
-    whole = fitted(problem, "all", structure, batch=20, **options)
+    unset = {"prior_precision": None, "sigma_noise": None}
+    whole = fitted(problem, "all", structure, batch=20, **unset, **options)
     shuffled = Laplace(problem.model, problem.likelihood, "all", structure, **options)
     shuffled.fit(DataLoader(TensorDataset(problem.x, problem.y), batch_size=3, shuffle=True))
     problem.assert_covariance(shuffled, joint(whole, problem), 1e-8)
     assert_close(shuffled.log_marginal_likelihood(), whole.log_marginal_likelihood())
+
+
+@pytest.mark.parametrize(
+    ("structure", "curvature"),
+    [("full", "ggn"), ("full", "hessian"), ("gp", "ggn"), ("kron", "ggn")],
+)
+def test_each_output_may_have_its_own_noise(make_problem, structure, curvature):
+    problem, sigma = make_problem(model=nn.Linear(3, 2, bias=False)), torch.tensor([0.2, 3.0])
+    x, y = problem.x, problem.y
+    precisions = x.T @ x / sigma[:, None, None] ** 2 + torch.eye(3)
+    problem.model.weight.data = torch.linalg.solve(
+        precisions, y.T @ x / sigma[:, None] ** 2
+    ).contiguous()
+    laplace = fitted(problem, "all", structure, sigma_noise=sigma, curvature=curvature)
+    problem.assert_covariance(laplace, problem.joint(torch.block_diag(*precisions)))
+    marginal = MultivariateNormal(0 * y.T, x @ x.T + sigma[:, None, None] ** 2 * torch.eye(20))
+    assert_close(laplace.log_marginal_likelihood(), marginal.log_prob(y.T).sum())
+    assert_close(laplace.predict(x)[1] - laplace(x)[1], sigma.square().diag().expand(20, 2, 2))
+    with pytest.raises(ValueError, match="before the fit"):
+        laplace.sigma_noise = sigma.flip(0)
+    laplace.sigma_noise = 1.0
+    problem.assert_covariance(laplace, problem.joint(problem.ggn() + torch.eye(6)))
+
+
+def test_the_default_for_a_linear_model_is_the_evidence_s_maximum(make_problem):
+    problem = make_problem(model=nn.Linear(3, 1, bias=False))
+    laplace = fitted(problem, "all", "full", prior_precision=None, sigma_noise=None)
+    prior, sigma = laplace.prior_precision, laplace.sigma_noise
+    best = laplace.log_marginal_likelihood()
+    for factor in (0.95, 1.05):
+        assert laplace.log_marginal_likelihood(prior * factor, sigma) < best
+        assert laplace.log_marginal_likelihood(prior, sigma * factor) < best
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("subset", ["all", "last_layer"])
+@pytest.mark.parametrize("structure", ["kron", "full", "diag", "lowrank", "gp"])
+def test_the_centred_probit_takes_each_logit_against_the_rest(
+    make_problem, structure, subset, classes
+):
+    problem = make_problem("classification", outputs=classes)
+    laplace = fitted(problem, subset, structure)
+    mean, covariance = laplace.predict(problem.new)
+    contrasts = torch.eye(classes) - (1 - torch.eye(classes)) / (classes - 1)
+    variances = (contrasts @ covariance @ contrasts.T).diagonal(0, 1, 2)
+    logits = (mean - mean.mean(1, keepdim=True)) / (1 + math.pi / 8 * variances).sqrt()
+    assert_close(laplace(problem.new, link_approx="centred_probit"), logits.softmax(1))
 
 
 def test_more_rows_than_one_run_holds(make_problem):
@@ -248,7 +297,9 @@ def test_reduce_is_exact_for_a_linear_layer_under_mean_pooling(make_problem):
 @pytest.mark.parametrize("structure", ["kron", "full", "diag"])
 def test_adding_data_equals_one_fit(problem, structure):
     whole = fitted(problem, "all", structure)
-    parts = Laplace(problem.model, problem.likelihood, "all", structure)
+    parts = Laplace(
+        problem.model, problem.likelihood, "all", structure, prior_precision=1.0, sigma_noise=1.0
+    )
     for batch in problem.batches():
         parts.fit([batch], override=False)
     problem.assert_covariance(parts, joint(whole, problem))
@@ -334,7 +385,7 @@ def test_subnetwork_masks(problem):
     assert posthoc.ParamNameSubnetMask(model, ["0.bias"]).select().tolist() == list(range(15, 20))
     assert posthoc.ModuleNameSubnetMask(model, ["0"]).select().tolist() == list(range(20))
     assert len(posthoc.RandomSubnetMask(model, 6).select().unique()) == 6
-    diagonal = posthoc.DiagLaplace(model, problem.likelihood)
+    diagonal = posthoc.DiagLaplace(model, problem.likelihood, 1.0, 1.0)
     mask = posthoc.LargestVarianceDiagLaplaceSubnetMask(model, 5, diagonal)
     assert set(mask.select(data).tolist()) == set(problem.ggn().diag().argsort()[:5].tolist())
     part = posthoc.FullSubnetLaplace(model, problem.likelihood, mask.indices)

@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from posterity import InputError
 from posterity.posthoc import ELLA, Laplace, VaLLA
 
 
@@ -58,6 +59,20 @@ def tied():
     return net
 
 
+def products():
+    """Layers written as Hugging Face's Conv1D and RMSNorm are, and as a decomposed graph's."""
+
+    def forward(net, x):
+        h = torch.addmm(net.bias, x.flatten(0, 1), net.weight).tanh().unflatten(0, x.shape[:2])
+        h = (net.scale * net.norm(h)).tanh() @ net.mixer
+        return torch.addmm(net.shift, h.tanh().sum(1) @ net.square, net.last.t())
+
+    shapes = {"weight": (3, 4), "bias": (4,), "scale": (4,), "mixer": (4, 2), "square": (2, 3)}
+    shapes |= {"last": (2, 3), "shift": (2,)}
+    parts = {name: nn.Parameter(torch.randn(shape)) for name, shape in shapes.items()}
+    return Net(forward, norm=nn.RMSNorm(4), **parts)
+
+
 def ending(*layers, width):
     return nn.Sequential(*layers, nn.Tanh(), nn.Flatten(), nn.Linear(width, 2))
 
@@ -66,6 +81,8 @@ NETWORKS = {
     "norms": (normed, (1, 4, 4)),
     "attention": (attention, (3, 4)),
     "tied embedding": (tied, None),
+    "embedding": (lambda: ending(nn.Embedding(5, 2, padding_idx=1), width=6), None),
+    "products": (products, (2, 3)),
     "strided 1-d": (lambda: ending(nn.Conv1d(2, 3, 2, 2, 1, dilation=2), width=9), (2, 6)),
     "3-d": (lambda: ending(nn.Conv3d(1, 2, (1, 2, 3), padding=(0, 1, 0)), width=12), (1, 2, 2, 3)),
     "one position": (lambda: ending(nn.Conv2d(2, 3, 2), width=3), (2, 2, 2)),
@@ -114,17 +131,66 @@ def case(request, make_problem):
 def test_structures_match_dense_formulas(case):
     ggn, identity = case.ggn(), torch.eye(len(case.weights()))
     for structure, curvature in [("full", ggn), ("diag", ggn * identity)]:
-        laplace = Laplace(case.model, "classification", "all", structure)
+        laplace = Laplace(case.model, "classification", "all", structure, prior_precision=1.0)
         laplace.fit(case.batches(4))
         case.assert_covariance(laplace, case.joint(curvature + identity))
 
-    laplace = Laplace(case.model, "classification", "all", "kron")
+    laplace = Laplace(case.model, "classification", "all", "kron", prior_precision=1.0)
     laplace.fit(case.batches(4))
     blocks = [
         torch.kron(*factors) if len(factors) == 2 else factors[0].squeeze() for factors in laplace.H
     ]
     curvature = torch.block_diag(*[block if block.ndim == 2 else block.diag() for block in blocks])
     case.assert_covariance(laplace, case.joint(curvature + identity))
+
+
+@pytest.mark.parametrize("name", ["tied embedding", "embedding", "products", "attention"])
+def test_these_layers_take_no_pass_for_each_row(name):
+    build, shape = NETWORKS[name]
+    x = torch.randn(30, *shape) if shape else torch.randint(5, (30, 3))
+    model, rows = build(), []
+    laplace = Laplace(model, "classification", "all", prior_precision=1.0)
+    laplace.fit((x, torch.zeros(30)))
+    model.register_forward_pre_hook(lambda _, given: rows.append(len(given[0])))
+    laplace(x)
+    assert rows == [30]
+
+
+def test_a_weight_stored_inputs_by_outputs_has_its_kronecker_factors(make_problem):
+    case = make_problem("regression", products(), lambda rows: torch.randn(rows, 2, 3))
+    laplace = Laplace(case.model, "regression", "all", prior_precision=1.0, sigma_noise=1.0)
+    laplace.fit(case.batches())
+    first, second = laplace.H[0]
+    inputs = case.x.flatten(0, 1)
+    torch.testing.assert_close(first, inputs.T @ inputs / len(inputs))
+    precision = laplace.posterior_precision.to_matrix()
+    torch.testing.assert_close(precision[:12, :12], first.kron(second) + torch.eye(12))
+    offsets = laplace.sample(4000) - case.weights()
+    torch.testing.assert_close(
+        laplace.square_norm(offsets[0] + case.weights()), offsets[0] @ precision @ offsets[0]
+    )
+    # Whitened, each entry of the covariance has a standard error of at most 0.023.
+    white = offsets @ torch.linalg.cholesky(precision)
+    assert (white.T.cov() - torch.eye(len(precision))).abs().max() < 0.1
+
+
+def test_frozen_weights_are_shared_and_a_change_to_them_is_noticed(problem):
+    frozen, seen = problem.model[0].requires_grad_(False).weight, set()
+    problem.model[0].register_forward_pre_hook(lambda layer, _: seen.add(layer.weight.data_ptr()))
+    laplace = Laplace(problem.model, problem.likelihood, "all")
+    laplace.fit(problem.batches())
+    assert seen == {frozen.data_ptr()}
+    frozen.mul_(2)
+    with pytest.raises(InputError, match=r'"0\.weight" has been changed since the fit'):
+        laplace(problem.new)
+    laplace.fit(problem.batches())
+    torch.testing.assert_close(laplace.predict(problem.new)[0], problem.model(problem.new))
+
+
+def test_outputs_without_a_gradient_are_refused(problem):
+    model = Net(lambda net, x: net.inner(x).detach(), inner=problem.model)
+    with pytest.raises(InputError, match="No gradient leads"):
+        Laplace(model, problem.likelihood).fit(problem.batches())
 
 
 def test_kron_gives_norm_layers_their_exact_diagonal(make_problem):

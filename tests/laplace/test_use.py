@@ -61,8 +61,8 @@ def test_a_file_that_does_not_belong_is_refused(problem, tmp_path):
         ELLA.load(path, problem.model)
     with pytest.raises(InputError, match="other weights"):
         Laplace.load(path, copy.deepcopy(problem.model).float())
-    with pytest.raises(InputError, match="format version is 2"):
-        laplace.load_state_dict(laplace.state_dict() | {"version": "2"})
+    with pytest.raises(InputError, match="format version is 3"):
+        laplace.load_state_dict(laplace.state_dict() | {"version": "3"})
     with pytest.raises(InputError, match=r"kron\.0\.A.* has shape"):
         laplace.load_state_dict(laplace.state_dict() | {"tensor.kron.0.A": torch.eye(2)})
     saved = path.read_bytes()
@@ -198,7 +198,7 @@ def test_a_fit_refuses_more_than_the_memory_holds(problem):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"likelihood": "reward_modeling"}, "not supported"),
+        ({"likelihood": "poisson"}, "must be one of 'regression'"),
         ({"hessian_structure": "block"}, "must be one of 'kron'"),
         ({"hessian_structure": "diag", "approximation": "full"}, "only one"),
         ({"hessian_structure": "gp"}, "needs n_subset"),
@@ -244,9 +244,8 @@ def test_bad_data_and_calls_are_named(make_problem):
         (lambda: laplace.fit((x, y + 1)), "label 2"),
         (lambda: laplace.fit((x, y / 2)), "label 0.5"),
         (lambda: Laplace(problem.model, "regression").fit((x, y)), "same shape"),
-        (lambda: Laplace(nn.Linear(3, 1), "classification").fit((x, y)), "one output"),
+        (lambda: Laplace(nn.Linear(3, 1), "reward_modeling").fit((x, y)), "on pairs"),
         (lambda: ELLA(problem.model, "classification", 3, 4), "may not exceed"),
-        (lambda: posthoc.LargestVarianceSWAGSubnetMask(problem.model, 3), "not supported"),
     ]:
         with pytest.raises(InputError, match=message):
             call()

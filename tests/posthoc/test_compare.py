@@ -162,7 +162,7 @@ def test_regression_is_compared_in_the_units_of_y():
     found = compare(model, "regression", *data, **options)
     assert list(found.scores) == ["network", "laplace", "ella", "valla", "fmgp", "mfvi", "sngp"]
     plain = 7 + 2 * model(x).detach()
-    noise = (plain - raw)[20:30].square().mean().sqrt()
+    noise = (plain - raw)[20:30].square().mean(0).sqrt()
     expected = -Normal(plain, noise).log_prob(raw)[30:].mean()
     assert found.scores["network"].nll == pytest.approx(expected.item(), rel=1e-5)
     for name, posterior in found.posteriors.items():

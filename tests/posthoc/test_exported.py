@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from posterity.posthoc import FMGP, MFVI
+from posterity.posthoc import FMGP, MFVI, Laplace
 
 ANY_ROWS = ({0: torch.export.Dim.DYNAMIC},)
 
@@ -49,6 +49,11 @@ class Function(nn.Module):
 
     def forward(self, x):
         return self.function(self.head(x))
+
+
+def attends_with_dropout(h):
+    tokens = h[:, :, None]
+    return nn.functional.scaled_dot_product_attention(tokens, tokens, tokens, dropout_p=0.1)[..., 0]
 
 
 def export(model, example, path, **options):
@@ -92,10 +97,33 @@ def test_embeddings_attention_and_recurrence_run(tmp_path):
     assert_close(outputs(path, x), model(x))
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_no_grad_in_a_graph_means_what_it_does_in_the_live_network(tmp_path, whole):
+    class Saving(nn.Sequential):
+        def forward(self, x):
+            with torch.no_grad():
+                h = self[0](x).view(len(x), -1).tanh()
+                if whole:
+                    return self[1](h)
+            return self[1](h)
+
+    model, x, y = Saving(nn.Linear(2, 3), nn.Linear(3, 2)), torch.randn(7, 2), torch.arange(7) % 2
+    fits = [
+        Laplace(each, "classification", "all", "diag")
+        for each in (model, export(model, x[:3], tmp_path / "net.pt2"))
+    ]
+    for laplace in fits:
+        laplace.fit((x, y))
+    assert_close(fits[0].predict(x), fits[1].predict(x))
+    assert fits[1].H[:9].any() == whole
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         (nn.Sequential(nn.Linear(2, 2), nn.Dropout()), r"dropout .* model\.eval\(\)"),
+        (Function(attends_with_dropout), r"attention drops .* model\.eval\(\)"),
+        (nn.RReLU(), r"drops .* model\.eval\(\)"),
         (nn.BatchNorm1d(2), r"own tensors.* model\.eval\(\)"),
         (Function(lambda h: (h, h + 1)), "2 outputs"),
         (Function(lambda h: h + torch.arange(len(h))[:, None]), "only batches of 3 rows"),

@@ -42,7 +42,7 @@ def dense_kernel(model, kernel, a, b, length):
 
 
 def started(model, data, likelihood="regression", **options):
-    fmgp = FMGP(model, likelihood, **options)
+    fmgp = FMGP(model, likelihood, **{"amplitude": 1.0, "noise_variance": 1.0} | options)
     fmgp.fit(0, 0.01, data)
     return fmgp
 
@@ -185,7 +185,7 @@ def test_a_copy_of_the_user_s_kernel_is_trained_and_saved(tmp_path):
     model, x, y = problem(2)
     kernel = OwnRbf()
     own = FMGP(model, kernel=kernel, num_inducing=5)
-    builtin = FMGP(model, length_scale=1.0, num_inducing=5)
+    builtin = FMGP(model, amplitude=1.0, length_scale=1.0, num_inducing=5)
     assert own.fit(10, 0.05, (x, y)) == pytest.approx(builtin.fit(10, 0.05, (x, y)))
     assert not kernel.log_length.any()
     own.save(tmp_path / "fit")

@@ -16,7 +16,7 @@ def seed():
 
 def with_scales(model, x, log_scale, **options):
     """An untrained fit, whose log standard deviations are `log_scale` plus a spread of 1."""
-    mfvi = MFVI(model, "regression", noise_std=0.5, **options)
+    mfvi = MFVI(model, "regression", prior_precision=1, noise_std=0.5, **options)
     mfvi.fit((x, model(x).detach()), 0)
     state = mfvi.state_dict()
     mfvi.load_state_dict(
@@ -107,7 +107,7 @@ def test_means_move_unless_fixed_or_frozen(fixed):
     model[0].requires_grad_(False)
     mfvi = MFVI(model, "classification", fixed_means=fixed)
     mfvi.fit((x, y), 3)
-    assert torch.equal(mfvi.distributions["0.weight"][0], model[0].weight)
+    assert "0.weight" not in mfvi.distributions
     assert torch.equal(mfvi.distributions["6.weight"][0], model[6].weight) == fixed
     assert ("tensor.tuned.1.running_mean" in mfvi.state_dict()) != fixed
 

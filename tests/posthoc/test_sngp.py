@@ -52,7 +52,7 @@ def test_the_features_approach_the_kernel_at_the_root_of_their_number():
 
 
 def test_regression_is_bayesian_linear_regression_on_the_features():
-    model, x, y = problem()
+    model, x, y = problem(1)
     sngp = SNGP(model, "regression", n_random_features=16, gp_output_bias=0.5)
     sngp.fit([(x[:20], y[:20]), (x[20:], y[20:])], 5, lr=0.01)
     new = torch.randn(4, 1, 4, dtype=torch.float64)
@@ -60,11 +60,13 @@ def test_regression_is_bayesian_linear_regression_on_the_features():
     covariance = torch.linalg.inv(torch.eye(16) + seen.T @ seen / noise)
     mean, joint = sngp.predict_latent(new, joint=True)
     assert_close(mean, 0.5 + asked @ covariance @ seen.T @ (y - 0.5) / noise)
-    assert_close(joint, torch.kron(asked @ covariance @ asked.T, torch.eye(2)))
-    assert_close(sngp.predict(new)[1], (joint.diag().view(4, 2) + noise).diag_embed())
+    assert_close(joint, asked @ covariance @ asked.T)
+    assert_close(sngp.predict(new)[1], (joint.diag().view(4, 1) + noise).diag_embed())
 
-    head = nn.Linear(16, 2, bias=False).double()
-    laplace = Laplace(head, "regression", "last_layer", "full", sigma_noise=noise**0.5)
+    head = nn.Linear(16, 1, bias=False).double()
+    laplace = Laplace(
+        head, "regression", "last_layer", "full", sigma_noise=noise**0.5, prior_precision=1
+    )
     laplace.fit((seen, y))
     assert_close(sngp.predict_latent(new)[1], laplace(asked)[1])
 
@@ -112,6 +114,17 @@ def test_every_depth_stays_within_its_bound(bound):
         assert norm(sngp.tuned_parameters[name]) <= limit * (1 + 1e-5)
         assert norm(free.tuned_parameters[name]) > limit * 1.01
     assert torch.equal(sngp.tuned_parameters["top.weight"], model.top.weight)
+
+
+def test_tuning_ends_once_the_copy_fits_as_well_as_the_network():
+    model, x, y = problem(3, "classification")
+    with torch.no_grad():
+        model.top.weight *= 20
+        model.top.bias -= model(x).mean(0)
+    sngp = SNGP(model, n_random_features=16, amplitude=1.0)
+    assert 1 < len(sngp.fit((x, y), lr=0.01)) < 1000
+    own, plain = (nn.functional.cross_entropy(f, y) for f in (sngp.predict(x)[0], model(x)))
+    assert own < plain + 0.02
 
 
 def test_training_sees_the_bounded_weights():

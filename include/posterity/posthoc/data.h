@@ -29,9 +29,14 @@ struct Inputs {
   [[nodiscard]] Inputs slice(std::int64_t begin, std::int64_t end) const;
 };
 
+/// A row or token with this label counts for nothing, as in torch's cross-entropy.
+inline constexpr std::int64_t ignored_label = -100;
+
 struct Batch {
   Inputs inputs;
-  at::Tensor targets;  ///< Rows by outputs for regression; labels from 0 for classification.
+  /// Shaped like the outputs for regression. For classification, labels from 0: one for each row,
+  /// or rows by tokens.
+  at::Tensor targets;
 };
 
 /// A data set that can be read any number of times.

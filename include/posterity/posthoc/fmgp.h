@@ -13,8 +13,9 @@ namespace posterity::posthoc {
 enum class FmgpKernel {
   rbf,      ///< s exp(-|(x - x') / l|^2 / 2), with a length scale for each element of the input.
   rbf_ntk,  ///< That times e . e' + [c = d], where e is the input of the last dense layer.
+  rbf_features,  ///< The first with e in place of x, which tokens and rows of any length have.
 };
-constexpr auto words(FmgpKernel) { return std::array{"RBF", "RBFxNTK"}; }
+constexpr auto words(FmgpKernel) { return std::array{"RBF", "RBFxNTK", "RBF-features"}; }
 
 struct UserKernel {
   /// Between n and m inputs in float64: n by m, which is multiplied by F F', or n by m by C by C.
@@ -32,13 +33,17 @@ struct FmgpParts {
 };
 
 struct FmgpOptions {
-  FmgpKernel kernel = FmgpKernel::rbf;
+  /// By default `rbf`, where each row is one real tensor of one shape with one row of outputs.
+  /// Otherwise `rbf_features`.
+  std::optional<FmgpKernel> kernel = std::nullopt;
   /// For `rbf_ntk`, given locations may carry the extra tensor "embedding".
   SparseOptions sparse = {};
   /// Also fit a process with the same covariance and a learnt mean, so that the kernel must
   /// explain the data. It is never used to predict.
   bool surrogate = true;
-  double amplitude = 1;  ///< Where s starts.
+  /// Where s starts. By default it comes from the data, and ends as low as is needed to keep their
+  /// likelihood near the model's own.
+  std::optional<double> amplitude = std::nullopt;
   /// Where every l starts: by default at the root of half the median squared distance.
   std::optional<double> length_scale = std::nullopt;
   FmgpParts parts = {};
@@ -70,7 +75,8 @@ class Fmgp final : public SparseGp {
  protected:
   [[nodiscard]] KernelTerms kernel(const Inputs& inputs, Covariance form) const override;
   [[nodiscard]] std::vector<at::Tensor*> kernel_state() override;
-  [[nodiscard]] std::int64_t rows_at_once(Covariance form) const override;
+  void scale_kernel(double factor) override;
+  [[nodiscard]] std::int64_t rows_at_once(const Inputs& inputs, Covariance form) const override;
   void store(Archive& archive) const override;
 
  private:
@@ -86,13 +92,18 @@ class Fmgp final : public SparseGp {
   [[nodiscard]] Rows read_all(const Inputs& inputs) const;
   [[nodiscard]] Inducing given_inducing(const Inputs& example) const;
   [[nodiscard]] at::Tensor between(const at::Tensor& a, const at::Tensor& b) const;
+  /// The rows among which the points are placed, as the kernel reads them, with any labels.
+  [[nodiscard]] Batch candidates(const Batches& data) const;
+  void start_kernel(const at::Tensor& points, const Inputs& example, const Residuals& residuals);
   void initialise(const Batches& data);
 
   Network source_, network_;  ///< The caller's, and as it was when the fit began.
   FmgpOptions options_;
+  FmgpKernel kernel_ = FmgpKernel::rbf;
   FmgpParts parts_;         ///< With the embedding's snapshot, and the kernel's trained parameters.
   at::Tensor input_scale_;  ///< Defined only by `for_table`. Inputs are divided by it.
   at::Tensor log_amplitude_, log_length_scales_, output_factor_;
+  at::Tensor output_scales_;  ///< Multiply the rows of F, for outputs in different units.
 };
 
 }  // namespace posterity::posthoc

@@ -5,9 +5,15 @@
 
 #include <memory>
 
+#include "posterity/posthoc/kronecker.h"
 #include "posterity/posthoc/posterior.h"
 
 namespace posterity::posthoc {
+
+class Curvature;
+struct Fitted;
+struct GridModel;
+class Residuals;
 
 enum class WeightSubset {
   last_layer,
@@ -71,6 +77,8 @@ struct LaplaceOptions {
 struct LaplaceFitOptions {
   bool add = false;  ///< To the data of an earlier fit, if any. Not for `lowrank` and `gp`.
   OnProgress progress = {};
+  /// Rows that the network was not trained on, on which to choose what has not been set.
+  std::optional<Batches> validation = std::nullopt;
 };
 
 /// One precision in all, for each tensor, or for each parameter.
@@ -79,7 +87,8 @@ constexpr auto words(PriorStructure) { return std::array{"scalar", "layerwise", 
 
 struct EvidenceTuning {
   PriorStructure structure = PriorStructure::scalar;
-  /// One value, or several, which then set the structure. Undefined for 1.
+  /// One value, or several, which then set the structure. If undefined, the precision and the noise
+  /// start near the best single values, whatever their size.
   at::Tensor start = {};
   std::int64_t steps = 100;  ///< Of Adam, on the logarithms.
   double rate = 0.1;
@@ -89,7 +98,7 @@ struct EvidenceTuning {
 
 struct Hyperparameters {
   double prior_precision = 1;
-  std::optional<double> sigma_noise = std::nullopt;  ///< Empty leaves it as it is.
+  std::optional<double> sigma_noise = std::nullopt;  ///< One for all outputs. Empty leaves it.
 };
 
 struct GridSearch {
@@ -117,21 +126,29 @@ class Laplace : public Posterior {
   Laplace& operator=(Laplace&&) noexcept;
   ~Laplace() override;
 
-  /// Takes the network's weights as they are now.
+  /// Takes the network's weights as they are now. The prior precision and each output's noise,
+  /// unless they were set or tuned, come from the evidence and the network's errors; the precision
+  /// is then raised as far as the data's likelihood would otherwise fall below the network's own.
   void fit(const Batches& data, const LaplaceFitOptions& options = {});
+  /// The posterior of no data, which is the prior. Not for `last_layer` and `gp`.
+  [[nodiscard]] Laplace without_data() const;
 
-  // These may change without another fit. The precision (1 at first) has one value, or one for each
-  // tensor, or except for `kron` for each parameter; `gp` takes one. The mean (0) has 1 or P.
+  // These may change without another fit. The precision has one value, or one for each tensor, or
+  // except for `kron` for each parameter; `gp` takes one. The mean (0) has 1 or P.
   void set_prior_precision(const at::Tensor& precision);
   void set_prior_mean(const at::Tensor& mean);
   void set_sigma_noise(double sigma);
+  /// One value, or one for each output. After a fit, those must keep the ratios that it had.
+  void set_sigma_noise(const at::Tensor& sigma);
   void set_temperature(double temperature);
   [[nodiscard]] const at::Tensor& prior_precision() const { return prior_precision_; }
   [[nodiscard]] const at::Tensor& prior_mean() const { return prior_mean_; }
+  /// The root mean square over the outputs.
   [[nodiscard]] double sigma_noise() const { return sigma_noise_; }
   [[nodiscard]] const LaplaceOptions& options() const { return options_; }
 
-  /// Differentiable in both arguments. An undefined one stands for the present value.
+  /// Differentiable in both arguments. An undefined one stands for the present value. The noise is
+  /// one number, as `sigma_noise()` is.
   [[nodiscard]] Evidence evidence(const at::Tensor& prior_precision = {},
                                   const at::Tensor& sigma_noise = {}) const;
   void tune_by_evidence(const EvidenceTuning& options = {});
@@ -148,6 +165,8 @@ class Laplace : public Posterior {
   /// P by P for `full`, and P for `diag`.
   [[nodiscard]] at::Tensor weight_precision() const;
   [[nodiscard]] at::Tensor weight_covariance() const;
+  /// The same for `kron`.
+  [[nodiscard]] KroneckerMatrix kronecker_precision() const;
   /// The covariance of the outputs whose B by C by P Jacobian this is.
   [[nodiscard]] at::Tensor covariance_for(const at::Tensor& jacobian, Covariance form) const;
   /// Draws by B by C from the real network, not the linearised one, under drawn weights.
@@ -159,24 +178,49 @@ class Laplace : public Posterior {
 
   [[nodiscard]] std::string method() const override { return "laplace"; }
   [[nodiscard]] bool fitted() const override { return fit_ != nullptr; }
-  [[nodiscard]] double noise_variance() const override { return sigma_noise_ * sigma_noise_; }
+  [[nodiscard]] at::Tensor noise_variances() const override;
+  /// `centred_probit` while the precision is one that a fit chose, and otherwise `probit`.
+  [[nodiscard]] Link usual_link() const override;
 
  private:
   struct Fit;
 
   [[nodiscard]] Gaussian compute_latent(const Inputs& inputs, Covariance form) const override;
-  [[nodiscard]] std::int64_t rows_at_once(Covariance form) const override;
+  [[nodiscard]] at::Tensor compute_probabilities(const Inputs& inputs, Link link,
+                                                 const DrawOptions& draws) const override;
+  [[nodiscard]] std::int64_t rows_at_once(const Inputs& inputs, Covariance form) const override;
   [[nodiscard]] bool differentiable() const override { return options_.differentiable; }
   void store(Archive& archive) const override;
 
   [[nodiscard]] Fit& checked_fit() const;
-  /// The fit, factorised for the present hyperparameters.
-  [[nodiscard]] const Fit& conditioned() const;
+  /// For the present noise.
+  [[nodiscard]] const Fitted& active() const;
+  /// Its curvature, factorised for the present hyperparameters.
+  [[nodiscard]] const Curvature& conditioned() const;
+  [[nodiscard]] GridModel grid_model(Covariance form) const;
+
+  /// A Laplace with the same settings, and no fit.
+  [[nodiscard]] Laplace unfitted() const;
+  /// Sets the values without taking them as the user's.
+  void adopt(const at::Tensor& precision, double sigma);
+  /// `earlier` is the fit to add to, or null.
+  void find_curvature(const Batches& data, const Fit* earlier, Residuals& residuals,
+                      const OnProgress& progress);
+  void choose_unset(const Batches& data, const Residuals& residuals,
+                    const LaplaceFitOptions& options);
+  /// MacKay's fixed-point iteration from the present values, to a percent or so. Returns the
+  /// effective number of parameters.
+  double approach_best_evidence(bool move_precision, bool move_noise);
+  /// Where that starts: the precisions under which the weights are typical.
+  [[nodiscard]] at::Tensor typical_precision(PriorStructure structure) const;
 
   Network network_;
   LaplaceOptions options_;
   at::Tensor prior_precision_, prior_mean_;
   double sigma_noise_ = 1;
+  at::Tensor noise_ratios_;  ///< Each output's noise over that. Undefined if they share it.
+  bool precision_is_set_ = false;
+  bool noise_is_set_ = false;
   std::unique_ptr<Fit> fit_;
 };
 
@@ -188,6 +232,19 @@ class Laplace : public Posterior {
                                                const std::vector<std::string>& names);
 [[nodiscard]] at::Tensor indices_of_last_layer(const Network& network, const Inputs& example,
                                                const std::optional<std::string>& name = {});
+
+struct SwagOptions {
+  std::int64_t snapshots = 40;
+  std::int64_t frequency = 1;  ///< Epochs between them.
+  double rate = 0.01;
+  double momentum = 0.9;
+  double weight_decay = 3e-4;
+};
+
+/// Diagonal SWAG: each parameter's variance over snapshots of a copy that SGD trains on the mean
+/// squared error or cross-entropy. It is 0 for frozen ones.
+[[nodiscard]] at::Tensor swag_variances(const Network& network, const Batches& data,
+                                        const Task& task, const SwagOptions& options = {});
 
 struct EvidenceTrainingOptions {
   /// Its subset is ignored: all weights that are not frozen are trained.

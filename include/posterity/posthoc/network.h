@@ -20,10 +20,10 @@ struct Weights {
 struct Network {
   std::vector<std::string> parameter_names;
   std::vector<std::string> buffer_names;
-  /// The caller's tensors. A method copies them when it is fitted, and never writes to them.
+  /// The caller's tensors, which are never written to. A fit copies all but the frozen parameters.
   Weights weights;
-  /// Rows by outputs, computed from the given weights and no others. Layers that go through
-  /// `at::linear` or a convolution take the fast paths.
+  /// Rows by outputs, or rows by tokens by outputs, computed from the given weights and no others.
+  /// Dense layers, convolutions, embeddings and norms take the fast paths.
   std::function<at::Tensor(const Inputs&, const Weights&, Mode)> forward;
 };
 

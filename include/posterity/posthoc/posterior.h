@@ -1,4 +1,6 @@
 // What every post-hoc method offers once it is fitted. B is the number of rows, C of outputs.
+// A network with outputs for each of T tokens gets B by T wherever B stands, each token as a row.
+// A classifier with one output z is taken to have the two logits (0, z).
 #pragma once
 
 #include <array>
@@ -19,6 +21,9 @@ struct Task {
   /// targets are in the network's units; `predict` and validation targets are in those of y.
   std::vector<double> y_mean = {0};
   std::vector<double> y_std = {1};
+  /// For classification: the logits are the rewards of two items, the label is the one preferred,
+  /// and later the network may be given single items, for one reward each.
+  bool rewards = false;
 };
 
 enum class Covariance {
@@ -39,8 +44,13 @@ enum class Link {
   mc,           ///< The mean softmax of draws.
   bridge,       ///< The mean of the Dirichlet that the Laplace bridge gives.
   bridge_norm,  ///< The same, with the variances normalised.
+  /// The probit of each logit less the mean of the others. What all logits share, and the softmax
+  /// ignores, then softens nothing.
+  centred_probit,
 };
-constexpr auto words(Link) { return std::array{"probit", "mc", "bridge", "bridge_norm"}; }
+constexpr auto words(Link) {
+  return std::array{"probit", "mc", "bridge", "bridge_norm", "centred_probit"};
+}
 
 struct DrawOptions {
   std::int64_t count = 100;
@@ -65,8 +75,13 @@ class Posterior {
   [[nodiscard]] virtual std::string method() const = 0;
   [[nodiscard]] virtual bool fitted() const = 0;
   [[nodiscard]] const Task& task() const { return task_; }
-  /// Of the observations, in the network's units. Classification ignores it.
-  [[nodiscard]] virtual double noise_variance() const = 0;
+  /// Of the observations, in the network's units and in float64: one value, or one for each output.
+  /// Classification ignores it.
+  [[nodiscard]] virtual at::Tensor noise_variances() const = 0;
+  /// Their mean.
+  [[nodiscard]] double noise_variance() const;
+  /// The link that the fit was calibrated with, which serves where none is named.
+  [[nodiscard]] virtual Link usual_link() const { return Link::probit; }
 
   /// The network's outputs: without noise, in the network's units.
   [[nodiscard]] Gaussian latent(const Inputs& inputs, Covariance form = Covariance::full) const;
@@ -74,7 +89,7 @@ class Posterior {
   /// that of the logits.
   [[nodiscard]] Gaussian predict(const Inputs& inputs, Covariance form = Covariance::full) const;
   /// B by C, for classification.
-  [[nodiscard]] at::Tensor probabilities(const Inputs& inputs, Link link = Link::probit,
+  [[nodiscard]] at::Tensor probabilities(const Inputs& inputs, std::optional<Link> link = {},
                                          const DrawOptions& draws = {}) const;
   /// Draws by B by C of the network's outputs, in the network's units.
   [[nodiscard]] at::Tensor sample_latent(const Inputs& inputs,
@@ -96,13 +111,25 @@ class Posterior {
   Posterior& operator=(Posterior&&) = default;
 
   void require_fitted() const;
+  void set_per_token(bool per_token) { per_token_ = per_token; }
+  /// Splits a dimension that runs over the tokens of all rows, if the network answers for each.
+  [[nodiscard]] at::Tensor by_token(const at::Tensor& values, const Inputs& inputs,
+                                    std::int64_t dimension = 0) const;
 
+  // In all below, each token is a row of the result.
+
+  /// `latent`, for any number of rows.
+  [[nodiscard]] Gaussian latent_rows(const Inputs& inputs, Covariance form) const;
   /// Gets at most `rows_at_once` rows, unless the form is joint.
   [[nodiscard]] virtual Gaussian compute_latent(const Inputs& inputs, Covariance form) const = 0;
   /// By default, draws from `compute_latent`.
   [[nodiscard]] virtual at::Tensor draw_latent(const Inputs& inputs,
                                                const DrawOptions& options) const;
-  [[nodiscard]] virtual std::int64_t rows_at_once(Covariance) const { return 256; }
+  /// By default from `compute_latent`, or for `mc` from `draw_latent`.
+  [[nodiscard]] virtual at::Tensor compute_probabilities(const Inputs& inputs, Link link,
+                                                         const DrawOptions& draws) const;
+  /// For rows as long as these.
+  [[nodiscard]] virtual std::int64_t rows_at_once(const Inputs&, Covariance) const { return 256; }
   /// Whether results keep their graph, for gradients in the inputs.
   [[nodiscard]] virtual bool differentiable() const { return false; }
   /// Adds the method's own options and state.
@@ -110,11 +137,13 @@ class Posterior {
 
  private:
   Task task_;
+  bool per_token_ = false;
 };
 
-/// The mean over rows, of `predict` for regression and of the link for classification.
+/// The mean over labelled rows or tokens, of `predict` for regression and of the link for
+/// classification.
 [[nodiscard]] double negative_log_likelihood(const Posterior& posterior, const Batches& data,
-                                             Link link = Link::probit,
+                                             std::optional<Link> link = {},
                                              const DrawOptions& draws = {});
 
 }  // namespace posterity::posthoc

@@ -1,6 +1,6 @@
 // The spectral-normalised Gaussian process. A copy of the network loses its last dense layer, whose
 // input is h, to a Gaussian process on random features, and is fine-tuned with the norm of every
-// hidden dense layer and convolution bounded. So accuracy can change.
+// hidden dense layer and convolution bounded that is not frozen. So accuracy can change.
 //
 // The D features are phi = sqrt(2 s / D) cos(Omega h / l + b), with Omega standard normal and b
 // uniform. The outputs are phi' beta + bias, with the prior beta ~ N(0, I).
@@ -9,6 +9,8 @@
 #include "posterity/posthoc/posterior.h"
 
 namespace posterity::posthoc {
+
+class Residuals;
 
 /// The weight w of a training row in the precision I + sum of w phi phi', for classification.
 enum class SngpWeights {
@@ -24,10 +26,12 @@ struct SngpOptions {
   /// of `kernel_scale` to give l.
   std::optional<double> length_scale = std::nullopt;
   double kernel_scale = 1;
-  /// s: by default the mean square of the network's outputs, with logits centred.
+  /// s: by default the mean square of the network's outputs, with logits centred. The logits'
+  /// variance is then lowered as far as keeps the data's likelihood near that of their mean alone.
   std::optional<double> amplitude = std::nullopt;
   bool scale_features = true;  ///< Whether phi has its factor sqrt(2 / D).
-  double output_bias = 0;
+  /// By default 0 or, where the noise is chosen too, the mean of each output's targets.
+  std::optional<double> output_bias = std::nullopt;
   bool normalise_input = true;  ///< Puts a trained layer norm on h.
   double layer_norm_epsilon = 1e-12;
   /// A hidden weight W, as a matrix with a row for each output, is used as W min(1, bound / |W|).
@@ -36,14 +40,17 @@ struct SngpOptions {
   std::int64_t power_iterations = 1;  ///< In each step. The final norms are exact.
   SngpWeights weights = SngpWeights::shared;
   double ridge_penalty = 1e-3;
-  /// For regression. By default it maximises the evidence.
+  /// For regression. By default each output has its own, from the evidence, and its prior on beta
+  /// is in proportion to the network's error on it.
   std::optional<double> noise_std = std::nullopt;
   std::optional<std::string> last_layer_name = std::nullopt;
   std::uint64_t seed = 0;
 };
 
 struct SngpFitOptions {
-  std::int64_t iterations = 1000;
+  /// By default until the copy fits the data as well as the network does, and 1,000 at most. More
+  /// would train it further than its owner chose to.
+  std::optional<std::int64_t> iterations = std::nullopt;
   double rate = 1e-4;
   double weight_decay = 0;  ///< AdamW's, for the hidden layers. Beta has its prior.
   OnProgress progress = {};
@@ -60,7 +67,7 @@ class Sngp final : public Posterior {
 
   [[nodiscard]] std::string method() const override { return "sngp"; }
   [[nodiscard]] bool fitted() const override { return roots_.defined(); }
-  [[nodiscard]] double noise_variance() const override;
+  [[nodiscard]] at::Tensor noise_variances() const override;
 
   /// B by D.
   [[nodiscard]] at::Tensor features(const Inputs& inputs) const;
@@ -81,9 +88,14 @@ class Sngp final : public Posterior {
   [[nodiscard]] at::Tensor normalised(const at::Tensor& hidden) const;
   [[nodiscard]] at::Tensor features_of(const at::Tensor& hidden) const;
   [[nodiscard]] at::Tensor outputs_of(const at::Tensor& features) const;
-  void draw_features(const Batch& sample);
+  /// What phi' beta should be at the labelled rows, beside those rows of `found.values`.
+  [[nodiscard]] Batch aims(const Hidden& found, const at::Tensor& targets) const;
+  void choose_units(const Residuals& residuals);
+  void draw_features(const std::vector<Batch>& sample);
   std::int64_t regress(const Batches& data, const OnProgress& progress);
   void weigh_classes(const Batches& data, const OnProgress& progress);
+  /// The mean loss on these rows of the copy's mean, or of the network, at the present noise.
+  [[nodiscard]] double loss_on(const std::vector<Batch>& sample, bool of_network) const;
   std::vector<double> fit_afresh(const Batches& data, const SngpFitOptions& options);
 
   Network source_, network_;  ///< The caller's, and as it was when the fit began.
@@ -93,9 +105,10 @@ class Sngp final : public Posterior {
   at::Tensor gain_, shift_;          ///< Of the layer norm.
   at::Tensor frequencies_, phases_;  ///< Omega' / l and b.
   double feature_scale_ = 1;
-  at::Tensor beta_;   ///< D by C.
-  at::Tensor roots_;  ///< The precisions' Cholesky factors: 1 or C, by D by D.
-  double noise_variance_ = 1;
+  at::Tensor beta_;           ///< D by C.
+  at::Tensor roots_;          ///< The precisions' Cholesky factors: 1 or C, by D by D.
+  at::Tensor bias_, scales_;  ///< The outputs are phi' beta scales + bias: 1 or C values each.
+  at::Tensor noise_variances_;
 };
 
 }  // namespace posterity::posthoc

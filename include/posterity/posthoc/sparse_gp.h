@@ -9,6 +9,8 @@
 
 namespace posterity::posthoc {
 
+class Residuals;
+
 enum class InducingStart {
   kmeans,  ///< Ten Lloyd iterations from random rows, for each class or output in turn.
   random,  ///< Training rows, each tied to its class or else to the outputs in turn.
@@ -21,12 +23,15 @@ struct Inducing {
 };
 
 struct SparseOptions {
-  InducingStart start = InducingStart::kmeans;
+  /// By default k-means, or random rows if the inputs are whole numbers.
+  std::optional<InducingStart> start = std::nullopt;
   /// Fewer are made if the data has too few rows.
   std::int64_t num_inducing = 100;
   /// Overrides the two above. With one output, `classes` may be left undefined.
   std::optional<Inducing> inducing = std::nullopt;
-  double noise_variance = 1;  ///< Where it starts.
+  /// Where the noise starts, which the outputs then share. By default each has its own, from the
+  /// network's error on the data.
+  std::optional<double> noise_variance = std::nullopt;
   /// Regression maximises log E[p(y | f)^alpha] / alpha: at 1, the predictive log density.
   double alpha = 1;
   std::uint64_t seed = 0;
@@ -63,7 +68,7 @@ struct KernelTerms {
 class SparseGp : public Posterior {
  public:
   [[nodiscard]] bool fitted() const override { return factor_.defined(); }
-  [[nodiscard]] double noise_variance() const override;
+  [[nodiscard]] at::Tensor noise_variances() const override;
 
   [[nodiscard]] const Inducing& inducing() const;
   /// L, in float64.
@@ -85,27 +90,49 @@ class SparseGp : public Posterior {
 
   [[nodiscard]] const SparseOptions& sparse_options() const { return options_; }
 
-  /// Begins afresh, with L = I. A `surrogate` is a second process with the same covariance and a
-  /// learnt mean, which makes the kernel explain the data too and is never used to predict.
-  void start(Inducing inducing, bool surrogate = false);
+  struct Start {
+    /// A second process with the same covariance and a learnt mean, which makes the kernel explain
+    /// the data too and is never used to predict.
+    bool surrogate = false;
+    /// The user has left the kernel's scale open. L, the points and the surrogate then start and
+    /// move in the data's units, and a fit ends with `shrink_until_harmless`. Otherwise L is I.
+    bool chooses_scale = false;
+  };
+  /// Begins afresh.
+  void start(Inducing inducing, const Residuals& residuals, Start how);
+  [[nodiscard]] bool chooses_scale() const { return chooses_scale_; }
+  /// Scales the kernel so that its variance at these rows is, on average over the outputs,
+  /// `wanted`.
+  void set_prior_variance(const Inputs& rows, const at::Tensor& wanted);
+  /// Where that starts for regression: at the targets' variance, within reach of the noise.
+  [[nodiscard]] static at::Tensor signal_variance(const Residuals& residuals);
+  /// Scales the covariance down until the data's likelihood is near the network's own.
+  void shrink_until_harmless(const Batches& data);
   SparseHistory train(const Batches& data, const SparseFitOptions& options, Validation validation);
 
   /// Differentiable in `inducing().locations` and in `kernel_state()`.
   [[nodiscard]] virtual KernelTerms kernel(const Inputs& inputs, Covariance form) const = 0;
   /// The kernel's trained tensors. `train` replaces each by a leaf, and at the end by its value.
   [[nodiscard]] virtual std::vector<at::Tensor*> kernel_state() = 0;
+  /// Multiplies the kernel, by a change in place.
+  virtual void scale_kernel(double factor) = 0;
 
   [[nodiscard]] Gaussian compute_latent(const Inputs& inputs, Covariance form) const override;
   void store(Archive& archive) const override;
 
  private:
   [[nodiscard]] std::vector<at::Tensor*> state();
+  /// In which one of those moves. Undefined for 1.
+  [[nodiscard]] at::Tensor unit_of(const at::Tensor* place) const;
 
   SparseOptions options_;
   Inducing inducing_;
   at::Tensor factor_;
   at::Tensor log_noise_variance_;
   at::Tensor surrogate_mean_;
+  /// For regression with a chosen scale, the surrogate has a noise and a constant of its own.
+  at::Tensor surrogate_log_noise_, surrogate_offset_;
+  bool chooses_scale_ = false;
 };
 
 }  // namespace posterity::posthoc

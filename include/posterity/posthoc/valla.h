@@ -12,7 +12,9 @@ class Linearisation;
 
 struct VallaOptions {
   SparseOptions sparse = {};
-  double prior_precision = 1;  ///< Where it starts.
+  /// Where it starts. By default it comes from the data, and ends as high as is needed to keep
+  /// their likelihood near the network's own.
+  std::optional<double> prior_precision = std::nullopt;
 };
 
 class Valla : public SparseGp {
@@ -30,13 +32,14 @@ class Valla : public SparseGp {
  private:
   [[nodiscard]] KernelTerms kernel(const Inputs& inputs, Covariance form) const override;
   [[nodiscard]] std::vector<at::Tensor*> kernel_state() override { return {&log_precision_}; }
-  [[nodiscard]] std::int64_t rows_at_once(Covariance form) const override;
+  void scale_kernel(double factor) override;
+  [[nodiscard]] std::int64_t rows_at_once(const Inputs& inputs, Covariance form) const override;
   void store(Archive& archive) const override;
 
   void start_from(const Batches& data);
 
   Network network_;
-  double initial_precision_;
+  std::optional<double> initial_precision_;
   std::shared_ptr<const Linearisation> linearisation_;
   at::Tensor log_precision_;
 };

@@ -16,17 +16,17 @@ struct Setting {
 inline constexpr Setting method_settings[]{
     {"weights", "last_layer|all", "laplace: which are uncertain; last_layer by default"},
     {"structure", "kron|full|diag|lowrank|gp", "laplace: of the curvature; kron by default"},
-    {"prior-precision", "X", "laplace, ella, valla, mfvi: of the weights"},
+    {"prior-precision", "X", "laplace, ella, valla, mfvi: from the data by default"},
     {"noise-sd", "X", "Regression: the noise or its start, in the network's units"},
     {"rank", "N", "ella, lowrank: how many directions; 20 and 10 by default"},
     {"rows", "N", "ella, gp: how many rows to draw; 500 and 200 by default"},
     {"inducing", "N", "valla, fmgp: how many inducing points; 50 by default"},
     {"inducing-start", "kmeans|random", "valla, fmgp: where they start"},
-    {"kernel", "RBF|RBFxNTK", "fmgp: RBF by default"},
+    {"kernel", "RBF|RBFxNTK|RBF-features", "fmgp: RBF by default, or for tokens RBF-features"},
     {"surrogate", "yes|no", "fmgp: the kernel must explain y too; no with --predictions"},
     {"features", "N", "sngp: how many random features; 1024 by default"},
     {"spectral-bound", "X", "sngp: on each hidden layer; its trained norm by default"},
-    {"iterations", "N", "valla, fmgp, mfvi, sngp: 1000 by default"},
+    {"iterations", "N", "valla, fmgp, mfvi, sngp: 1000 by default, or for sngp at most"},
     {"rate", "X", "valla, fmgp, mfvi, sngp: the learning rate"},
 };
 
@@ -96,7 +96,7 @@ inline void add_wrap(CLI::App& parent, wrap::Request& request) {
   add_data_flags(app, request);
   add_fitting_flags(app, request);
   add_path(app, "--link", request.link, "From logits to probabilities")
-      ->type_name("probit|mc|bridge|bridge_norm")
+      ->type_name("probit|centred_probit|mc|bridge|bridge_norm")
       ->group("Results");
   add_result_flags(app, request.to, "Write every row with its prediction",
                    "Write a page with the uncertainties and their calibration");

@@ -7,10 +7,13 @@
 #include <ATen/ops/linalg_eigh.h>
 #include <ATen/ops/linalg_eigvalsh.h>
 #include <ATen/ops/linalg_solve_triangular.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
 
 #include <mutex>
 
+#include "posthoc/adam.h"
 #include "posthoc/checks.h"
 
 namespace posterity::posthoc {
@@ -57,6 +60,19 @@ class Full : public Curvature {
     const at::Tensor ratios = eigenvalues_ * prior.scale / prior.precision;
     require_definite(ratios > -1);
     return ratios.log1p().sum();
+  }
+
+  // 1 - lambda Sigma on the diagonal, at a fifth of the cost of differentiating the factor.
+  [[nodiscard]] at::Tensor effective_parameters(const Prior& prior) const override {
+    if (prior.is_scalar()) return Curvature::effective_parameters(prior);
+    const at::Tensor each = 1 - prior.by_parameter() * factor(prior).cholesky_inverse().diagonal();
+    if (prior.precision.numel() == each.numel()) return each;
+    std::vector<at::Tensor> sums;
+    std::int64_t end = 0;
+    for (const BlockShape& shape : prior.shapes) {
+      sums.push_back(each.narrow(0, std::exchange(end, end + shape.size()), shape.size()).sum());
+    }
+    return at::stack(sums);
   }
 
   void condition(const Prior& prior) override {
@@ -214,6 +230,13 @@ at::Tensor Prior::by_parameter() const {
 
 void Curvature::add(const Jacobian&) { throw InputError("This structure cannot take more data."); }
 
+at::Tensor Curvature::effective_parameters(const Prior& prior) const {
+  const c10::AutoGradMode gradients_on(true);
+  Prior moving = prior;
+  moving.precision = prior.precision.detach().requires_grad_();
+  return -gradients(log_det_ratio(moving), {moving.precision})[0] * prior.precision;
+}
+
 at::Tensor Curvature::scatter(const Prior& prior, const at::Tensor& offset) const {
   return prior.by_parameter().dot(offset.square());
 }
@@ -222,6 +245,9 @@ at::Tensor Curvature::colour(const at::Tensor&) const { refuse_without_weights()
 at::Tensor Curvature::squared_norm(const at::Tensor&) const { refuse_without_weights(); }
 at::Tensor Curvature::precision_matrix() const { refuse_matrix(); }
 at::Tensor Curvature::covariance_matrix() const { refuse_matrix(); }
+KroneckerMatrix Curvature::kronecker_precision() const {
+  throw InputError("Only the structure 'kron' has Kronecker factors.");
+}
 
 std::unique_ptr<Curvature> full_curvature(const Linearisation& model, const Archive* stored) {
   return std::make_unique<Full>(model, stored);

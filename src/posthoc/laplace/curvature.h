@@ -10,7 +10,7 @@ namespace posterity::posthoc {
 /// What makes the posterior precision scale H + diag(precision). Both are float64.
 struct Prior {
   at::Tensor precision;  ///< One value, or one for each block, or for each parameter.
-  at::Tensor scale;      ///< 1 / (temperature sigma^2).
+  at::Tensor scale;      ///< 1 / (temperature sigma^2), or sigma^4 for the empirical Fisher.
   std::vector<BlockShape> shapes;
 
   [[nodiscard]] bool is_scalar() const { return precision.numel() == 1; }
@@ -32,19 +32,25 @@ class Curvature {
 
   /// Of the posterior precision to the prior's. Differentiable in the prior.
   [[nodiscard]] virtual at::Tensor log_det_ratio(const Prior& prior) const = 0;
+  /// For each of the prior's precisions, how many parameters under it the data determine: minus
+  /// the derivative of that in the precision's logarithm.
+  [[nodiscard]] virtual at::Tensor effective_parameters(const Prior& prior) const;
   /// The evidence's other term, for weights that lie `offset` from the prior mean.
   [[nodiscard]] virtual at::Tensor scatter(const Prior& prior, const at::Tensor& offset) const;
 
   /// Factorises the posterior precision for the methods below.
   virtual void condition(const Prior& prior) = 0;
-  /// J is of each output, and has positions only for `kron`.
+  /// J is of each output or has shared directions, and has positions only for `kron`.
   [[nodiscard]] virtual at::Tensor covariance(const Jacobian& jacobian, Covariance form) const = 0;
+  /// J with that part of `covariance` done which no prior changes.
+  [[nodiscard]] virtual Jacobian prepared(const Jacobian& jacobian) const { return jacobian; }
   /// Turns R by P standard normal numbers into draws about zero.
   [[nodiscard]] virtual at::Tensor colour(const at::Tensor& noise) const;
   /// v' (posterior precision) v for R by P vectors in float64.
   [[nodiscard]] virtual at::Tensor squared_norm(const at::Tensor& vectors) const;
   [[nodiscard]] virtual at::Tensor precision_matrix() const;
   [[nodiscard]] virtual at::Tensor covariance_matrix() const;
+  [[nodiscard]] virtual KroneckerMatrix kronecker_precision() const;
 };
 
 // Each starts from what an archive holds, or without one from zero.
@@ -61,13 +67,15 @@ class Curvature {
 [[nodiscard]] std::unique_ptr<Curvature> low_rank_curvature(const Linearisation& model,
                                                             const Archive& stored);
 
-/// From the Jacobian of each output at M of the data's rows, and their checked targets.
+/// From the Jacobian of each output at a `share` of the data's rows, and their checked targets.
+/// `ratios` are those of the outputs' noises, if they differ.
 [[nodiscard]] std::unique_ptr<Curvature> process_curvature(const Jacobian& rows,
-                                                           const at::Tensor& targets,
-                                                           std::int64_t total_rows,
+                                                           const at::Tensor& targets, double share,
+                                                           const at::Tensor& ratios,
                                                            bool independent_outputs);
 [[nodiscard]] std::unique_ptr<Curvature> process_curvature(const Linearisation& model,
-                                                           const Archive& stored);
+                                                           const Archive& stored,
+                                                           const at::Tensor& ratios);
 
 /// Splits P values into the variances that `covariance_of` takes.
 [[nodiscard]] std::vector<at::Tensor> variances_by_block(const at::Tensor& values,

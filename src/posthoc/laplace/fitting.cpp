@@ -16,6 +16,7 @@
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
+#include "posthoc/targets.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -35,86 +36,109 @@ double drawn_per_row(const Linearisation& model, const LaplaceOptions& options) 
 /// One pass over the data after another, each of which also sums the loss.
 struct Passes {
   const Linearisation& model;
-  const Batches& data;
-  Likelihood likelihood;
   const LaplaceOptions& options;
-  const OnProgress& progress;
+  const CurvatureFit& fit;
+  Residuals* residuals = fit.residuals;
   double loss = 0;
   std::int64_t rows = 0;
 
   /// Visits Jacobians whose J'J sum to the curvature. The visitor needs `extra` numbers a row.
   void over_roots(double extra, const std::function<void(const Jacobian&)>& visit) {
     Lots lots(options.seed);
-    extra += drawn_per_row(model, options);
-    pass(model.rows_at_once(num_directions(model, options), extra), [&](const Batch& batch) {
-      const auto aim = [&](const at::Tensor& outputs) { return root_for(batch, outputs, lots); };
-      const Jacobian root =
-          model.jacobian(batch.inputs, {aim, options.structure == Structure::kron});
-      visit(root);
-      return summed_loss(root.outputs, batch.targets, likelihood);
-    });
+    pass(num_directions(model, options), extra + drawn_per_row(model, options),
+         [&](const Batch& batch, const at::Tensor& mask) {
+           const auto aim = [&](const at::Tensor& outputs) {
+             return root_for(batch, mask, outputs, lots);
+           };
+           const Jacobian root = model.jacobian(
+               batch.inputs,
+               {.aim = aim, .keep_positions = options.structure == Structure::kron, .mask = mask});
+           visit(root);
+           return root.outputs;
+         });
   }
 
   using Product = std::function<at::Tensor(const at::Tensor&)>;
 
   /// Visits functions whose sum multiplies a vector by the loss's Hessian.
   void over_hessians(const std::function<void(const Product&)>& visit) {
-    pass(model.rows_at_once(4), [&](const Batch& batch) {
+    pass(4, 0, [&](const Batch& batch, const at::Tensor& mask) {
       const c10::AutoGradMode gradients_on(true);
+      const UnfusedAttention unfused;
       const at::Tensor values = model.values().clone().requires_grad_();
-      const at::Tensor outputs = run(model.network(), batch.inputs, model.weights_with(values));
-      at::Tensor own = summed_loss(outputs, batch.targets, likelihood);
+      const at::Tensor outputs =
+          masked_rows(run(model.network(), batch.inputs, model.weights_with(values)), mask);
+      const at::Tensor own = fit.loss.summed(outputs, masked_targets(batch.targets, mask));
       const at::Tensor slope = gradients(own, {values}, {.differentiable = true})[0];
       visit([&](const at::Tensor& vector) {
         return gradients(slope, {values}, {vector.to(slope.options()), /*keep_graph=*/true})[0];
       });
-      return own;
+      return outputs.detach();
     });
   }
 
  private:
-  void pass(std::int64_t run_rows, const std::function<at::Tensor(const Batch&)>& loss_of) {
+  /// `outputs_of` gives the outputs of the rows that have a label.
+  void pass(std::int64_t directions, double extra,
+            const std::function<at::Tensor(const Batch&, const at::Tensor& mask)>& outputs_of) {
     loss = 0;
     rows = 0;
     const auto visit = [&](const Batch& batch) {
-      loss += loss_of(batch).item<double>();
-      rows += batch.inputs.rows();
+      const at::Tensor mask = label_mask(batch.targets, fit.loss.likelihood);
+      if (mask.defined() && !mask.any().item<bool>()) return;
+      const at::Tensor outputs = outputs_of(batch, mask);
+      const at::Tensor targets = masked_targets(batch.targets, mask);
+      loss += fit.loss.summed(outputs, targets).item<double>();
+      rows += outputs.size(0);
+      if (residuals != nullptr) residuals->add(batch.inputs, outputs, targets);
     };
-    for_each_run(data, run_rows, visit, "curvature", progress);
+    const auto length = [&](const Inputs& like) {
+      return model.rows_at_once(like, directions, extra);
+    };
+    for_each_run(fit.data, length, visit, "curvature", fit.progress);
+    residuals = nullptr;
   }
 
   /// For the Fishers: the loss's gradients in the outputs, at the true targets or at drawn ones.
-  Directions root_for(const Batch& batch, const at::Tensor& outputs, Lots& lots) const {
-    if (options.curvature == CurvatureKind::ggn) return hessian_root(outputs, likelihood);
+  Directions root_for(const Batch& batch, const at::Tensor& mask, const at::Tensor& outputs,
+                      Lots& lots) const {
+    if (options.curvature == CurvatureKind::ggn) return fit.loss.hessian_root(outputs);
+    const Likelihood likelihood = fit.loss.likelihood;
     const bool regression = likelihood == Likelihood::regression;
+    const at::Tensor ratios =
+        fit.loss.ratios.defined() ? fit.loss.ratios.to(outputs.options()) : outputs.new_ones({1});
     const auto for_labels = [&](const at::Tensor& labels) {
       const at::Tensor p = outputs.softmax(1).unsqueeze(1).repeat({1, labels.size(1), 1});
       return p.scatter(2, labels.unsqueeze(2), -1, "add");
     };
     if (options.curvature == CurvatureKind::empirical_fisher) {
-      const at::Tensor targets = checked_targets(batch.targets, outputs, likelihood);
-      return {regression ? (outputs - targets).unsqueeze(1) : for_labels(targets.unsqueeze(1))};
+      const at::Tensor targets =
+          checked_targets(masked_targets(batch.targets, mask), outputs, likelihood);
+      return {regression ? ((outputs - targets) / ratios.square()).unsqueeze(1)
+                         : for_labels(targets.unsqueeze(1))};
     }
+    const std::int64_t tokens =
+        (mask.defined() ? mask.numel() : outputs.size(0)) / batch.inputs.rows();
+    const std::int64_t each = regression ? outputs.size(1) : 1;
     std::vector<double> numbers;
     for (const std::uint64_t lot : lots.draw(batch)) {
       Random random(lot);
-      for (std::int64_t i = options.mc_samples * (regression ? outputs.size(1) : 1); i > 0; --i) {
+      for (std::int64_t i = tokens * options.mc_samples * each; i > 0; --i) {
         numbers.push_back(regression ? random.normal() : random.uniform());
       }
     }
-    at::Tensor drawn = at::tensor(numbers, at::kDouble)
-                           .to(outputs.options())
-                           .view({outputs.size(0), options.mc_samples, -1});
+    at::Tensor drawn = at::tensor(numbers, at::kDouble).view({-1, options.mc_samples, each});
+    drawn = masked_rows(drawn, mask).to(outputs.options());
     if (!regression) {
       const at::Tensor below = outputs.softmax(1).cumsum(1).unsqueeze(1) < drawn;
       drawn = for_labels(below.sum(2).clamp_max(outputs.size(1) - 1));
     }
-    return {drawn / std::sqrt(options.mc_samples)};
+    return {drawn / (ratios * std::sqrt(options.mc_samples))};
   }
 };
 
 double process_bytes(const Linearisation& model, const LaplaceOptions& options) {
-  const double rows = options.subset_rows;
+  const double rows = 1.0 * options.subset_rows * model.num_tokens();
   const double classes = model.num_outputs();
   const double kernel = rows * rows * classes * (options.independent_outputs ? 1 : classes);
   return 8 * (5 * kernel + 2 * rows * model.held_per_row(model.num_outputs()));
@@ -129,7 +153,8 @@ std::int64_t block_size(const Linearisation& model, const LaplaceOptions& option
 void refuse_if_too_large(const Linearisation& model, const LaplaceOptions& options) {
   const double size = model.size();
   const double row_bytes =
-      8 * (model.work_per_row(num_directions(model, options)) + drawn_per_row(model, options));
+      8 * model.num_tokens() *
+      (model.work_per_row(num_directions(model, options)) + drawn_per_row(model, options));
   if (options.curvature == CurvatureKind::mc_fisher && options.mc_samples > 1) {
     require_memory(row_bytes, model.options().device(),
                    fmt::format("A row with {} drawn targets", options.mc_samples),
@@ -226,7 +251,7 @@ Archive hessian_entries(Passes& passes, const Archive* earlier) {
       const at::Tensor unit = at::zeros({size}, passes.model.options());
       unit[i].fill_(1);
       total[i].add_(full ? product(unit) : product(unit)[i]);
-      if (passes.progress) passes.progress({"Hessian columns", i + 1, size});
+      if (passes.fit.progress) passes.fit.progress({"Hessian columns", i + 1, size});
     }
   });
   require_finite(total, "the curvature");
@@ -241,42 +266,76 @@ std::unique_ptr<Curvature> summed_curvature(const Linearisation& model,
   return diagonal_curvature(model, stored);
 }
 
-Fitted fit_process(const Linearisation& model, const Batches& data, Likelihood likelihood,
-                   const LaplaceOptions& options, const OnProgress& progress) {
-  const auto [chosen, total] = draw_rows(data, options.subset_rows, options.seed);
+Fitted fit_process(const Linearisation& model, const LaplaceOptions& options,
+                   const CurvatureFit& fit) {
+  const Likelihood likelihood = fit.loss.likelihood;
+  const auto [groups, total] = draw_rows(fit.data, options.subset_rows, options.seed);
   if (total < options.subset_rows) {
     throw InputError(
         fmt::format("n_subset is {}, and the data have only {} rows.", options.subset_rows, total));
   }
-  const Jacobian rows = model.jacobian_in_runs(chosen.inputs, {});
-  if (progress) progress({"kernel", 1, 1});
-  return {process_curvature(rows, checked_targets(chosen.targets, rows.outputs, likelihood), total,
+  if (fit.residuals != nullptr) {
+    for_each_batch(fit.data, [&](const Batch& batch) {
+      fit.residuals->add(batch.inputs, run(model.network(), batch.inputs), batch.targets);
+    });
+  }
+  std::vector<Jacobian> parts;
+  std::vector<at::Tensor> targets;
+  for (const Batch& group : groups) {
+    for (const Batch& batch : split(group, model.rows_at_once(group.inputs, model.num_outputs()))) {
+      const at::Tensor mask = label_mask(batch.targets, likelihood);
+      if (mask.defined() && !mask.any().item<bool>()) continue;
+      parts.push_back(model.jacobian(batch.inputs, {.mask = mask}));
+      targets.push_back(
+          checked_targets(masked_targets(batch.targets, mask), parts.back().outputs, likelihood));
+    }
+  }
+  if (parts.empty()) throw InputError("None of the n_subset rows has a label.");
+  const Jacobian rows = join(parts);
+  const at::Tensor y = at::cat(targets);
+  if (fit.progress) fit.progress({"kernel", 1, 1});
+  return {process_curvature(rows, y, 1.0 * options.subset_rows / total, fit.loss.ratios,
                             options.independent_outputs),
-          summed_loss(rows.outputs, chosen.targets, likelihood).item<double>(), rows.rows()};
+          fit.loss.summed(rows.outputs, y).item<double>(), rows.rows()};
 }
 
 }  // namespace
 
-at::Tensor summed_loss(const at::Tensor& outputs, const at::Tensor& targets,
-                       Likelihood likelihood) {
-  const at::Tensor checked = checked_targets(targets, outputs, likelihood);
-  if (likelihood == Likelihood::regression)
-    return (outputs - checked).square().sum(at::kDouble) / 2;
-  return -outputs.log_softmax(1).gather(1, checked.unsqueeze(1)).sum(at::kDouble);
+at::Tensor Loss::summed(const at::Tensor& outputs, const at::Tensor& targets) const {
+  if (!ratios.defined()) return summed_loss(outputs, targets, likelihood);
+  const at::Tensor errors = outputs - checked_targets(targets, outputs, likelihood);
+  return (errors / ratios.to(outputs.device())).square().sum() / 2;
 }
 
-Directions hessian_root(const at::Tensor& outputs, Likelihood likelihood) {
-  if (likelihood == Likelihood::regression) return {};
-  return {.probabilities = outputs.softmax(1, at::kDouble)};
+Directions Loss::hessian_root(const at::Tensor& outputs) const {
+  if (likelihood == Likelihood::regression) {
+    return {.shared = ratios.defined() ? ratios.reciprocal().to(outputs.options()).diag() : ratios};
+  }
+  const at::Tensor p = outputs.softmax(1, at::kDouble);
+  if (p.size(1) != 2) return {.probabilities = p};
+  // For two classes the Hessian has rank one, which saves a backward pass.
+  const at::Tensor root = p.prod(1, true).sqrt();
+  return {at::cat({root, -root}, 1).unsqueeze(1).to(outputs.scalar_type())};
 }
 
-Fitted fit_curvature(const Linearisation& model, const Batches& data, Likelihood likelihood,
-                     const LaplaceOptions& options, const Archive* earlier,
-                     const OnProgress& progress) {
+void Fitted::store(Archive& archive) const {
+  curvature->store(archive);
+  archive.set_number("loss", loss);
+  archive.set_integer("rows", rows);
+}
+
+Archive Fitted::archive() const {
+  Archive own;
+  store(own);
+  return own;
+}
+
+Fitted fit_curvature(const Linearisation& model, const LaplaceOptions& options,
+                     const CurvatureFit& fit) {
   refuse_if_too_large(model, options);
-  if (options.structure == Structure::gp)
-    return fit_process(model, data, likelihood, options, progress);
-  Passes passes{model, data, likelihood, options, progress};
+  if (options.structure == Structure::gp) return fit_process(model, options, fit);
+  const Archive* earlier = fit.earlier;
+  Passes passes{model, options, fit};
   std::unique_ptr<Curvature> curvature;
   if (options.structure == Structure::lowrank) {
     curvature = low_rank_curvature(model, leading_eigenpairs(passes));
@@ -299,10 +358,17 @@ Fitted fit_curvature(const Linearisation& model, const Batches& data, Likelihood
           passes.rows + earlier->integer("rows")};
 }
 
+Fitted empty_curvature(const Linearisation& model, const LaplaceOptions& options) {
+  refuse_if_too_large(model, options);
+  Fitted fitted{summed_curvature(model, options, nullptr)};
+  fitted.curvature->finish();
+  return fitted;
+}
+
 Fitted stored_curvature(const Linearisation& model, const LaplaceOptions& options,
-                        const Archive& archive) {
+                        const Archive& archive, const at::Tensor& ratios) {
   std::unique_ptr<Curvature> curvature =
-      options.structure == Structure::gp        ? process_curvature(model, archive)
+      options.structure == Structure::gp        ? process_curvature(model, archive, ratios)
       : options.structure == Structure::lowrank ? low_rank_curvature(model, archive)
                                                 : summed_curvature(model, options, &archive);
   curvature->finish();

@@ -86,7 +86,9 @@ at::Tensor row_covariance(const Jacobian& jacobian, const Block& block, const at
   if (!block.slopes.defined() && jacobian.of_each_output()) {
     return form == Covariance::full ? weights.diag_embed() : weights;
   }
-  const at::Tensor slopes = jacobian.slopes(block);
+  const at::Tensor& shared = jacobian.directions.shared;
+  const at::Tensor slopes =
+      !block.slopes.defined() && shared.defined() ? shared.unsqueeze(0) : jacobian.slopes(block);
   if (form == Covariance::full) return (slopes * weights.unsqueeze(1)).matmul(slopes.mT());
   if (slopes.size(0) == 1) return weights.mm(slopes[0].square().t());
   return (slopes.square() * weights.unsqueeze(1)).sum(2);
@@ -95,15 +97,18 @@ at::Tensor row_covariance(const Jacobian& jacobian, const Block& block, const at
 }  // namespace
 
 std::int64_t Jacobian::num_directions() const {
+  if (directions.shared.defined()) return directions.shared.size(0);
   return directions.given.defined() ? directions.given.size(1) : outputs.size(1);
 }
 
 bool Jacobian::of_each_output() const {
-  return !directions.given.defined() && !directions.probabilities.defined();
+  return !directions.given.defined() && !directions.probabilities.defined() &&
+         !directions.shared.defined();
 }
 
 at::Tensor Jacobian::direction_matrix() const {
   if (directions.given.defined()) return directions.given;
+  if (directions.shared.defined()) return directions.shared.expand({rows(), -1, -1});
   const at::Tensor& p = directions.probabilities;
   if (!p.defined()) return at::eye(outputs.size(1), outputs.options()).expand({rows(), -1, -1});
   return (p.sqrt().unsqueeze(2) * (at::eye(p.size(1), p.options()) - p.unsqueeze(1)))
@@ -115,6 +120,7 @@ at::Tensor Jacobian::slopes(const Block& block) const {
 }
 
 std::int64_t Jacobian::num_columns(const Block& block) const {
+  if (block.tokens.defined()) return width(*this, block) / block.tokens.size(1) * block.vocabulary;
   return width(*this, block) * (block.inputs.defined() ? block.inputs.size(1) : 1);
 }
 
@@ -130,16 +136,31 @@ double Jacobian::size() const {
 
 Jacobian Jacobian::to(at::ScalarType type) const {
   const auto cast = [&](const at::Tensor& part) { return part.defined() ? part.to(type) : part; };
-  Jacobian result{cast(outputs), {cast(directions.given), directions.probabilities}};
+  Jacobian result{cast(outputs),
+                  {cast(directions.given), directions.probabilities, cast(directions.shared)}};
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     const bool shared = i > 0 && shares_slopes(*this, i - 1);
-    result.blocks.push_back(
-        {shared ? result.blocks.back().slopes : cast(blocks[i].slopes), cast(blocks[i].inputs)});
+    Block block = blocks[i];
+    block.slopes = shared ? result.blocks.back().slopes : cast(block.slopes);
+    block.inputs = cast(block.inputs);
+    result.blocks.push_back(std::move(block));
   }
   return result;
 }
 
 Block without_positions(const Block& block) {
+  if (block.tokens.defined()) {
+    const at::Tensor vectors = block.slopes.unflatten(2, {block.tokens.size(1), -1});
+    const at::Tensor places = block.tokens.unsqueeze(1).unsqueeze(3).expand_as(vectors);
+    return {vectors.new_zeros({vectors.size(0), vectors.size(1), block.vocabulary, vectors.size(3)})
+                .scatter_add_(2, places, vectors)
+                .flatten(2)};
+  }
+  if (block.transposed) {
+    const at::Tensor slopes = block.has_positions() ? block.slopes : block.slopes.unsqueeze(3);
+    const at::Tensor inputs = block.has_positions() ? block.inputs : block.inputs.unsqueeze(2);
+    return {inputs.unsqueeze(1).matmul(slopes.mT()).flatten(2)};
+  }
   if (!block.has_positions()) return block;
   if (!block.inputs.defined()) return {block.slopes.sum(3)};
   const at::Tensor product = block.slopes.flatten(1, 2).bmm(block.inputs.mT());
@@ -240,10 +261,22 @@ void add_gram(const Jacobian& jacobian, const at::Tensor& total) {
 at::Tensor column_squares(const Jacobian& jacobian) {
   std::vector<at::Tensor> parts;
   const at::Tensor& p = jacobian.directions.probabilities;
+  const at::Tensor& shared = jacobian.directions.shared;
   for (const Block& block : jacobian.blocks) {
-    const at::Tensor squares = !block.slopes.defined() && p.defined()
-                                   ? (p * (1 - p)).to(jacobian.outputs.scalar_type())
-                                   : jacobian.slopes(block).square().sum(1);
+    at::Tensor squares;
+    if (block.slopes.defined() || !(p.defined() || shared.defined())) {
+      squares = jacobian.slopes(block).square().sum(1);
+    } else {
+      squares = p.defined() ? (p * (1 - p)).to(jacobian.outputs.scalar_type())
+                            : shared.square().sum(0).expand({jacobian.rows(), -1});
+    }
+    if (block.tokens.defined()) {
+      squares = squares.reshape({block.tokens.numel(), -1});
+      parts.push_back(squares.new_zeros({block.vocabulary, squares.size(1)})
+                          .index_add_(0, block.tokens.flatten(), squares)
+                          .flatten());
+      continue;
+    }
     parts.push_back(block.inputs.defined() ? squares.t().mm(block.inputs.square()).flatten()
                                            : squares.sum(0));
   }
@@ -281,10 +314,15 @@ at::Tensor covariance_of(const Jacobian& jacobian, Covariance form,
   for (std::size_t i = 0; i < jacobian.blocks.size(); ++i) {
     const Block& block = jacobian.blocks[i];
     if (form == Covariance::joint) {
-      accumulate(total, joint_covariance(jacobian, block, variances[i]));
+      accumulate(total, joint_covariance(jacobian, without_positions(block), variances[i]));
       continue;
     }
-    if (!block.inputs.defined()) {
+    if (block.tokens.defined()) {
+      accumulate(spread, variances[i]
+                             .view({block.vocabulary, -1})
+                             .index_select(0, block.tokens.flatten())
+                             .view({jacobian.rows(), -1}));
+    } else if (!block.inputs.defined()) {
       accumulate(spread, variances.empty() ? jacobian.outputs.new_ones({1}) : variances[i]);
     } else {
       const at::Tensor squares = block.inputs.square();

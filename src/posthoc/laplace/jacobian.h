@@ -11,12 +11,13 @@
 
 namespace posterity::posthoc {
 
-/// The combinations of outputs that are differentiated. With neither tensor, each output alone.
+/// The combinations of outputs that are differentiated. With no tensor, each output alone.
 struct Directions {
   at::Tensor given;  ///< B by K by C.
   /// B by C, in float64. It stands for the C directions sqrt(p_k) (e_k - p), whose outer products
   /// sum to the softmax's Hessian.
   at::Tensor probabilities;
+  at::Tensor shared;  ///< K by C: the same for every row.
 };
 
 /// The columns of one parameter tensor. A layer that is used at T positions, as a convolution is,
@@ -27,6 +28,11 @@ struct Block {
   at::Tensor slopes;
   /// B by I. Undefined if the slopes are the Jacobian itself, as for a bias.
   at::Tensor inputs;
+  bool transposed = false;  ///< The weight is I by O.
+  /// For an embedding of `vocabulary` vectors of D: the B by T vectors that the rows read. The
+  /// slopes, B by K by TD, are then those vectors' columns, and zero where a row repeats one.
+  at::Tensor tokens = {};
+  std::int64_t vocabulary = 0;
 
   [[nodiscard]] bool has_positions() const { return slopes.defined() && slopes.dim() == 4; }
 };
@@ -35,6 +41,7 @@ struct Jacobian {
   at::Tensor outputs;  ///< B by C.
   Directions directions;
   std::vector<Block> blocks;
+  bool in_eigenbasis = false;  ///< As `Curvature::prepared` leaves it, and for no other use.
 
   [[nodiscard]] std::int64_t rows() const { return outputs.size(0); }
   [[nodiscard]] std::int64_t num_directions() const;
@@ -48,10 +55,12 @@ struct Jacobian {
   [[nodiscard]] Jacobian to(at::ScalarType type) const;
 };
 
-/// The block without positions: its sum over them, written out.
+/// A block with positions, or of a transposed weight or an embedding, written out. Others as they
+/// are.
 [[nodiscard]] Block without_positions(const Block& block);
 
-// All below take blocks without positions.
+// All below take blocks without positions. `column_squares`, and `covariance_of` with variances,
+// take an embedding's as it is.
 
 /// The rows of all parts, which must be of each output or have given directions.
 [[nodiscard]] Jacobian join(const std::vector<Jacobian>& parts);

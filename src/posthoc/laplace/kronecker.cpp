@@ -32,7 +32,7 @@ struct Factor {
     values = sum;
     if (sum.dim() == 1) return;
     std::tie(values, vectors) = at::linalg_eigh(sum);
-    values = values.clamp_min(0) / divisor;
+    values = values.clamp_min(0) / std::max(divisor, 1.0);
     vectors = vectors.to(type).contiguous();
   }
 };
@@ -52,7 +52,8 @@ class Kronecker : public Curvature {
     for (const auto& [role, outputs, inputs] : model.shapes()) {
       Layer& layer = layers_.emplace_back();
       layer.g.sum = role == Role::other ? start("G", {outputs}) : start("G", {outputs, outputs});
-      if (role == Role::weight) layer.a.sum = start("A", {inputs, inputs});
+      layer.transposed = role == Role::transposed_weight;
+      if (role == Role::weight || layer.transposed) layer.a.sum = start("A", {inputs, inputs});
     }
   }
 
@@ -73,8 +74,10 @@ class Kronecker : public Curvature {
       before = &block;
       layer.g.sum.add_(gram);
       if (!layer.a.sum.defined()) continue;
-      const at::Tensor inputs =
-          reduce_ && block.has_positions() ? block.inputs.mean(2) : block.inputs;
+      at::Tensor inputs = reduce_ && block.has_positions() ? block.inputs.mean(2) : block.inputs;
+      // A last layer's features are often all but dependent. Eigenvalues that float32 rounds to
+      // zero would leave their directions to the prior alone.
+      if (!block.slopes.defined()) inputs = inputs.to(at::kDouble);
       layer.a.sum.add_(outer_sum(inputs, 1), inputs.dim() == 3 ? 1.0 / inputs.size(2) : 1.0);
     }
   }
@@ -82,12 +85,19 @@ class Kronecker : public Curvature {
   void finish() override {
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       Layer& layer = layers_[i];
-      if (layer.a.sum.defined()) layer.a.decompose(rows_, type_);
-      if (i > 0 && layer.g.sum.equal(layers_[i - 1].g.sum)) {
-        layer.g = layers_[i - 1].g;
-      } else {
-        layer.g.decompose(1, type_);
-      }
+      // A bias has the G of its weight, and attention's projections have one A.
+      const auto decompose = [&](Factor Layer::* factor, double divisor) {
+        constexpr std::size_t neighbours = 6;
+        for (std::size_t j = i - std::min(i, neighbours); j < i; ++j) {
+          const Factor& other = layers_[j].*factor;
+          if (!other.sum.defined() || !other.sum.equal((layer.*factor).sum)) continue;
+          layer.*factor = other;
+          return;
+        }
+        (layer.*factor).decompose(divisor, type_);
+      };
+      if (layer.a.sum.defined()) decompose(&Layer::a, rows_);
+      decompose(&Layer::g, 1);
     }
   }
 
@@ -115,6 +125,16 @@ class Kronecker : public Curvature {
     }
   }
 
+  [[nodiscard]] Jacobian prepared(const Jacobian& jacobian) const override {
+    Jacobian turned{.outputs = jacobian.outputs, .in_eigenbasis = true};
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      turned.blocks.push_back(is_bias_of_last(jacobian, i) && turned.blocks.back().inputs.defined()
+                                  ? Block{turned.blocks.back().slopes}
+                                  : rotated(jacobian, i));
+    }
+    return turned;
+  }
+
   [[nodiscard]] at::Tensor covariance(const Jacobian& jacobian, Covariance form) const override {
     at::Tensor total;
     // A layer at a time, so that one convolution's Jacobian is written out at most.
@@ -124,10 +144,8 @@ class Kronecker : public Curvature {
       const Block first = turned.blocks[0];
       if (!first.inputs.defined()) variances[0] = variances[0].flatten();
       ++i;
-      if (i < layers_.size() && first.inputs.defined() && !layers_[i].a.sum.defined() &&
-          jacobian.blocks[i].slopes.is_same(jacobian.blocks[i - 1].slopes) &&
-          layers_[i].g.vectors.is_same(layers_[i - 1].g.vectors)) {
-        turned.blocks.push_back({first.slopes});  // The layer's bias.
+      if (i < layers_.size() && first.inputs.defined() && is_bias_of_last(jacobian, i)) {
+        turned.blocks.push_back({first.slopes});
         variances.push_back(variances_[i++]);
       }
       const at::Tensor term = covariance_of(turned, form, variances);
@@ -147,6 +165,17 @@ class Kronecker : public Curvature {
     return at::cat(parts, 1);
   }
 
+  [[nodiscard]] KroneckerMatrix kronecker_precision() const override {
+    KroneckerMatrix matrix;
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      const auto& [g, a, transposed] = layers_[i];
+      const at::Tensor values = variances_[i].reciprocal().view({g.values.numel(), -1});
+      matrix.blocks.push_back(transposed ? KroneckerBlock{a.vectors, g.vectors, values.t()}
+                                         : KroneckerBlock{g.vectors, a.vectors, values});
+    }
+    return matrix;
+  }
+
   [[nodiscard]] at::Tensor squared_norm(const at::Tensor& vectors) const override {
     at::Tensor total = vectors.new_zeros({vectors.size(0)});
     std::int64_t offset = 0;
@@ -161,16 +190,26 @@ class Kronecker : public Curvature {
  private:
   struct Layer {
     Factor g, a;
+    bool transposed = false;  ///< The weight is I by O. Its eigenvalues are O by I all the same.
   };
 
   [[nodiscard]] at::Tensor slope_gram(const Jacobian& jacobian, const Block& block) const {
     const at::Tensor& p = jacobian.directions.probabilities;
     if (!block.slopes.defined() && p.defined()) return p.sum(0).diag() - p.t().mm(p);
+    const at::Tensor& shared = jacobian.directions.shared;
+    if (!block.slopes.defined() && shared.defined()) return shared.t().mm(shared) * jacobian.rows();
     if (!block.slopes.defined() && jacobian.of_each_output()) {
       return jacobian.outputs.new_full({jacobian.outputs.size(1)}, jacobian.rows()).diag();
     }
     return outer_sum(
         reduce_ && block.has_positions() ? block.slopes.sum(3) : jacobian.slopes(block), 2);
+  }
+
+  /// Whether a block has the slopes and the eigenvectors of the one before, and no inputs.
+  [[nodiscard]] bool is_bias_of_last(const Jacobian& jacobian, std::size_t i) const {
+    return i > 0 && !layers_[i].a.sum.defined() &&
+           jacobian.blocks[i].slopes.is_same(jacobian.blocks[i - 1].slopes) &&
+           layers_[i].g.vectors.is_same(layers_[i - 1].g.vectors);
   }
 
   /// The eigenvalues of a block's posterior precision: O by I, or O.
@@ -188,21 +227,27 @@ class Kronecker : public Curvature {
     const auto basis = [&](const Factor& factor) {
       return back ? factor.vectors.t() : factor.vectors;
     };
-    const auto& [g, a] = layers_[i];
+    const auto& [g, a, transposed] = layers_[i];
     if (!g.vectors.defined()) return vectors;
     if (!a.vectors.defined()) return vectors.matmul(basis(g));
-    const at::Tensor matrices = vectors.unflatten(-1, {g.values.numel(), -1}).matmul(basis(a));
-    return basis(g).t().matmul(matrices).flatten(-2);
+    const std::int64_t outputs = g.values.numel();
+    const at::Tensor given = transposed && !back ? vectors.unflatten(-1, {-1, outputs}).mT()
+                                                 : vectors.unflatten(-1, {outputs, -1});
+    const at::Tensor turned = basis(g).t().matmul(given.matmul(basis(a)));
+    return (transposed && back ? turned.mT() : turned).flatten(-2);
   }
 
   /// The block in its eigenbasis, without positions.
   [[nodiscard]] Block rotated(const Jacobian& jacobian, std::size_t i) const {
     const Block& block = jacobian.blocks[i];
-    const auto& [g, a] = layers_[i];
-    if (!g.vectors.defined()) return block;
+    const auto& [g, a, transposed] = layers_[i];
+    if (!g.vectors.defined() || jacobian.in_eigenbasis) return block;
     if (!block.has_positions()) {
       if (block.slopes.defined() && !block.inputs.defined()) return {rotate(block.slopes, i)};
-      return {block.slopes.defined() ? block.slopes.matmul(g.vectors) : g.vectors.unsqueeze(0),
+      const at::Tensor& shared = jacobian.directions.shared;
+      return {block.slopes.defined()
+                  ? block.slopes.matmul(g.vectors)
+                  : (shared.defined() ? shared.mm(g.vectors) : g.vectors).unsqueeze(0),
               block.inputs.defined() ? block.inputs.mm(a.vectors) : at::Tensor()};
     }
     if (!block.inputs.defined()) return {rotate(block.slopes.sum(3), i)};

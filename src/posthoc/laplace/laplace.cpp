@@ -1,9 +1,6 @@
 #include "posterity/posthoc/laplace.h"
 
-#include <ATen/ops/cat.h>
-#include <ATen/ops/ones.h>
 #include <ATen/ops/scalar_tensor.h>
-#include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
@@ -11,89 +8,26 @@
 #include <cmath>
 #include <numbers>
 
-#include "posterity/random.h"
 #include "posthoc/checks.h"
 #include "posthoc/laplace/fitting.h"
+#include "posthoc/laplace/grid.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
+#include "posthoc/targets.h"
 
 namespace posterity::posthoc {
 namespace {
 
-const double log_two_pi = std::log(2 * std::numbers::pi);
-
-void check(const LaplaceOptions& options) {
-  const auto require = [](bool holds, const char* message) {
-    if (!holds) throw InputError(message);
-  };
-  const Structure structure = options.structure;
-  const bool subnetwork = options.subset == WeightSubset::subnetwork;
-  require_positive(options.temperature, "temperature");
-  require_positive(options.rank, "low_rank");
-  require_positive(options.mc_samples, "mc_samples");
-  require(!subnetwork || structure == Structure::full || structure == Structure::diag,
-          "A subnetwork needs hessian_structure='full' or 'diag'.");
-  require(subnetwork == options.subnetwork_indices.defined(),
-          "subset_of_weights='subnetwork' and subnetwork_indices go together.");
-  require(options.subset == WeightSubset::last_layer ||
-              (!options.last_layer_name && options.feature_reduction == FeatureReduction::none),
-          "last_layer_name and feature_reduction are for subset_of_weights='last_layer'.");
-  require(structure != Structure::gp || options.subset_rows > 0,
-          "hessian_structure='gp' needs n_subset, the number of rows to keep.");
-  require(structure == Structure::gp || (options.subset_rows == 0 && !options.independent_outputs),
-          "n_subset and independent_outputs are for hessian_structure='gp'.");
-  require(structure != Structure::gp || options.curvature == CurvatureKind::ggn,
-          "hessian_structure='gp' takes only the Gauss-Newton curvature.");
-  require(structure != Structure::kron || options.curvature != CurvatureKind::hessian,
-          "The Hessian has no Kronecker factors. Use hessian_structure='lowrank' or 'full'.");
-  require(structure == Structure::kron || !options.damping,
-          "damping is for hessian_structure='kron'.");
-}
-
-void store_options(const LaplaceOptions& options, Archive& archive) {
-  archive.texts.insert({{"subset_of_weights", to_word(options.subset)},
-                        {"hessian_structure", to_word(options.structure)},
-                        {"curvature", to_word(options.curvature)},
-                        {"weight_sharing", to_word(options.weight_sharing)}});
-  if (options.last_layer_name) archive.texts["last_layer_name"] = *options.last_layer_name;
-  archive.set_number("temperature", options.temperature);
-  archive.set_integer("damping", options.damping);
-  archive.set_integer("low_rank", options.rank);
-  archive.set_integer("n_subset", options.subset_rows);
-  archive.set_integer("independent_outputs", options.independent_outputs);
-  archive.set_integer("mc_samples", options.mc_samples);
-  archive.set_integer("seed", options.seed);
-  archive.set_integer("enable_backprop", options.differentiable);
-}
-
-LaplaceOptions stored_options(const Archive& archive) {
-  LaplaceOptions options{.subset = archive.choice<WeightSubset>("subset_of_weights"),
-                         .structure = archive.choice<Structure>("hessian_structure"),
-                         .curvature = archive.choice<CurvatureKind>("curvature"),
-                         .temperature = archive.number("temperature"),
-                         .feature_reduction = archive.choice<FeatureReduction>("feature_reduction"),
-                         .weight_sharing = archive.choice<WeightSharing>("weight_sharing"),
-                         .damping = archive.integer("damping") != 0,
-                         .rank = archive.integer("low_rank"),
-                         .subset_rows = archive.integer("n_subset"),
-                         .independent_outputs = archive.integer("independent_outputs") != 0,
-                         .mc_samples = archive.integer("mc_samples"),
-                         .seed = static_cast<std::uint64_t>(archive.integer("seed")),
-                         .differentiable = archive.integer("enable_backprop") != 0};
-  if (archive.texts.contains("last_layer_name"))
-    options.last_layer_name = archive.text("last_layer_name");
-  if (archive.tensors.contains("entries"))
-    options.subnetwork_indices = archive.tensor("entries", {-1});
-  check(options);
-  return options;
-}
-
 Selection selection_for(const Network& network, const LaplaceOptions& options,
-                        const Inputs& example) {
-  if (options.subset == WeightSubset::all) return trainable_parameters(network);
+                        const std::optional<Inputs>& example) {
+  const bool diagonal =
+      options.structure == Structure::kron || options.structure == Structure::diag;
+  if (options.subset == WeightSubset::all) {
+    return {.parameters = trainable_parameters(network).parameters, .sparse_embeddings = diagonal};
+  }
   if (options.subset == WeightSubset::subnetwork)
     return chosen_entries(network, options.subnetwork_indices);
-  Selection selection = last_layer_parameters(snapshot(network), example, options.last_layer_name);
+  Selection selection = last_layer_parameters(network, example.value(), options.last_layer_name);
   selection.reduction = options.feature_reduction;
   return selection;
 }
@@ -123,87 +57,93 @@ void check_precision(const at::Tensor& precision) {
   require_positive(precision.min().item<double>(), "prior_precision");
 }
 
-at::Tensor checked_vectors(const at::Tensor& vectors, std::int64_t dimensions, std::int64_t size,
-                           std::string_view what) {
-  require_finite(vectors, what);
-  if (vectors.dim() == dimensions && vectors.size(-1) == size) return vectors;
-  throw InputError(fmt::format("Expected {} to have {} dimensions, the last of {} parameters.",
-                               what, dimensions, size));
-}
-
 }  // namespace
 
 Prior Laplace::Fit::prior(const at::Tensor& precision, const at::Tensor& sigma,
-                          const LaplaceOptions& options) const {
+                          const Laplace& laplace) const {
+  const LaplaceOptions& options = laplace.options();
   check_precision_size(precision.numel(), model, options.structure);
   const at::Device device = model.options().device();
+  // The gradients that the empirical Fisher squares each carry 1 / sigma^2.
+  const int power = options.curvature == CurvatureKind::empirical_fisher && !first_format ? 4 : 2;
   return {precision.to(device, at::kDouble).flatten(),
-          (sigma.to(device, at::kDouble).reshape({}).square() * options.temperature).reciprocal(),
+          (sigma.to(device, at::kDouble).reshape({}).pow(power) * options.temperature).reciprocal(),
           model.shapes()};
 }
 
 at::Tensor Evidence::total() const { return log_likelihood - (log_det_ratio + scatter) / 2; }
 
-Laplace::Laplace(Network network, Task task, LaplaceOptions options)
-    : Posterior(std::move(task)),
-      network_(std::move(network)),
-      options_(std::move(options)),
-      prior_precision_(at::ones({1}, at::kDouble)),
-      prior_mean_(at::zeros({1}, at::kDouble)) {
-  check(options_);
-  if (options_.subnetwork_indices.defined()) {
-    options_.subnetwork_indices = chosen_entries(network_, options_.subnetwork_indices).entries;
+Laplace Laplace::unfitted() const {
+  Laplace fresh(network_, task(), options_);
+  fresh.network_ = network_;
+  if (precision_is_set_) fresh.set_prior_precision(prior_precision_);
+  fresh.prior_mean_ = prior_mean_;
+  fresh.sigma_noise_ = sigma_noise_;
+  fresh.noise_is_set_ = noise_is_set_;
+  if (noise_is_set_) fresh.noise_ratios_ = noise_ratios_;
+  return fresh;
+}
+
+Laplace Laplace::without_data() const {
+  if (options_.subset == WeightSubset::last_layer || options_.structure == Structure::gp) {
+    throw InputError("Nothing is fitted yet. Call fit first.");
   }
+  const c10::NoGradGuard guard;
+  Laplace fresh = unfitted();
+  const Network copy = snapshot(network_);
+  Linearisation model(copy, selection_for(copy, options_, {}), {});
+  check_mean_size(prior_mean_, model);
+  Fitted nothing = empty_curvature(model, options_);
+  fresh.fit_ = std::make_unique<Fit>(std::move(model), std::move(nothing));
+  fresh.fit_->mean = prior_mean_.to(fresh.fit_->mean.options()).expand_as(fresh.fit_->mean);
+  fresh.precision_is_set_ = true;
+  return fresh;
 }
 
-Laplace::Laplace(Network network, const Archive& archive)
-    : Posterior(archive, "laplace"),
-      network_(std::move(network)),
-      options_(stored_options(archive)) {
-  Linearisation model(network_, archive);
-  Fitted fitted = stored_curvature(model, options_, archive);
-  fit_ = std::make_unique<Fit>(std::move(model), std::move(fitted));
-  set_prior_precision(archive.tensor("prior_precision", {-1}));
-  set_prior_mean(archive.tensor("prior_mean", {-1}));
-  set_sigma_noise(archive.number("sigma_noise"));
-}
-
-Laplace::Laplace(Laplace&&) noexcept = default;
-Laplace& Laplace::operator=(Laplace&&) noexcept = default;
-Laplace::~Laplace() = default;
-
-void Laplace::store(Archive& archive) const {
-  store_options(options_, archive);
-  fit_->model.store(archive);
-  fit_->curvature->store(archive);
-  archive.set_number("loss", fit_->loss);
-  archive.set_integer("rows", fit_->rows);
-  archive.set_number("sigma_noise", sigma_noise_);
-  archive.tensors["prior_precision"] = prior_precision_;
-  archive.tensors["prior_mean"] = prior_mean_;
+void Laplace::find_curvature(const Batches& data, const Fit* earlier, Residuals& residuals,
+                             const OnProgress& progress) {
+  const Inputs example = first_batch(data).inputs;
+  const Network copy = snapshot(network_);
+  Linearisation model(copy, selection_for(copy, options_, example), example);
+  check_precision_size(prior_precision_.numel(), model, options_.structure);
+  check_mean_size(prior_mean_, model);
+  if (noise_ratios_.defined()) {
+    std::ignore = per_output(noise_ratios_, at::zeros({model.num_outputs()}), "sigma_noise");
+  }
+  if (earlier != nullptr && model.shapes() != earlier->model.shapes()) {
+    throw InputError("Data can be added only while the same weights are selected.");
+  }
+  const Likelihood likelihood = task().likelihood;
+  Archive before = earlier != nullptr ? earlier->plain.archive() : Archive();
+  const Archive* start = earlier != nullptr ? &before : nullptr;
+  Fitted plain = fit_curvature(model, options_, {data, {likelihood}, start, &residuals, progress});
+  residuals.refuse_slips(!noise_is_set_);
+  set_per_token(residuals.per_token());
+  fit_ = std::make_unique<Fit>(std::move(model), std::move(plain));
+  if (likelihood == Likelihood::regression && !noise_is_set_ && earlier == nullptr) {
+    noise_ratios_ = noise_ratios(residuals.mean_square().cpu());
+  }
+  if (!noise_ratios_.defined()) return;
+  if (earlier != nullptr) before = earlier->by_output.value().archive();
+  fit_->ratios = noise_ratios_;
+  fit_->by_output = fit_curvature(fit_->model, options_,
+                                  {data, {likelihood, noise_ratios_}, start, nullptr, progress});
 }
 
 void Laplace::fit(const Batches& data, const LaplaceFitOptions& options) {
   const Structure structure = options_.structure;
-  if (options.add && fitted() && (structure == Structure::lowrank || structure == Structure::gp)) {
+  const Fit* earlier = options.add ? fit_.get() : nullptr;
+  if (earlier != nullptr && (structure == Structure::lowrank || structure == Structure::gp)) {
     throw InputError(
         "The structures 'lowrank' and 'gp' cannot add data. Fit to all of it at once.");
   }
   const c10::NoGradGuard guard;
-  const Inputs example = first_batch(data).inputs;
-  Linearisation model(network_, selection_for(network_, options_, example), example);
-  check_precision_size(prior_precision_.numel(), model, structure);
-  check_mean_size(prior_mean_, model);
-  std::optional<Archive> earlier;
-  if (options.add && fitted()) {
-    if (model.shapes() != fit_->model.shapes()) {
-      throw InputError("Data can be added only while the same weights are selected.");
-    }
-    earlier = archive();
-  }
-  Fitted fitted = fit_curvature(model, data, task().likelihood, options_,
-                                earlier ? &*earlier : nullptr, options.progress);
-  fit_ = std::make_unique<Fit>(std::move(model), std::move(fitted));
+  Laplace fresh = unfitted();
+  if (earlier != nullptr) fresh.noise_ratios_ = noise_ratios_;
+  Residuals residuals(task());
+  fresh.find_curvature(data, earlier, residuals, options.progress);
+  fresh.choose_unset(data, residuals, options);
+  *this = std::move(fresh);
 }
 
 Laplace::Fit& Laplace::checked_fit() const {
@@ -211,22 +151,34 @@ Laplace::Fit& Laplace::checked_fit() const {
   return *fit_;
 }
 
-const Laplace::Fit& Laplace::conditioned() const {
+const Fitted& Laplace::active() const {
+  const Fit& fit = checked_fit();
+  return noise_ratios_.defined() && fit.by_output ? *fit.by_output : fit.plain;
+}
+
+const Curvature& Laplace::conditioned() const {
   Fit& fit = checked_fit();
   const std::scoped_lock lock(fit.conditioning);
   if (!fit.conditioned) {
-    fit.curvature->condition(
-        fit.prior(prior_precision_, at::scalar_tensor(sigma_noise_, at::kDouble), options_));
+    active().curvature->condition(
+        fit.prior(prior_precision_, at::scalar_tensor(sigma_noise_, at::kDouble), *this));
     fit.conditioned = true;
   }
-  return fit;
+  return *active().curvature;
+}
+
+void Laplace::adopt(const at::Tensor& precision, double sigma) {
+  check_precision(precision);
+  require_positive(sigma, "sigma_noise");
+  if (fit_) check_precision_size(precision.numel(), fit_->model, options_.structure);
+  prior_precision_ = precision.detach().to(at::kDouble).flatten().clone();
+  sigma_noise_ = sigma;
+  if (fit_) fit_->conditioned = false;
 }
 
 void Laplace::set_prior_precision(const at::Tensor& precision) {
-  check_precision(precision);
-  if (fit_) check_precision_size(precision.numel(), fit_->model, options_.structure);
-  prior_precision_ = precision.detach().to(at::kDouble).flatten().clone();
-  if (fit_) fit_->conditioned = false;
+  adopt(precision, sigma_noise_);
+  precision_is_set_ = true;
 }
 
 void Laplace::set_prior_mean(const at::Tensor& mean) {
@@ -240,8 +192,26 @@ void Laplace::set_sigma_noise(double sigma) {
   if (sigma != 1 && task().likelihood != Likelihood::regression) {
     throw InputError("sigma_noise is for regression. Leave it at 1.");
   }
-  sigma_noise_ = sigma;
-  if (fit_) fit_->conditioned = false;
+  adopt(prior_precision_, sigma);
+  noise_ratios_.reset();
+  noise_is_set_ = true;
+}
+
+void Laplace::set_sigma_noise(const at::Tensor& sigma) {
+  const at::Tensor ratios =
+      checked_noise_ratios(sigma, fitted() ? std::optional(fit_->ratios) : std::nullopt);
+  set_sigma_noise(noise_level(sigma));
+  noise_ratios_ = ratios;
+}
+
+at::Tensor Laplace::noise_variances() const {
+  return noise_variances_of(sigma_noise_, noise_ratios_);
+}
+
+// The process observes every logit apart, so nothing that they share is left to the prior.
+Link Laplace::usual_link() const {
+  return precision_is_set_ || options_.structure == Structure::gp ? Link::probit
+                                                                  : Link::centred_probit;
 }
 
 void Laplace::set_temperature(double temperature) {
@@ -260,117 +230,61 @@ Evidence Laplace::evidence(const at::Tensor& prior_precision, const at::Tensor& 
                                : at::scalar_tensor(sigma_noise_, at::kDouble);
   if (sigma.numel() != 1) throw InputError("sigma_noise must be one number.");
   require_positive(sigma.item<double>(), "sigma_noise");
-  const Prior prior = fit.prior(precision, sigma, options_);
-  at::Tensor log_likelihood = -fit.loss * prior.scale;
+  const Prior prior = fit.prior(precision, sigma, *this);
+  const Fitted& fitted = active();
+  const at::Tensor noise = sigma.to(prior.scale.options()).reshape({});
+  at::Tensor log_likelihood = -fitted.loss / (noise.square() * options_.temperature);
   if (regression) {
-    const at::Tensor log_noise = -(prior.scale * options_.temperature).log();
-    log_likelihood = log_likelihood - (log_noise + log_two_pi) * (0.5 * fit.rows * num_outputs());
+    const double uneven = noise_ratios_.defined() ? noise_ratios_.log().mean().item<double>() : 0;
+    const double values =
+        1.0 * fitted.rows * num_outputs() / (fit.first_format ? 1 : options_.temperature);
+    log_likelihood =
+        log_likelihood - (noise.log() + uneven + std::log(2 * std::numbers::pi) / 2) * values;
   }
-  const at::Tensor offset = fit.model.values() - prior_mean_.to(prior.scale.device());
-  Evidence terms{log_likelihood, fit.curvature->log_det_ratio(prior),
-                 fit.curvature->scatter(prior, offset)};
+  const at::Tensor offset = fit.mean - prior_mean_.to(prior.scale.device());
+  Evidence terms{log_likelihood, fitted.curvature->log_det_ratio(prior),
+                 fitted.curvature->scatter(prior, offset)};
   require_finite(terms.total(), "the evidence");
   return terms;
 }
 
+GridModel Laplace::grid_model(Covariance form) const {
+  const auto jacobian = [this](const Inputs& inputs, JacobianOptions options) {
+    options.keep_positions = options_.structure == Structure::kron;
+    return fit_->model.jacobian(inputs, options);
+  };
+  return {.posterior = *this,
+          .linearisation = checked_fit().model,
+          .rows_at_once = [this, form](const Inputs& inputs) { return rows_at_once(inputs, form); },
+          .jacobian = jacobian,
+          .covariance = [this](const Jacobian& rows,
+                               Covariance own) { return conditioned().covariance(rows, own); },
+          .prepare = [this](const Jacobian& rows) { return active().curvature->prepared(rows); },
+          .takes_contrasts = options_.structure != Structure::gp};
+}
+
 Gaussian Laplace::compute_latent(const Inputs& inputs, Covariance form) const {
-  const Fit& fit = conditioned();
-  const Jacobian jacobian =
-      fit.model.jacobian(inputs, {.keep_positions = options_.structure == Structure::kron,
-                                  .differentiable = options_.differentiable});
-  return {jacobian.outputs, fit.curvature->covariance(jacobian, form)};
+  const Jacobian rows =
+      grid_model(form).jacobian(inputs, {.differentiable = options_.differentiable});
+  return {rows.outputs, conditioned().covariance(rows, form)};
 }
 
-std::int64_t Laplace::rows_at_once(Covariance form) const {
-  const double classes = num_outputs();
-  double per_output = form == Covariance::diagonal ? 1 : 2 * classes;
+at::Tensor Laplace::compute_probabilities(const Inputs& inputs, Link link,
+                                          const DrawOptions& draws) const {
+  if (link != Link::centred_probit) return Posterior::compute_probabilities(inputs, link, draws);
+  return centred_probabilities(grid_model(Covariance::diagonal), inputs);
+}
+
+std::int64_t Laplace::rows_at_once(const Inputs& inputs, Covariance form) const {
+  const std::int64_t classes = std::max<std::int64_t>(1, num_outputs());
+  double per_output = form == Covariance::diagonal ? 1 : 2.0 * classes;
   if (options_.structure == Structure::full) per_output += fit_->model.size();
-  if (options_.structure == Structure::gp) per_output += 3 * fit_->rows * classes;
-  return fit_->model.rows_at_once(num_outputs(), classes * per_output);
+  if (options_.structure == Structure::gp) per_output += 3.0 * num_rows() * classes;
+  return fit_->model.rows_at_once(inputs, classes, classes * per_output);
 }
 
-const at::Tensor& Laplace::weight_mean() const { return checked_fit().model.values(); }
-std::int64_t Laplace::num_rows() const { return checked_fit().rows; }
+std::int64_t Laplace::num_rows() const { return checked_fit().plain.rows; }
 std::int64_t Laplace::num_outputs() const { return checked_fit().model.num_outputs(); }
 std::int64_t Laplace::num_tensors() const { return std::ssize(checked_fit().model.shapes()); }
-at::Tensor Laplace::weight_precision() const { return conditioned().curvature->precision_matrix(); }
-at::Tensor Laplace::weight_covariance() const {
-  return conditioned().curvature->covariance_matrix();
-}
-
-at::Tensor Laplace::prior_precision_by_parameter() const {
-  return checked_fit().prior(prior_precision_, at::ones({}), options_).by_parameter();
-}
-
-at::Tensor Laplace::sample_weights(std::int64_t count, std::uint64_t seed) const {
-  require_positive(count, "n_samples");
-  const at::Tensor& mean = weight_mean();
-  require_memory(4.0 * count * mean.nbytes(), mean.device(),
-                 fmt::format("Drawing {} sets of weights", count), "Draw fewer at a time.");
-  const at::Tensor noise =
-      standard_normal({count, mean.numel()}, generator_from(seed), mean.options());
-  return mean + conditioned().curvature->colour(noise);
-}
-
-at::Tensor Laplace::squared_distance(const at::Tensor& vectors) const {
-  const at::Tensor& mean = weight_mean();
-  const at::Tensor checked = checked_vectors(vectors, 2, mean.numel(), "the weights");
-  return conditioned().curvature->squared_norm(checked.to(mean.device(), at::kDouble) - mean);
-}
-
-at::Tensor Laplace::log_density(const at::Tensor& vectors) const {
-  const at::Tensor distance = squared_distance(vectors);
-  const at::Tensor log_det = evidence().log_det_ratio + prior_precision_by_parameter().log().sum();
-  return (log_det - distance - vectors.size(1) * log_two_pi) / 2;
-}
-
-at::Tensor Laplace::covariance_for(const at::Tensor& jacobian, Covariance form) const {
-  const Fit& fit = conditioned();
-  const at::Tensor dense =
-      checked_vectors(jacobian, 3, fit.model.size(), "the Jacobian").to(fit.model.options());
-  Jacobian split{dense.new_zeros({dense.size(0), dense.size(1)})};
-  std::int64_t offset = 0;
-  for (const BlockShape& shape : fit.model.shapes()) {
-    split.blocks.push_back({dense.narrow(2, offset, shape.size()).contiguous()});
-    offset += shape.size();
-  }
-  return fit.curvature->covariance(split, form);
-}
-
-at::Tensor Laplace::sample_network(const Inputs& inputs, const DrawOptions& options) const {
-  const Linearisation& model = checked_fit().model;
-  check_inputs(inputs);
-  require_positive(options.count, "n_samples");
-  require_memory(2.0 * options.count * inputs.rows() * num_outputs() * model.values().itemsize(),
-                 model.options().device(), "Drawing", "Take fewer draws or fewer rows.");
-  const c10::AutoGradMode mode(options_.differentiable);
-  const std::int64_t group = std::max<std::int64_t>(1, (std::int64_t{1} << 25) / model.size());
-  const std::int64_t step = model.rows_at_once(1, std::min(group, options.count) * num_outputs());
-  // A network is linear in the layer that gives its outputs, so one pass serves all draws.
-  const bool linear = options_.subset == WeightSubset::last_layer &&
-                      !model.jacobian(inputs.slice(0, 1)).blocks[0].slopes.defined();
-  const auto outputs_under = [&](const at::Tensor& draws, const Inputs& part) {
-    if (linear) {
-      const Jacobian jacobian = model.jacobian(part, {.differentiable = options_.differentiable});
-      return jacobian.outputs + times(jacobian, draws - model.values()).permute({2, 0, 1});
-    }
-    std::vector<at::Tensor> outputs;
-    for (const at::Tensor& draw : draws.unbind()) {
-      outputs.push_back(run(model.network(), part, model.weights_with(draw)));
-    }
-    return at::stack(outputs);
-  };
-  Random seeds(options.seed);
-  std::vector<at::Tensor> groups;
-  for (std::int64_t done = 0; done < options.count; done += group) {
-    const at::Tensor draws = sample_weights(std::min(group, options.count - done), seeds.bits());
-    std::vector<at::Tensor> parts;
-    for (std::int64_t begin = 0; begin < inputs.rows(); begin += step) {
-      parts.push_back(outputs_under(draws, inputs.slice(begin, begin + step)));
-    }
-    groups.push_back(at::cat(parts, 1));
-  }
-  return at::cat(groups);
-}
 
 }  // namespace posterity::posthoc

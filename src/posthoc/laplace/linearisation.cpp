@@ -13,6 +13,7 @@
 #include "posthoc/adam.h"
 #include "posthoc/checks.h"
 #include "posthoc/running.h"
+#include "posthoc/targets.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -24,7 +25,8 @@ Block reduced(const Block& block, FeatureReduction reduction) {
   return {block.slopes.sum(3),
           reduction == FeatureReduction::average
               ? block.inputs.mean(2)
-              : block.inputs.select(2, reduction == FeatureReduction::pick_first ? 0 : -1)};
+              : block.inputs.select(2, reduction == FeatureReduction::pick_first ? 0 : -1),
+          block.transposed};
 }
 
 /// Whether the block's rows, summed with `weights`, give the gradient that autograd gives.
@@ -40,12 +42,31 @@ bool agrees(const Jacobian& aimed, const Block& block, const at::Tensor& weights
   return ((sum - gradient.flatten()).norm() <= tolerance * (sum.norm() + size)).item<bool>();
 }
 
+OutputRows rows_for(const Trace& trace, const Inputs& inputs, const JacobianOptions& options) {
+  const at::TensorOptions places = trace.outputs().options().dtype(at::kLong);
+  OutputRows rows{inputs.rows(), trace.outputs().size(0) / inputs.rows()};
+  if (options.mask.defined()) {
+    rows.kept = masked_rows(at::arange(trace.outputs().size(0), places), options.mask);
+  } else if (options.first_token && rows.tokens > 1) {
+    const at::Tensor examples = at::arange(rows.examples, places);
+    rows.kept = examples * rows.tokens + (examples + *options.first_token) % rows.tokens;
+  }
+  return rows;
+}
+
 }  // namespace
 
-Linearisation::Linearisation(const Network& network, Selection selection, const Inputs& example)
+Linearisation::Linearisation(const Network& copy, Selection selection,
+                             const std::optional<Inputs>& example)
     : selection_(std::move(selection)) {
-  prepare(snapshot(network));
-  probe(example);
+  prepare(copy);
+  if (example) {
+    probe(*example);
+  } else {
+    orders_.resize(selection_.parameters.size());
+    roles_.resize(orders_.size(), Role::other);
+    held_.per_direction = size();
+  }
   find_shapes();
 }
 
@@ -60,7 +81,7 @@ Linearisation::Linearisation(const Network& network, const Archive& archive) {
     const std::int64_t order = table[i + 1];
     const std::int64_t role = table[i + 2];
     if (table[i] < 0 || table[i] >= std::ssize(copy.weights.parameters) || order < -1 ||
-        order > 1 || role < 0 || role > 2) {
+        order > 1 || role < 0 || role > 3) {
       throw InputError("The saved fit names parameters that the network lacks.");
     }
     parameters.push_back(table[i]);
@@ -75,6 +96,11 @@ Linearisation::Linearisation(const Network& network, const Archive& archive) {
   }
   held_ = {archive.number("held.once"), archive.number("held.per_direction")};
   work_ = {archive.number("work.once"), archive.number("work.per_direction")};
+  selection_.sparse_embeddings = archive.flag("sparse_embeddings");
+  if (archive.texts.contains("tokens")) {
+    num_tokens_ = std::max<std::int64_t>(1, archive.integer("tokens"));
+    row_size_ = archive.integer("row_size");
+  }
   prepare(copy);
   find_shapes();
 }
@@ -90,7 +116,10 @@ void Linearisation::store(Archive& archive) const {
   archive.tensors["parameters"] = at::tensor(table, at::kLong).view({-1, 3});
   if (selection_.entries.defined()) archive.tensors["entries"] = selection_.entries;
   archive.texts["feature_reduction"] = to_word(selection_.reduction);
+  archive.set_integer("sparse_embeddings", selection_.sparse_embeddings);
   archive.set_integer("outputs", num_outputs_);
+  archive.set_integer("tokens", num_tokens_);
+  archive.set_integer("row_size", row_size_);
   for (const auto& [name, cost] : {std::pair{"held", held_}, {"work", work_}}) {
     archive.set_number(fmt::format("{}.once", name), cost.once);
     archive.set_number(fmt::format("{}.per_direction", name), cost.per_direction);
@@ -107,10 +136,13 @@ void Linearisation::prepare(const Network& copy) {
   std::vector<at::Tensor> places;
   std::int64_t end = 0;
   for (std::size_t i = 0; i < network_.weights.parameters.size(); ++i) {
-    const at::Tensor& parameter = network_.weights.parameters[i];
+    at::Tensor& parameter = network_.weights.parameters[i];
     const std::int64_t begin = std::exchange(end, end + parameter.numel());
-    parameter.requires_grad_(std::ranges::binary_search(selection_.parameters, i));
-    if (!parameter.requires_grad()) continue;
+    const bool selected = std::ranges::binary_search(selection_.parameters, i);
+    // A snapshot has no copy of a frozen parameter.
+    parameter = selected && !parameter.requires_grad() ? parameter.clone() : parameter.detach();
+    if (!selected) continue;
+    parameter.requires_grad_(true);
     values.push_back(parameter.flatten().to(options_));
     if (!entries.defined()) continue;
     places.push_back((entries.ge(begin) & entries.lt(end)).nonzero().flatten());
@@ -132,15 +164,25 @@ void Linearisation::prepare(const Network& copy) {
 void Linearisation::probe(const Inputs& example) {
   constexpr std::int64_t rows = 3;
   const c10::AutoGradMode gradients_on(true);
-  Trace trace(network_, example.map([&](const at::Tensor& tensor) {
+  const Inputs few = example.map([&](const at::Tensor& tensor) {
     const at::Tensor some = at::arange(rows, tensor.options().dtype(at::kLong));
     return tensor.detach().index_select(0, some.remainder(example.rows()));
-  }),
-              /*differentiable=*/false);
+  });
+  Trace trace(network_, few, /*differentiable=*/false);
+  if (!trace.outputs().requires_grad()) {
+    throw InputError(
+        "No gradient leads from the network's outputs to the selected weights. Its forward pass "
+        "detaches them, or runs their layers under no_grad or in inference mode.");
+  }
+  // The last token, which under a causal mask is the only one that reads all others.
+  OutputRows probed = rows_for(trace, few, {});
+  probed.kept = at::arange(1, rows + 1, options_.dtype(at::kLong)) * probed.tokens - 1;
   num_outputs_ = trace.outputs().size(1);
-  const Jacobian aimed{trace.outputs().detach(),
+  num_tokens_ = probed.tokens;
+  row_size_ = few.x[0].numel();
+  const Jacobian aimed{probed.select(trace.outputs().detach()),
                        {standard_normal({rows, 1, num_outputs_}, generator_from(0), options_)}};
-  trace.differentiate(aimed);
+  trace.differentiate(aimed, probed);
   const at::Tensor weights =
       at::tensor({1.0, -2.0, 3.5}, at::kDouble).to(options_).view({rows, 1, 1});
   std::vector<at::Tensor> leaves;
@@ -149,9 +191,10 @@ void Linearisation::probe(const Inputs& example) {
     leaves.push_back(network_.weights.parameters[i]);
   }
   const std::vector<at::Tensor> expected =
-      gradients(trace.outputs(), leaves, {(aimed.directions.given * weights).squeeze(1)});
+      gradients(trace.outputs(), leaves,
+                {probed.spread(aimed.directions.given * weights).view_as(trace.outputs())});
 
-  work_.once = 3.0 * trace.largest_layer() / rows;
+  work_.once = 3.0 * trace.largest_layer() / (rows * num_tokens_);
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     std::optional<Block> block;
     orders_.emplace_back();
@@ -169,7 +212,8 @@ void Linearisation::probe(const Inputs& example) {
       work_.once += per_row(block->inputs) + 2 * per_row(block->slopes);
       work_.per_direction += per_row(block->slopes);
     }
-    const bool factored = orders_.back() && !block->has_positions();
+    const bool factored = orders_.back() && !block->has_positions() && !block->transposed &&
+                          (!block->tokens.defined() || selection_.sparse_embeddings);
     held_.once += factored ? per_row(block->inputs) : 0;
     held_.per_direction += factored ? per_row(block->slopes) : leaves[i].numel();
   }
@@ -183,12 +227,14 @@ void Linearisation::find_shapes() {
   }
   for (std::size_t i = 0; i < roles_.size(); ++i) {
     const at::Tensor& parameter = network_.weights.parameters[selection_.parameters[i]];
-    const std::int64_t outputs = roles_[i] == Role::weight ? parameter.size(0) : parameter.numel();
+    std::int64_t outputs = parameter.numel();
+    if (roles_[i] == Role::weight && parameter.dim() > 1) outputs = parameter.size(0);
+    if (roles_[i] == Role::transposed_weight && parameter.dim() > 1) outputs = parameter.size(1);
     shapes_.push_back({roles_[i], outputs, parameter.numel() / outputs});
   }
 }
 
-void Linearisation::add_row_by_row(Jacobian& jacobian, const Inputs& inputs,
+void Linearisation::add_row_by_row(Jacobian& jacobian, const Inputs& inputs, const OutputRows& rows,
                                    bool differentiable) const {
   std::vector<std::size_t> places;
   std::vector<at::Tensor> leaves;
@@ -200,31 +246,43 @@ void Linearisation::add_row_by_row(Jacobian& jacobian, const Inputs& inputs,
   if (leaves.empty()) return;
   const at::Tensor directions = jacobian.direction_matrix();
   std::vector<std::vector<at::Tensor>> found(leaves.size());
-  for (std::int64_t row = 0; row < inputs.rows(); ++row) {
-    const at::Tensor outputs = run(network_, inputs.slice(row, row + 1));
-    for (const at::Tensor& direction : directions[row].split(1)) {
+  std::optional<UnfusedAttention> unfused;
+  if (differentiable) unfused.emplace();
+  const std::vector<std::int64_t> kept =
+      integers_in(rows.kept.defined() ? rows.kept : at::arange(jacobian.rows()));
+  at::Tensor outputs;
+  for (std::size_t row = 0; row < kept.size(); ++row) {
+    const std::int64_t example = kept[row] / rows.tokens;
+    if (row == 0 || kept[row - 1] / rows.tokens != example) {
+      outputs = run(network_, inputs.slice(example, example + 1));
+    }
+    const at::Tensor own = outputs[kept[row] % rows.tokens];
+    for (const at::Tensor& direction : directions[row].unbind()) {
       const std::vector<at::Tensor> slopes =
-          gradients(outputs, leaves, {direction, /*keep_graph=*/true, differentiable});
+          gradients(own, leaves, {direction, /*keep_graph=*/true, differentiable});
       for (std::size_t i = 0; i < leaves.size(); ++i) found[i].push_back(slopes[i]);
     }
   }
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     jacobian.blocks[places[i]] = {
-        at::stack(found[i]).reshape({inputs.rows(), directions.size(1), -1}).to(options_)};
+        at::stack(found[i]).reshape({jacobian.rows(), directions.size(1), -1}).to(options_)};
   }
 }
 
 Jacobian Linearisation::jacobian(const Inputs& inputs, const JacobianOptions& options) const {
   const c10::AutoGradMode gradients_on(true);
   Trace trace(network_, inputs, options.differentiable);
-  if (trace.outputs().size(1) != num_outputs_) {
+  const std::int64_t outputs = trace.outputs().size(1);
+  const bool one_of_a_pair = num_outputs_ == 2 && outputs == 1;  // Of rewards.
+  if (num_outputs_ > 0 && outputs != num_outputs_ && !one_of_a_pair) {
     throw InputError(fmt::format("The network gave {} outputs for these inputs, and {} before.",
-                                 trace.outputs().size(1), num_outputs_));
+                                 outputs, num_outputs_));
   }
-  Jacobian result{trace.outputs().detach()};
+  const OutputRows rows = rows_for(trace, inputs, options);
+  Jacobian result{rows.select(trace.outputs().detach())};
   if (options.aim) result.directions = options.aim(result.outputs);
-  trace.differentiate(result);
-  if (options.differentiable) result.outputs = trace.outputs();
+  trace.differentiate(result, rows);
+  if (options.differentiable) result.outputs = rows.select(trace.outputs());
 
   const bool keep_positions = options.keep_positions && !selection_.entries.defined();
   result.blocks.resize(orders_.size());
@@ -237,9 +295,10 @@ Jacobian Linearisation::jacobian(const Inputs& inputs, const JacobianOptions& op
           network_.parameter_names[selection_.parameters[i]]));
     }
     const Block block = reduced(*found, selection_.reduction);
-    result.blocks[i] = keep_positions ? block : without_positions(block);
+    const bool kept = block.tokens.defined() ? selection_.sparse_embeddings : keep_positions;
+    result.blocks[i] = kept ? block : without_positions(block);
   }
-  add_row_by_row(result, inputs, options.differentiable);
+  add_row_by_row(result, inputs, rows, options.differentiable);
   if (!selection_.entries.defined()) return result;
 
   std::vector<at::Tensor> columns;
@@ -251,15 +310,26 @@ Jacobian Linearisation::jacobian(const Inputs& inputs, const JacobianOptions& op
   return result;
 }
 
-Jacobian Linearisation::jacobian_in_runs(const Inputs& inputs, const at::Tensor& directions) const {
-  const std::int64_t step = rows_at_once(directions.defined() ? directions.size(1) : num_outputs_);
+Jacobian Linearisation::jacobian_in_runs(const std::vector<Inputs>& groups,
+                                         const at::Tensor& directions,
+                                         std::int64_t first_token) const {
   std::vector<Jacobian> parts;
-  for (std::int64_t begin = 0; begin < inputs.rows(); begin += step) {
-    const auto aim = [&](const at::Tensor&) {
-      return Directions{directions.defined() ? directions.slice(0, begin, begin + step)
-                                             : directions};
-    };
-    parts.push_back(jacobian(inputs.slice(begin, begin + step), {aim}));
+  std::int64_t done = 0;
+  for (const Inputs& group : groups) {
+    const std::int64_t step =
+        rows_at_once(group, directions.defined() ? directions.size(1) : num_outputs_);
+    for (std::int64_t begin = 0; begin < group.rows(); begin += step) {
+      const Inputs part = group.slice(begin, begin + step);
+      JacobianOptions options;
+      if (directions.defined()) {
+        options.aim = [&](const at::Tensor&) {
+          return Directions{directions.narrow(0, done, part.rows())};
+        };
+        options.first_token = first_token + done;
+      }
+      parts.push_back(jacobian(part, options));
+      done += part.rows();
+    }
   }
   return join(parts);
 }
@@ -288,10 +358,20 @@ double Linearisation::work_per_row(std::int64_t directions) const {
   return held_per_row(directions) + work_.once + work_.per_direction * directions;
 }
 
-std::int64_t Linearisation::rows_at_once(std::int64_t directions, double extra) const {
+double Linearisation::relative_work(const Inputs& inputs) const {
+  const double length = row_size_ > 0 ? 1.0 * inputs.x[0].numel() / row_size_ : 1;
+  // More tokens bring more rows of outputs, and more positions for each.
+  return num_tokens_ > 1 ? num_tokens_ * length * std::max(length, 1.0) : length;
+}
+
+std::int64_t Linearisation::rows_at_once(const Inputs& inputs, std::int64_t directions,
+                                         double extra) const {
   // A processor is quickest with runs that stay in its caches, and an accelerator with long ones.
+  // But each run reads all weights, so it should be no smaller than they are.
   const double scale = options_.device().is_cpu() ? 1 : 16;
-  return std::clamp(scale * 0x1p23 / (work_per_row(directions) + extra), 1.0, scale * 512);
+  const double numbers = std::max(scale * 0x1p23, std::min(count_of(network_), 0x1p26));
+  const double each = (work_per_row(directions) + extra) * relative_work(inputs);
+  return std::clamp(numbers / std::max(1.0, each), 1.0, scale * 512);
 }
 
 }  // namespace posterity::posthoc

@@ -29,13 +29,15 @@ struct Spectrum {
 
 class Process : public Curvature {
  public:
-  Process(const Jacobian& rows, at::Tensor targets, double share, bool independent)
+  Process(const Jacobian& rows, at::Tensor targets, double share, const at::Tensor& ratios,
+          bool independent)
       : rows_(rows.to(at::kDouble)),
         targets_(std::move(targets)),
         share_(share),
         independent_(independent) {
     const at::Tensor p = rows_.outputs.softmax(1);
-    roots_ = grouped(regression() ? p.new_ones(p.sizes()) : (p * (1 - p)).sqrt());
+    weights_ = ratios.defined() ? ratios.reciprocal().to(p.options()) : p.new_ones({1});
+    roots_ = grouped(regression() ? weights_.expand_as(p) : (p * (1 - p)).sqrt());
     weighted_ = Spectrum(kernel_with(rows_) * roots_.unsqueeze(2) * roots_.unsqueeze(1));
   }
 
@@ -44,7 +46,8 @@ class Process : public Curvature {
     archive.tensors["gp.outputs"] = rows_.outputs;
     archive.tensors["gp.targets"] = targets_;
     for (std::size_t i = 0; i < rows_.blocks.size(); ++i) {
-      const auto& [slopes, inputs] = rows_.blocks[i];
+      const at::Tensor& slopes = rows_.blocks[i].slopes;
+      const at::Tensor& inputs = rows_.blocks[i].inputs;
       if (slopes.defined()) archive.tensors[fmt::format("gp.{}.slopes", i)] = slopes;
       if (inputs.defined()) archive.tensors[fmt::format("gp.{}.inputs", i)] = inputs;
     }
@@ -64,8 +67,8 @@ class Process : public Curvature {
     };
     const at::Tensor function = times(rows_, offset.unsqueeze(0)).squeeze(2);
     if (regression()) {
-      const at::Tensor residuals = targets_ - rows_.outputs;
-      return length(function + residuals, weighted_, prior.scale.reciprocal()) -
+      const at::Tensor residuals = (targets_ - rows_.outputs) * weights_;
+      return length(function * weights_ + residuals, weighted_, prior.scale.reciprocal()) -
              prior.scale * residuals.square().sum();
     }
     std::call_once(decomposed_, [&] { plain_ = Spectrum(kernel_with(rows_)); });
@@ -127,7 +130,8 @@ class Process : public Curvature {
   at::Tensor targets_;
   double share_;  ///< M / N.
   bool independent_;
-  at::Tensor roots_;  ///< w.
+  at::Tensor weights_;  ///< For regression: w of each output.
+  at::Tensor roots_;    ///< w.
   Spectrum weighted_;
   mutable std::once_flag decomposed_;
   mutable Spectrum plain_;
@@ -138,12 +142,13 @@ class Process : public Curvature {
 }  // namespace
 
 std::unique_ptr<Curvature> process_curvature(const Jacobian& rows, const at::Tensor& targets,
-                                             std::int64_t total_rows, bool independent_outputs) {
-  return std::make_unique<Process>(rows, targets, static_cast<double>(rows.rows()) / total_rows,
-                                   independent_outputs);
+                                             double share, const at::Tensor& ratios,
+                                             bool independent_outputs) {
+  return std::make_unique<Process>(rows, targets, share, ratios, independent_outputs);
 }
 
-std::unique_ptr<Curvature> process_curvature(const Linearisation& model, const Archive& stored) {
+std::unique_ptr<Curvature> process_curvature(const Linearisation& model, const Archive& stored,
+                                             const at::Tensor& ratios) {
   const at::Device device = model.options().device();
   const std::int64_t classes = model.num_outputs();
   Jacobian rows{stored.tensor("gp.outputs", {-1, classes}).to(device)};
@@ -161,7 +166,7 @@ std::unique_ptr<Curvature> process_curvature(const Linearisation& model, const A
   const at::Tensor targets = stored.choice<Likelihood>("likelihood") == Likelihood::regression
                                  ? stored.tensor("gp.targets", {count, classes})
                                  : stored.tensor("gp.targets", {count});
-  return std::make_unique<Process>(rows, targets.to(device), stored.number("gp.share"),
+  return std::make_unique<Process>(rows, targets.to(device), stored.number("gp.share"), ratios,
                                    stored.integer("independent_outputs") != 0);
 }
 

@@ -35,6 +35,15 @@ Selection trainable_parameters(const Network& network) {
   return selection;
 }
 
+Network trainable_copy(const Network& network) {
+  Network copy = snapshot(network);
+  for (const std::int64_t i : trainable_parameters(copy).parameters) {
+    at::Tensor& parameter = copy.weights.parameters[i];
+    if (!parameter.requires_grad()) parameter = parameter.clone().requires_grad_();
+  }
+  return copy;
+}
+
 Selection last_layer_parameters(const Network& network, const Inputs& example,
                                 const std::optional<std::string>& name) {
   const LayerCall call = last_layer(network, example.slice(0, 2), name);

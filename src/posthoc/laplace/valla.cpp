@@ -10,8 +10,10 @@
 #include "posthoc/checks.h"
 #include "posthoc/laplace/linearisation.h"
 #include "posthoc/passes.h"
+#include "posthoc/residuals.h"
 #include "posthoc/running.h"
 #include "posthoc/sparse/inducing.h"
+#include "posthoc/targets.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -19,8 +21,9 @@ namespace {
 /// A step holds the Jacobians of a batch and of the inducing points, and the latter's graph.
 void refuse_if_too_large(const Linearisation& model, std::int64_t batch_rows, std::int64_t points) {
   const std::int64_t classes = model.num_outputs();
-  const double numbers = 2 * batch_rows * (model.held_per_row(classes) + 4.0 * classes * points) +
-                         3 * points * model.work_per_row(1);
+  const double numbers =
+      2 * batch_rows * model.num_tokens() * (model.held_per_row(classes) + 4.0 * classes * points) +
+      3 * points * model.num_tokens() * model.work_per_row(1);
   require_memory(
       8 * numbers, model.options().device(),
       fmt::format("VaLLA with {} inducing points and batches of {} rows", points, batch_rows),
@@ -31,15 +34,15 @@ void refuse_if_too_large(const Linearisation& model, std::int64_t batch_rows, st
 
 Valla::Valla(Network network, Task task, const VallaOptions& options)
     : SparseGp(std::move(task), options.sparse),
-      network_(std::move(network)),
+      network_(with_two_logits(std::move(network), this->task())),
       initial_precision_(options.prior_precision) {
-  require_positive(initial_precision_, "prior_precision");
+  require_positive(initial_precision_.value_or(1), "prior_precision");
 }
 
 Valla::Valla(Network network, const Archive& archive)
     : SparseGp(archive, "valla", working_options(network).device()),
-      network_(std::move(network)),
-      initial_precision_(archive.number("initial_prior_precision")),
+      network_(with_two_logits(std::move(network), task())),
+      initial_precision_(archive.number_if_any("initial_prior_precision")),
       linearisation_(std::make_shared<Linearisation>(network_, archive)),
       log_precision_(archive.tensor("log_prior_precision", {})
                          .to(linearisation_->options().dtype(at::kDouble))) {
@@ -57,21 +60,44 @@ void Valla::start_from(const Batches& data) {
   const c10::NoGradGuard guard;
   const Likelihood likelihood = task().likelihood;
   const Inputs example = first_batch(data).inputs;
-  auto model = std::make_shared<Linearisation>(network_, trainable_parameters(network_), example);
+  auto model =
+      std::make_shared<Linearisation>(snapshot(network_), trainable_parameters(network_), example);
   const std::optional<Inducing>& given = sparse_options().inducing;
   refuse_if_too_large(*model, example.rows(),
                       given ? given->locations.rows() : sparse_options().num_inducing);
-  start(place_inducing(inducing_candidates(data, likelihood, sparse_options()),
-                       run(model->network(), example.slice(0, 1)), likelihood, sparse_options()));
-  log_precision_ =
-      at::scalar_tensor(std::log(initial_precision_), model->options().dtype(at::kDouble));
+  const Residuals residuals = residuals_of(model->network(), data, task());
+  residuals.refuse_slips(!sparse_options().noise_variance);
+  // The points are one tensor, so they come from the rows of the commonest shape.
+  Batch candidates = std::ranges::max(
+      inducing_candidates(data, example.x[0].numel(), likelihood, sparse_options()), {},
+      [](const Batch& group) { return group.inputs.rows(); });
+  if (likelihood == Likelihood::regression || residuals.per_token() ||
+      label_mask(candidates.targets, likelihood).defined()) {
+    candidates.targets.reset();
+  }
+  start(place_inducing(candidates, run(model->network(), example.slice(0, 1)), sparse_options()),
+        residuals, {.chooses_scale = !initial_precision_});
+  log_precision_ = at::scalar_tensor(std::log(initial_precision_.value_or(1)),
+                                     model->options().dtype(at::kDouble));
   linearisation_ = std::move(model);
+  if (initial_precision_) return;
+  constexpr double logit_variance = 25;  // Wide enough to undo any confident logit.
+  set_prior_variance(candidates.inputs, likelihood == Likelihood::regression
+                                            ? signal_variance(residuals)
+                                            : at::scalar_tensor(logit_variance));
+  shrink_until_harmless(data);
 }
+
+void Valla::scale_kernel(double factor) { log_precision_.detach().sub_(std::log(factor)); }
 
 SparseHistory Valla::fit(const Batches& data, const SparseFitOptions& options) {
   Valla before = *this;
   try {
-    if (!options.resume || !fitted()) start_from(data);
+    if (!options.resume || !fitted()) {
+      Valla fresh = *this;  // Half a start would be no fit at all, whatever ended it.
+      fresh.start_from(data);
+      *this = std::move(fresh);
+    }
     return train(data, options, Validation::stopping);
   } catch (const InputError&) {
     *this = std::move(before);
@@ -88,10 +114,10 @@ KernelTerms Valla::kernel(const Inputs& inputs, Covariance form) const {
   const bool moving = c10::GradMode::is_enabled() && locations.x.requires_grad();
   // In float64, since the covariance is a small difference of these terms.
   const Jacobian at_points =
-      (moving ? model.jacobian(locations, {.aim = aim, .differentiable = true})
-              : model.jacobian_in_runs(locations, one_hot))
+      (moving ? model.jacobian(locations, {.aim = aim, .differentiable = true, .first_token = 0})
+              : model.jacobian_in_runs({locations}, one_hot))
           .to(at::kDouble);
-  const Jacobian rows = model.jacobian_in_runs(inputs, {});
+  const Jacobian rows = model.jacobian_in_runs({inputs});
   const Jacobian at_rows = rows.to(at::kDouble);
   const at::Tensor variance = log_precision_.neg().exp();
   return {rows.outputs, variance * covariance_of(at_rows, form),
@@ -100,15 +126,19 @@ KernelTerms Valla::kernel(const Inputs& inputs, Covariance form) const {
 }
 
 // The inducing points are differentiated again for each run, so runs are kept long.
-std::int64_t Valla::rows_at_once(Covariance form) const {
+std::int64_t Valla::rows_at_once(const Inputs& inputs, Covariance form) const {
   const std::int64_t classes = linearisation_->num_outputs();
   const double own =
       classes * (4 * inducing().classes.numel() + (form == Covariance::diagonal ? 0 : classes));
-  return std::clamp(0x1p25 / (linearisation_->held_per_row(classes) + own), 1.0, 2048.0);
+  const double tokens =
+      linearisation_->num_tokens() > 1 ? linearisation_->relative_work(inputs) : 1;
+  return std::clamp(0x1p25 / (tokens * (linearisation_->held_per_row(classes) + own)), 1.0, 2048.0);
 }
 
 double Valla::prior_precision() const {
-  return fitted() ? std::exp(log_precision_.item<double>()) : initial_precision_;
+  if (!fitted() && initial_precision_) return *initial_precision_;
+  require_fitted();
+  return std::exp(log_precision_.item<double>());
 }
 
 }  // namespace posterity::posthoc

@@ -2,6 +2,7 @@
 
 #include <ATen/ScalarOps.h>
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/GradMode.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "posterity/errors.h"
 #include "posthoc/pt2/file.h"
+#include "posthoc/pt2/operators.h"
 
 namespace posterity::posthoc::pt2 {
 
@@ -28,6 +30,7 @@ struct Node {
   std::function<void(std::vector<IValue>&)> call;  ///< Replaces the arguments by the results.
   std::vector<std::size_t> results;                ///< Where they go, with lists spread out.
   std::vector<std::size_t> last_uses;
+  bool differentiated = true;  ///< False within the network's own no_grad.
 };
 
 namespace {
@@ -37,60 +40,13 @@ const std::set<std::string> skipped{"torch.ops.aten._assert_tensor_metadata.defa
                                     "torch.ops.aten.sym_constrain_range.default",
                                     "torch.ops.aten.sym_constrain_range_for_size.default"};
 
-// A file must not reach the disk, or operators that trust their arguments. Most of those are
-// private; these are the private ones that exports use.
-bool is_allowed(const std::string& name) {
-  static const std::set<std::string> exported{"_adaptive_avg_pool2d",
-                                              "_adaptive_avg_pool3d",
-                                              "_assert_async",
-                                              "_assert_scalar",
-                                              "_local_scalar_dense",
-                                              "_log_softmax",
-                                              "_softmax",
-                                              "_to_copy",
-                                              "_unsafe_view",
-                                              "_upsample_bilinear2d_aa",
-                                              "_weight_norm",
-                                              "_native_batch_norm_legit_no_training"};
-  if (name.starts_with('_') && !name.starts_with("__")) return exported.contains(name);
-  constexpr std::array refused{"from_file", "set_", "resize", "sparse", "mkldnn", "fbgemm"};
-  return !name.ends_with("backward") &&
-         std::ranges::none_of(refused, [&](const char* start) { return name.starts_with(start); });
-}
+/// Runs a graph of its own with gradients on or off. Its arguments are that switch, the graph, and
+/// the graph's inputs.
+constexpr std::string_view gradient_switch = "torch.ops.higher_order.wrap_with_set_grad_enabled";
 
-// "torch.ops.aten.add.Tensor" is the overload "Tensor" of "aten::add".
-std::optional<c10::OperatorHandle> find_operator(const std::string& target) {
-  constexpr std::string_view prefix = "torch.ops.aten.";
-  const std::size_t dot = target.rfind('.');
-  if (!target.starts_with(prefix) || dot < prefix.size()) return std::nullopt;
-  const std::string name = target.substr(prefix.size(), dot - prefix.size());
-  const std::string overload = target.substr(dot + 1);
-  if (!is_allowed(name)) return std::nullopt;
-  return c10::Dispatcher::singleton().findSchema(
-      {"aten::" + name, overload == "default" ? "" : overload});
+const json& inner_graph(const json& node) {
+  return node.at("inputs").at(1).at("arg").at("as_graph").at("graph");
 }
-
-/// Python's arithmetic on sizes, which float64 holds exactly.
-using Arithmetic = double (*)(double, double);
-const std::map<std::string, Arithmetic> arithmetic{
-    {"_operator.add", [](double a, double b) { return a + b; }},
-    {"_operator.sub", [](double a, double b) { return a - b; }},
-    {"_operator.mul", [](double a, double b) { return a * b; }},
-    {"_operator.truediv", [](double a, double b) { return a / b; }},
-    {"_operator.floordiv", [](double a, double b) { return std::floor(a / b); }},
-    {"_operator.mod", [](double a, double b) { return a - b * std::floor(a / b); }},
-    {"_operator.pow", [](double a, double b) { return std::pow(a, b); }},
-    {"_operator.neg", [](double a, double) { return -a; }},
-    {"_operator.eq", [](double a, double b) -> double { return a == b; }},
-    {"_operator.ne", [](double a, double b) -> double { return a != b; }},
-    {"_operator.lt", [](double a, double b) -> double { return a < b; }},
-    {"_operator.le", [](double a, double b) -> double { return a <= b; }},
-    {"_operator.gt", [](double a, double b) -> double { return a > b; }},
-    {"_operator.ge", [](double a, double b) -> double { return a >= b; }},
-    {"math.trunc", [](double a, double) { return std::trunc(a); }},
-    {"torch.sym_float", [](double a, double) { return a; }},
-    {"torch.sym_max", [](double a, double b) { return std::max(a, b); }},
-    {"torch.sym_min", [](double a, double b) { return std::min(a, b); }}};
 
 Argument constant(IValue value) {
   return [value = std::move(value)](const Frame&) { return value; };
@@ -118,6 +74,12 @@ std::pair<std::string, const json&> only_entry(const json& value) {
   return {value.begin().key(), value.front()};
 }
 
+// Of a tensor, or of a size.
+std::string name_of(const json& value) {
+  const auto [kind, content] = only_entry(value);
+  return content.at(kind == "as_tensor" ? "name" : "as_name");
+}
+
 c10::TypePtr without_optional(const c10::TypePtr& type) {
   const auto optional = type->cast<c10::OptionalType>();
   return optional ? optional->getElementType() : type;
@@ -137,14 +99,26 @@ void check_enumeration(const c10::Argument& declared, const json& given) {
 
 class Parser {
  public:
-  Parser(const json& graph, const GraphInputs& inputs) : graph_(graph), inputs_(inputs) {
+  Parser(const json& graph, const GraphInputs& inputs) : graph_(&graph), inputs_(inputs) {
     define(inputs.rows);
     for (const std::string& name : inputs.stored) define(name);
   }
 
+  /// Adds the nodes of the graph, with those of its inner graphs in their places.
+  void add_nodes(std::vector<Node>& nodes, bool differentiated = true) {
+    for (const json& given : graph_->at("nodes")) {
+      const std::string target = given.at("target");
+      if (target == gradient_switch) {
+        add_inner_nodes(given, nodes);
+      } else if (!skipped.contains(target)) {
+        nodes.emplace_back(node(given)).differentiated = differentiated;
+      }
+    }
+  }
+
   Node node(const json& given) {
     Node node{.target = given.at("target")};
-    if (arithmetic.contains(node.target)) {
+    if (find_arithmetic(node.target) != nullptr) {
       read_arithmetic(given, node);
     } else {
       read_call(given, *find_operator(node.target), node);
@@ -153,10 +127,8 @@ class Parser {
       const auto [kind, content] = only_entry(output);
       if (kind == "as_tensors") {
         for (const json& item : content) node.results.push_back(define(item.at("name")));
-      } else if (kind == "as_none") {
-        node.results.push_back(define(""));
       } else {
-        node.results.push_back(define(content.at(kind == "as_tensor" ? "name" : "as_name")));
+        node.results.push_back(define(kind == "as_none" ? "" : name_of(output)));
       }
     }
     ++position_;
@@ -175,6 +147,33 @@ class Parser {
   std::size_t define(const std::string& name) {
     last_use_.push_back(position_);
     return slots_[name] = last_use_.size() - 1;
+  }
+
+  std::size_t slot_of(const json& value) const {
+    const std::string name = name_of(value);
+    if (slots_.contains(name)) return slots_.at(name);
+    throw InputError(fmt::format("its graph uses {} before making it", in_quotes(name)));
+  }
+
+  // no_grad around a part of a network freezes that part. Around its end, it is a mere saving.
+  void add_inner_nodes(const json& given, std::vector<Node>& nodes) {
+    const json& inner = inner_graph(given);
+    const json& outputs = given.at("outputs");
+    const bool differentiated = given.at("inputs").at(0).at("arg").at("as_bool").get<bool>() ||
+                                std::ranges::count(outputs, graph_->at("outputs").at(0)) > 0;
+    std::map<std::string, std::size_t> outer;
+    for (std::size_t i = 0; i < inner.at("inputs").size(); ++i) {
+      outer[name_of(inner.at("inputs").at(i))] = slot_of(given.at("inputs").at(i + 2).at("arg"));
+    }
+    slots_.swap(outer);
+    const json* graph = std::exchange(graph_, &inner);
+    add_nodes(nodes, differentiated);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs.at(i).contains("as_none")) continue;
+      outer[name_of(outputs.at(i))] = slot_of(inner.at("outputs").at(i));
+    }
+    graph_ = graph;
+    slots_.swap(outer);
   }
 
   Argument named(const std::string& name) {
@@ -244,7 +243,7 @@ class Parser {
       throw InputError(
           fmt::format("its operator {} needs one or two arguments", in_quotes(node.target)));
     }
-    node.call = [apply = arithmetic.at(node.target),
+    node.call = [apply = find_arithmetic(node.target),
                  kind = only_entry(given.at("outputs").at(0)).first](std::vector<IValue>& stack) {
       const c10::Scalar result =
           apply(stack.at(0).toScalar().toDouble(), stack.back().toScalar().toDouble());
@@ -257,7 +256,7 @@ class Parser {
   void read_call(const json& given, const c10::OperatorHandle& handle, Node& node) {
     std::map<std::string, const json*> passed;
     for (const json& input : given.at("inputs")) passed[input.at("name")] = &input.at("arg");
-    refuse_training(handle.schema(), passed);
+    refuse_training(handle.schema(), passed, inputs_.stored);
     std::size_t used = 0;
     for (const c10::Argument& declared : handle.schema().arguments()) {
       if (passed.contains(declared.name())) {
@@ -276,27 +275,6 @@ class Parser {
     node.call = [handle](std::vector<IValue>& stack) { handle.callBoxed(stack); };
   }
 
-  void refuse_training(const c10::FunctionSchema& schema,
-                       const std::map<std::string, const json*>& passed) const {
-    const auto is = [&](const char* name, const char* kind, const json& value) {
-      return passed.contains(name) && passed.at(name)->value(kind, json()) == value;
-    };
-    const bool drops =
-        is("train", "as_bool", true) && !is("p", "as_float", 0) && !is("dropout", "as_float", 0);
-    bool writes = is("training", "as_bool", true) && !is("running_mean", "as_none", true);
-    for (const c10::Argument& declared : schema.arguments()) {
-      if (!declared.alias_info() || !declared.alias_info()->isWrite()) continue;
-      writes |= std::ranges::any_of(inputs_.stored, [&](const std::string& name) {
-        return is(declared.name().c_str(), "as_tensor", {{"name", name}});
-      });
-    }
-    if (drops || writes) {
-      throw InputError(fmt::format(
-          "{} {}, as in training mode. Call model.eval() before exporting", schema.name(),
-          drops ? "drops values at random" : "changes the network's own tensors"));
-    }
-  }
-
   // x.view(x.size(0), -1) is exported with the example's number of rows written out.
   void free_the_rows(const std::string& name, const std::map<std::string, const json*>& passed,
                      Node& node) const {
@@ -305,7 +283,7 @@ class Parser {
     if (!reshapes && name != "aten::expand") return;
     const json fixed{{"as_int", *inputs_.fixed_rows}};
     const std::string source = passed.at("self")->at("as_tensor").at("name");
-    const json& sizes = graph_.at("tensor_values").at(source).at("sizes");
+    const json& sizes = graph_->at("tensor_values").at(source).at("sizes");
     if (reshapes && (sizes.empty() || sizes[0] != fixed)) return;
     node.arguments[1] = [shape = node.arguments[1], source = node.arguments[0], reshapes,
                          rows = *inputs_.fixed_rows](const Frame& frame) {
@@ -317,20 +295,28 @@ class Parser {
     };
   }
 
-  const json& graph_;
+  const json* graph_;
   const GraphInputs& inputs_;
   std::map<std::string, std::size_t> slots_;
   std::vector<std::size_t> last_use_;
   std::size_t position_ = 0;
 };
 
-void refuse_lacking_operators(const json& nodes) {
-  std::set<std::string> lacking;
-  for (const json& node : nodes) {
+void find_lacking_operators(const json& graph, std::set<std::string>& lacking) {
+  for (const json& node : graph.at("nodes")) {
     const std::string target = node.at("target");
-    if (skipped.contains(target) || arithmetic.contains(target) || find_operator(target)) continue;
-    lacking.insert(printable(target));
+    if (target == gradient_switch) {
+      find_lacking_operators(inner_graph(node), lacking);
+    } else if (!skipped.contains(target) && find_arithmetic(target) == nullptr &&
+               !find_operator(target)) {
+      lacking.insert(printable(target));
+    }
   }
+}
+
+void refuse_lacking_operators(const json& graph) {
+  std::set<std::string> lacking;
+  find_lacking_operators(graph, lacking);
   if (!lacking.empty()) {
     throw InputError(
         fmt::format("it uses {}, which Posterity cannot run from a file. In Python, "
@@ -343,6 +329,7 @@ void run_node(const Node& node, Frame& frame) {
   std::vector<IValue> stack;
   stack.reserve(node.arguments.size());
   for (const Argument& argument : node.arguments) stack.push_back(argument(frame));
+  const c10::AutoGradMode mode(c10::GradMode::is_enabled() && node.differentiated);
   node.call(stack);
   std::vector<IValue> results;
   for (IValue& result : stack) {
@@ -386,12 +373,10 @@ struct Graph::Body {
 };
 
 Graph::Graph(const json& graph, const GraphInputs& inputs) {
-  refuse_lacking_operators(graph.at("nodes"));
+  refuse_lacking_operators(graph);
   auto body = std::make_shared<Body>();
   Parser parser(graph, inputs);
-  for (const json& node : graph.at("nodes")) {
-    if (!skipped.contains(node.at("target"))) body->nodes.push_back(parser.node(node));
-  }
+  parser.add_nodes(body->nodes);
   body->output = parser.item(graph.at("outputs").at(0), c10::TensorType::get());
   body->slots = parser.last_use().size();
   for (std::size_t slot = 1; slot < body->slots; ++slot) {

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "posterity/posthoc/fmgp.h"
 #include "posthoc/checks.h"
 
@@ -103,7 +105,7 @@ KernelTerms Fmgp::kernel(const Inputs& inputs, Covariance form) const {
     return terms;
   }
 
-  const Product product{output_factor_.tril()};
+  const Product product{output_factor_.tril().mul(output_scales_.unsqueeze(1))};
   const at::Tensor mixing = product.factor.mm(product.factor.index_select(0, classes).t());
   terms.cross = to_inducing.unsqueeze(1).mul(mixing);
   terms.inducing = among_inducing.mul(mixing.index_select(0, classes));
@@ -132,7 +134,9 @@ std::vector<at::Tensor*> Fmgp::kernel_state() {
   return tensors;
 }
 
-std::int64_t Fmgp::rows_at_once(Covariance form) const {
+void Fmgp::scale_kernel(double factor) { log_amplitude_.detach().add_(std::log(factor)); }
+
+std::int64_t Fmgp::rows_at_once(const Inputs&, Covariance form) const {
   constexpr std::int64_t most_values = 4'000'000;
   const std::int64_t outputs = output_factor_.size(0);
   const std::int64_t per_row =

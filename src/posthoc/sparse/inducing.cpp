@@ -12,9 +12,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/context.h"
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
-#include "posthoc/poll.h"
 #include "posthoc/running.h"
 
 namespace posterity::posthoc {
@@ -33,7 +33,7 @@ Inputs kmeans(const Inputs& rows, std::int64_t count) {
   // Each centre is a weighted mean of rows.
   at::Tensor shares = at::zeros({count, rows.rows()}, points.options()).fill_diagonal_(1);
   for (int i = 0; i < iterations; ++i) {
-    ScopedPoll::poll();
+    Context::poll();
     const at::Tensor centres = shares.mm(points);
     const at::Tensor nearest = centres.square().sum(1).sub(points.mm(centres.t()), 2).argmin(1);
     const at::Tensor members = at::one_hot(nearest, count).t().to(points.scalar_type());
@@ -91,25 +91,26 @@ Inducing checked(Inducing given, const Inputs& example, std::int64_t outputs, at
   return {given.locations, classes.to(at::kLong)};
 }
 
-Inducing chosen(const Batch& candidates, const at::Tensor& outputs, Likelihood likelihood,
-                const SparseOptions& options) {
+Inducing chosen(const Batch& candidates, const at::Tensor& outputs, const SparseOptions& options) {
+  const InducingStart start = options.start.value_or(
+      candidates.inputs.x.is_floating_point() ? InducingStart::kmeans : InducingStart::random);
   const std::int64_t rows = candidates.inputs.rows();
   const std::int64_t width = outputs.size(1);
   const at::Generator generator = generator_from(options.seed);
   const auto shuffled = [&] { return at::randperm(rows, generator, at::kLong); };
   const at::Tensor order = shuffled();
-  const bool classifies = likelihood == Likelihood::classification;
+  const bool classifies = candidates.targets.defined();
   const at::Tensor classes =
       classifies ? checked_targets(candidates.targets, outputs.slice(0, 0, 1).expand({rows, width}),
-                                   likelihood)
+                                   Likelihood::classification)
                        .cpu()
                        .index_select(0, order)
                  : at::arange(rows, at::kLong).remainder(width);
   // For regression, k-means gives every output all the rows.
-  const bool repeats = !classifies && options.start == InducingStart::kmeans;
+  const bool repeats = !classifies && start == InducingStart::kmeans;
   refuse_if_too_large(std::min(options.num_inducing, repeats ? rows * width : rows),
                       candidates.inputs, outputs.device());
-  if (options.start == InducingStart::random) {
+  if (start == InducingStart::random) {
     return {rows_of(candidates.inputs, order.slice(0, 0, options.num_inducing)),
             classes.slice(0, 0, options.num_inducing)};
   }
@@ -133,23 +134,21 @@ Inducing chosen(const Batch& candidates, const at::Tensor& outputs, Likelihood l
 
 }  // namespace
 
-Batch inducing_candidates(const Batches& data, Likelihood likelihood,
-                          const SparseOptions& options) {
+std::vector<Batch> inducing_candidates(const Batches& data, std::int64_t row_size,
+                                       Likelihood likelihood, const SparseOptions& options) {
   constexpr std::int64_t most_values = 32'000'000;
-  const Inputs example = first_batch(data).inputs;
-  const std::int64_t row_size = std::max(example.x.numel() / example.rows(), options.num_inducing);
+  const std::int64_t count =
+      std::max(most_values / std::max(row_size, options.num_inducing), options.num_inducing);
   const bool balanced =
-      likelihood == Likelihood::classification && options.start == InducingStart::kmeans;
-  return draw_rows(data, std::max(most_values / row_size, options.num_inducing), options.seed,
-                   balanced)
-      .chosen;
+      likelihood == Likelihood::classification && options.start != InducingStart::random;
+  return draw_rows(data, count, options.seed, balanced).groups;
 }
 
-Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs, Likelihood likelihood,
+Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs,
                         const SparseOptions& options) {
   const Inducing found = options.inducing ? checked(*options.inducing, candidates.inputs,
                                                     outputs.size(1), outputs.device())
-                                          : chosen(candidates, outputs, likelihood, options);
+                                          : chosen(candidates, outputs, options);
   const auto moved = [&](const at::Tensor& t) { return t.detach().to(outputs.device()); };
   return {found.locations.map(moved), moved(found.classes)};
 }
@@ -157,6 +156,18 @@ Inducing place_inducing(const Batch& candidates, const at::Tensor& outputs, Like
 void check_stored_classes(const Inducing& stored, std::int64_t outputs) {
   if (stored.classes.clamp(0, outputs - 1).equal(stored.classes) && outputs > 0) return;
   throw InputError("The saved fit ties an inducing point to an output that it does not have.");
+}
+
+at::Tensor input_units(const at::Tensor& rows) {
+  const at::Tensor common = rows.sub(rows.mean(0)).square().mean().sqrt();
+  if (!(common.item<double>() > 0)) return rows.new_ones({});
+  if (rows.dim() != 2) return common;
+  // The range, since a column that is rarely other than 0 has a tiny deviation in any units.
+  const at::Tensor ranges = rows.amax(0).sub(rows.amin(0));
+  const at::Tensor varying = ranges.masked_select(ranges.gt(0));
+  constexpr double alike = 30;  // Standardised columns, and pixels, lie within this factor.
+  if (varying.max().le(varying.min().mul(alike)).item<bool>()) return common;
+  return ranges.div(4).where(ranges.gt(0), common);
 }
 
 double median_distance(const at::Tensor& rows) {

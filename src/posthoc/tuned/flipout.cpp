@@ -21,7 +21,7 @@ class Flipout {
     };
     const std::optional<std::size_t> weight = uncertain(call.weight_index);
     const std::optional<std::size_t> bias = uncertain(call.bias_index);
-    if (!weight && !bias) return;
+    if ((!weight && !bias) || !takes_flipout(call)) return;
     const std::vector<std::int64_t> outgoing = per_row(call, call.output);
     const auto spread = [&](std::size_t index) {
       std::vector<std::int64_t> shape = outgoing;
@@ -74,6 +74,11 @@ class Flipout {
 };
 
 }  // namespace
+
+bool takes_flipout(const LayerCall& call) {
+  return call.kind == LayerKind::dense || call.kind == LayerKind::convolution ||
+         call.kind == LayerKind::batch_norm;
+}
 
 at::Tensor run_flipout(const Network& network, const Inputs& inputs, const Weights& means,
                        const LogScales& log_scales, Mode mode, const at::Generator& generator) {

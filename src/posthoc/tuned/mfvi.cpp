@@ -1,7 +1,8 @@
 #include "posterity/posthoc/mfvi.h"
 
+#include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/rand.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros_like.h>
 #include <c10/core/GradMode.h>
@@ -13,7 +14,10 @@
 #include "posthoc/adam.h"
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
+#include "posthoc/residuals.h"
 #include "posthoc/running.h"
+#include "posthoc/shrinkage.h"
+#include "posthoc/targets.h"
 #include "posthoc/tuned/flipout.h"
 #include "posthoc/tuned/tuning.h"
 
@@ -22,13 +26,14 @@ namespace {
 
 enum Stream : std::uint64_t { starting, training, predicting };
 
-/// Leaves that move at one rate.
+/// Leaves that move at one rate, each in its unit if it has one.
 class Group {
  public:
-  Group(std::vector<at::Tensor> leaves, MfviOptimiser optimiser, double rate)
-      : leaves_(std::move(leaves)), rate_(rate) {
+  Group(std::vector<at::Tensor> leaves, MfviOptimiser optimiser, double rate,
+        std::vector<at::Tensor> units = {})
+      : leaves_(std::move(leaves)), units_(std::move(units)), rate_(rate) {
     if (optimiser == MfviOptimiser::adam) {
-      adam_.emplace(leaves_);
+      adam_.emplace(leaves_, units_);
       return;
     }
     for (const at::Tensor& leaf : leaves_) velocities_.push_back(at::zeros_like(leaf));
@@ -41,12 +46,13 @@ class Group {
     if (adam_) return adam_->step(slopes, rate_);
     for (std::size_t i = 0; i < leaves_.size(); ++i) {
       velocities_[i].mul_(momentum).add_(slopes[i]);
-      leaves_[i].detach().sub_(slopes[i].add(velocities_[i], momentum), rate_);
+      const at::Tensor move = slopes[i].add(velocities_[i], momentum);
+      leaves_[i].detach().sub_(units_.empty() ? move : move.mul(units_[i].square()), rate_);
     }
   }
 
  private:
-  std::vector<at::Tensor> leaves_, velocities_;
+  std::vector<at::Tensor> leaves_, units_, velocities_;
   std::optional<Adam> adam_;
   double rate_;
 };
@@ -67,10 +73,35 @@ double minimise(const at::Tensor& loss, std::vector<Group>& groups) {
   return loss.item<double>();
 }
 
-/// KL(N(mean, exp(2 log_scale)) || N(0, 1 / precision)), summed.
-at::Tensor divergence(const at::Tensor& mean, const at::Tensor& log_scale, double precision) {
-  const at::Tensor second_moment = mean.square().add(log_scale.mul(2).exp());
-  return second_moment.mul(precision / 2).sub(log_scale).sub((std::log(precision) + 1) / 2).sum();
+/// KL(N(offset, exp(2 log_scale)) || N(0, deviation^2)), summed.
+at::Tensor divergence(const at::Tensor& offset, const at::Tensor& log_scale,
+                      const at::Tensor& deviation) {
+  const at::Tensor log_ratio = log_scale.sub(deviation.log());
+  return offset.div(deviation)
+      .square()
+      .add(log_ratio.mul(2).exp())
+      .sub(1)
+      .div(2)
+      .sub(log_ratio)
+      .sum();
+}
+
+/// The typical size of each entry of a weight, and for each of its outputs. Inputs and outputs may
+/// each have units of their own, so an entry's is the product of its row's and its column's.
+std::pair<at::Tensor, at::Tensor> typical_sizes(const at::Tensor& weight, bool outputs_first) {
+  constexpr double untrained = 1e-4;  // The mean square that stands in for a layer of zeros.
+  const at::Tensor squares = weight.detach().square();
+  const at::Tensor all = squares.mean().where(squares.mean().gt(0), untrained);
+  const auto along = [&](std::int64_t dimension) {
+    if (weight.dim() < 2) return squares.where(squares.gt(0), all);
+    std::vector<std::int64_t> shape(weight.dim(), 1);
+    shape[dimension] = -1;
+    const at::Tensor means = squares.movedim(dimension, 0).flatten(1).mean(1).view(shape);
+    return means.where(means.gt(0), all);
+  };
+  const at::Tensor sizes =
+      weight.dim() < 2 ? along(0).sqrt() : along(0).sqrt().mul(along(1).div(all).sqrt());
+  return {sizes, along(outputs_first ? 0 : 1).sqrt().flatten()};
 }
 
 std::string scale_entry(const Network& network, std::size_t index) {
@@ -80,69 +111,79 @@ std::string scale_entry(const Network& network, std::size_t index) {
 }  // namespace
 
 Mfvi::Mfvi(Network network, Task task, const MfviOptions& options)
-    : Posterior(std::move(task)), source_(std::move(network)), options_(options) {
-  require_positive(options.prior_precision, "prior_precision");
+    : Posterior(std::move(task)),
+      source_(with_two_logits(std::move(network), this->task())),
+      options_(options) {
+  require_positive(options.prior_precision.value_or(1), "prior_precision");
   require_positive(options.num_samples, "n_samples");
   require_positive(options.noise_std.value_or(1), "noise_std");
 }
 
-double Mfvi::noise_variance() const {
-  if (!options_.noise_std) require_fitted();
-  return fitted() ? std::exp(2 * log_noise_.item<double>()) : std::pow(*options_.noise_std, 2);
+at::Tensor Mfvi::noise_variances() const {
+  if (!fitted() && options_.noise_std)
+    return at::full({1}, std::pow(*options_.noise_std, 2), at::kDouble);
+  require_fitted();
+  return log_noise_.detach().to(at::kDouble).mul(2).exp();
 }
 
-std::int64_t Mfvi::initialise(const Batches& data) {
+Mfvi::Deviations Mfvi::initialise(const Inputs& example, const Residuals& residuals) {
+  const at::TensorOptions working = working_options(network_);
+  const auto is_open = open_parameters(network_);
   double bytes = 0;
-  for (const at::Tensor& parameter : source_.weights.parameters) bytes += parameter.nbytes();
-  const at::TensorOptions working = working_options(source_);
-  require_memory(14 * bytes, working.device(), "MFVI", "FMGP and last-layer Laplace need less.");
-  network_ = snapshot(source_);
+  for (std::size_t i = 0; i < network_.weights.parameters.size(); ++i) {
+    bytes += (is_open(i) ? 14.0 : 1.0) * network_.weights.parameters[i].nbytes();
+  }
+  require_memory(bytes, working.device(), "MFVI", "FMGP and last-layer Laplace need less.");
   means_ = tunable_copy(network_);
-  log_scales_.clear();
+  Deviations prior;
   const at::Generator generator = generator_from(Random(options_.seed).split(starting).bits());
-  for (const LayerCall& call : layer_calls(network_, means_, first_batch(data).inputs)) {
-    if (call.kind == LayerKind::layer_norm || call.kind == LayerKind::group_norm) continue;
+  for (const LayerCall& call : layer_calls(network_, means_, example)) {
+    if (!takes_flipout(call)) continue;
     for (const std::optional<std::size_t> index : {call.weight_index, call.bias_index}) {
-      if (!index || log_scales_.contains(*index)) continue;
+      if (!index || !is_open(*index) || log_scales_.contains(*index)) continue;
       const at::Tensor& mean = means_.parameters[*index];
       log_scales_[*index] = at::rand(mean.sizes(), generator).sub(6).to(mean.options());
+      if (options_.prior_precision) {
+        prior[*index] = mean.new_full({}, 1 / std::sqrt(*options_.prior_precision));
+        continue;
+      }
+      const auto [of_weight, of_outputs] =
+          typical_sizes(call.weight.defined() ? call.weight : mean,
+                        !call.transposed && !call.convolution.transposed);
+      prior[*index] = index == call.weight_index           ? of_weight
+                      : of_outputs.sizes() == mean.sizes() ? of_outputs
+                                                           : of_outputs.mean();
+      log_scales_[*index].add_(prior[*index].log().add(1));
     }
   }
   if (log_scales_.empty()) {
-    throw InputError("MFVI needs a network with a dense, convolution or batch-norm layer.");
+    throw InputError(
+        "MFVI needs a network with a dense, convolution or batch-norm layer that is not frozen.");
   }
-
-  const c10::NoGradGuard guard;
   const bool measures = task().likelihood == Likelihood::regression && !options_.noise_std;
-  std::int64_t rows = 0;
-  double squares = 0;
-  for_each_batch(data, [&](const Batch& batch) {
-    rows += batch.inputs.rows();
-    if (!measures) return;
-    const at::Tensor outputs = run(network_, batch.inputs, means_);
-    const at::Tensor targets = checked_targets(batch.targets, outputs, Likelihood::regression);
-    squares += targets.sub(outputs).square().mean(1).sum().item<double>();
-  });
-  const double error = std::sqrt(squares / static_cast<double>(rows));
-  log_noise_ =
-      at::scalar_tensor(std::log(options_.noise_std.value_or(error > 0 ? error : 1)), working);
-  return rows;
+  log_noise_ = measures ? residuals.mean_square().log().div(2).to(working)
+                        : at::full({1}, std::log(options_.noise_std.value_or(1)), working);
+  set_per_token(residuals.per_token());
+  return prior;
 }
 
-std::vector<double> Mfvi::train(const Batches& data, std::int64_t rows,
+std::vector<double> Mfvi::train(const Batches& data, std::int64_t rows, const Deviations& prior,
                                 const MfviFitOptions& options) {
+  const bool relative = !options_.prior_precision && !options.mean_rate;
   std::vector<at::Tensor> tuned;
+  std::vector<at::Tensor> units;
   std::vector<at::Tensor> scales;
   for (const auto& [index, log_scale] : log_scales_) {
     scales.push_back(log_scale.requires_grad_(true));
-    if (options_.fixed_means || !network_.weights.parameters[index].requires_grad()) continue;
+    if (options_.fixed_means || !means_.parameters[index].requires_grad()) continue;
     tuned.push_back(means_.parameters[index]);
+    if (relative) units.push_back(prior.at(index));
   }
   std::vector<Group> groups{
-      {tuned, options.optimiser, options.mean_rate},
+      {tuned, options.optimiser, options.mean_rate.value_or(1e-4), units},
       {scales, options.optimiser, options.scale_rate},
       {{log_noise_.requires_grad_(true)}, MfviOptimiser::adam, options.noise_rate}};
-  const Mode mode = options_.fixed_means ? Mode::evaluation : Mode::training;
+  const Mode mode = tuned.empty() ? Mode::evaluation : Mode::training;
   const at::Generator generator = generator_from(Random(options_.seed).split(training).bits());
   Cycle cycle(data);
   std::vector<double> losses;
@@ -152,8 +193,11 @@ std::vector<double> Mfvi::train(const Batches& data, std::int64_t rows,
         mean_nll(run_flipout(network_, batch.inputs, means_, log_scales_, mode, generator),
                  batch.targets, task().likelihood, log_noise_);
     for (const auto& [index, log_scale] : log_scales_) {
-      loss = loss.add(divergence(means_.parameters[index], log_scale, options_.prior_precision),
-                      1 / static_cast<double>(rows));
+      const at::Tensor& mean = means_.parameters[index];
+      const at::Tensor offset =
+          options_.prior_precision ? mean : mean.sub(network_.weights.parameters[index].detach());
+      loss =
+          loss.add(divergence(offset, log_scale, prior.at(index)), 1 / static_cast<double>(rows));
     }
     losses.push_back(minimise(loss, groups));
     if (options.progress) options.progress({"training", step, options.iterations, losses.back()});
@@ -161,15 +205,65 @@ std::vector<double> Mfvi::train(const Batches& data, std::int64_t rows,
   return losses;
 }
 
+void Mfvi::shrink_until_harmless(const Batches& data, const Residuals& before) {
+  const c10::NoGradGuard guard;
+  const Likelihood likelihood = task().likelihood;
+  const auto plain_outputs = [&](const Inputs& inputs) { return run(network_, inputs, means_); };
+  Residuals after = residuals_of(plain_outputs, data, task());
+  if (after.mean_nll().sub(before.mean_nll()).max().item<double>() > nll_tolerance(likelihood)) {
+    means_ = tunable_copy(network_);
+    after = before;
+  }
+  // Training counts the weights' spread as error, and a prediction would add it once more.
+  if (likelihood == Likelihood::regression && !options_.noise_std) {
+    log_noise_ = after.mean_square().log().div(2).to(log_noise_.options());
+  }
+
+  const std::vector<Batch> sample = rows_to_check(data, options_.seed);
+  const LogScales trained = log_scales_;
+  const auto narrow = [&](double shrinkage) {
+    for (const auto& [index, log_scale] : trained)
+      log_scales_[index] = log_scale.sub(std::log(shrinkage) / 2);
+  };
+  const auto nll_of = [&](const std::function<at::Tensor(const Inputs&)>& draws_for) {
+    std::vector<at::Tensor> parts;
+    for (const Batch& batch : sample) {
+      const at::Tensor draws = draws_for(batch.inputs);
+      if (likelihood == Likelihood::classification) {
+        const Labelled rows = labelled(draws.softmax(2).mean(0), batch.targets, likelihood);
+        parts.push_back(row_nll(rows.outputs, rows.targets));
+        continue;
+      }
+      const Labelled rows = labelled(draws.mean(0), batch.targets, likelihood);
+      parts.push_back(row_nll({rows.outputs, draws.sub(rows.outputs).square().mean(0)},
+                              rows.targets, likelihood, noise_variances()));
+    }
+    return at::cat(parts);
+  };
+  const at::Tensor plain =
+      nll_of([&](const Inputs& inputs) { return plain_outputs(inputs).unsqueeze(0); });
+  narrow(least_shrinkage([&](double shrinkage) {
+    narrow(shrinkage);
+    return is_harmless(nll_of([&](const Inputs& inputs) { return fixed_draws(inputs); }), plain,
+                       likelihood);
+  }));
+}
+
 std::vector<double> Mfvi::fit(const Batches& data, const MfviFitOptions& options) {
   check_iterations(options.iterations);
-  require_positive(options.mean_rate, "lr");
+  require_positive(options.mean_rate.value_or(1), "lr");
   require_positive(options.scale_rate, "scale_lr");
   require_positive(options.noise_rate, "noise_lr");
   const c10::AutoGradMode gradients_on(true);
   Mfvi fresh(source_, task(), options_);  // A failure leaves an earlier fit whole.
-  const std::int64_t rows = fresh.initialise(data);
-  std::vector<double> losses = fresh.train(data, rows, options);
+  fresh.source_ = source_;
+  fresh.network_ = snapshot(source_);
+  const Residuals residuals = residuals_of(fresh.network_, data, task());
+  residuals.refuse_slips(!options_.noise_std);
+  const Deviations prior = fresh.initialise(first_batch(data).inputs, residuals);
+  std::vector<double> losses = fresh.train(data, residuals.rows(), prior, options);
+  if (!options_.prior_precision && options.iterations > 0)
+    fresh.shrink_until_harmless(data, residuals);
   *this = std::move(fresh);
   return losses;
 }
@@ -197,9 +291,13 @@ at::Tensor Mfvi::draw_latent(const Inputs& inputs, const DrawOptions& options) c
   return at::stack(draws);
 }
 
+at::Tensor Mfvi::fixed_draws(const Inputs& inputs) const {
+  return draw_latent(inputs, {options_.num_samples, Covariance::joint,
+                              Random(options_.seed).split(predicting).bits()});
+}
+
 Gaussian Mfvi::compute_latent(const Inputs& inputs, Covariance form) const {
-  const at::Tensor draws = draw_latent(inputs, {options_.num_samples, Covariance::joint,
-                                                Random(options_.seed).split(predicting).bits()});
+  const at::Tensor draws = fixed_draws(inputs);
   const at::Tensor mean = draws.mean(0);
   at::Tensor deviations = draws.sub(mean).div(std::sqrt(options_.num_samples)).permute({1, 2, 0});
   if (form == Covariance::diagonal) return {mean, deviations.square().sum(2)};
@@ -231,14 +329,14 @@ void Mfvi::store(Archive& archive) const {
 
 Mfvi::Mfvi(const Network& network, const Archive& archive)
     : Posterior(archive, "mfvi"),
-      source_(network),
-      network_(matching_snapshot(archive, network)),
-      options_{.prior_precision = archive.number("prior_precision"),
+      source_(with_two_logits(network, task())),
+      network_(matching_snapshot(archive, source_)),
+      options_{.prior_precision = archive.number_if_any("prior_precision"),
                .num_samples = archive.integer("n_samples"),
                .fixed_means = archive.integer("fixed_means") != 0,
                .seed = static_cast<std::uint64_t>(archive.integer("seed"))},
       means_(stored_tuned(archive, network_)),
-      log_noise_(archive.tensor("log_noise", {}).to(working_options(network))) {
+      log_noise_(archive.values("log_noise").to(working_options(network))) {
   require_positive(options_.num_samples, "n_samples");
   for (std::size_t index = 0; index < means_.parameters.size(); ++index) {
     const std::string name = scale_entry(network_, index);

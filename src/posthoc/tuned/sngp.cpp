@@ -1,8 +1,8 @@
 #include "posterity/posthoc/sngp.h"
 
 #include <ATen/ops/eye.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/layer_norm.h>
-#include <ATen/ops/linalg_eigh.h>
 #include <ATen/ops/linalg_solve_triangular.h>
 #include <ATen/ops/rand.h>
 #include <c10/core/GradMode.h>
@@ -14,125 +14,20 @@
 #include "posthoc/adam.h"
 #include "posthoc/checks.h"
 #include "posthoc/passes.h"
+#include "posthoc/residuals.h"
 #include "posthoc/running.h"
+#include "posthoc/shrinkage.h"
 #include "posthoc/sparse/inducing.h"
+#include "posthoc/targets.h"
+#include "posthoc/tuned/regression.h"
 #include "posthoc/tuned/spectral.h"
 #include "posthoc/tuned/tuning.h"
 
 namespace posterity::posthoc {
-namespace {
 
-/// What the process should give: the targets, or the network's logits about their mean.
-at::Tensor aims(const at::Tensor& outputs, const at::Tensor& targets, Likelihood likelihood) {
-  const at::Tensor checked = checked_targets(targets, outputs, likelihood);
-  return likelihood == Likelihood::regression ? checked : outputs.sub(outputs.mean(1, true));
-}
-
-/// Linear regression of Y on Phi with the prior N(0, I), from its sums.
-struct Regression {
-  at::Tensor gram, moments;  ///< Phi' Phi and Phi' Y.
-  double squares = 0;
-  std::int64_t rows = 0;
-
-  void add(const at::Tensor& features, const at::Tensor& targets) {
-    if (rows == 0) {
-      gram = features.new_zeros({features.size(1), features.size(1)});
-      moments = features.new_zeros({features.size(1), targets.size(1)});
-    }
-    gram.addmm_(features.t(), features);
-    moments.addmm_(features.t(), targets);
-    squares += targets.square().sum().item<double>();
-    rows += features.size(0);
-  }
-
-  /// The noise variance of greatest evidence, by MacKay's fixed point: the squared residuals over
-  /// the number of rows that the weights have not used up.
-  [[nodiscard]] double likeliest_noise() const {
-    const auto [found, vectors] = at::linalg_eigh(gram);
-    const at::Tensor values = found.clamp_min(0);
-    const at::Tensor power = vectors.t().mm(moments).square().sum(1);
-    const auto outputs = static_cast<double>(moments.size(1));
-    const double start = squares > 0 ? squares / outputs / static_cast<double>(rows) : 1;
-    double noise = start;
-    for (int i = 0; i < 100; ++i) {
-      const at::Tensor total = values.add(noise);
-      const double explained = power.mul(total.add(noise)).div(total.square()).sum().item<double>();
-      const double free = static_cast<double>(rows) - values.div(total).sum().item<double>();
-      noise = std::max((squares - explained) / (outputs * free), 1e-8 * start);
-    }
-    return noise;
-  }
-};
-
-void check(const SngpOptions& options) {
-  require_positive(options.num_features, "n_random_features");
-  require_positive(options.length_scale.value_or(1), "length_scale");
-  require_positive(options.kernel_scale, "gp_kernel_scale");
-  require_positive(options.amplitude.value_or(1), "amplitude");
-  require_positive(options.layer_norm_epsilon, "layer_norm_eps");
-  require_positive(options.spectral_bound.value_or(1), "spectral_bound");
-  require_positive(options.power_iterations, "n_power_iterations");
-  require_positive(options.ridge_penalty, "gp_cov_ridge_penalty");
-  require_positive(options.noise_std.value_or(1), "noise_std");
-  if (!std::isfinite(options.output_bias)) throw InputError("gp_output_bias must be finite.");
-}
-
-void store_options(Archive& archive, const SngpOptions& options) {
-  const auto set_if_given = [&](const char* name, std::optional<double> value) {
-    if (value) archive.set_number(name, *value);
-  };
-  archive.set_integer("num_features", options.num_features);
-  set_if_given("length_scale", options.length_scale);
-  archive.set_number("kernel_scale", options.kernel_scale);
-  set_if_given("amplitude", options.amplitude);
-  archive.set_integer("scale_features", options.scale_features ? 1 : 0);
-  archive.set_number("output_bias", options.output_bias);
-  archive.set_integer("normalise_input", options.normalise_input ? 1 : 0);
-  archive.set_number("layer_norm_epsilon", options.layer_norm_epsilon);
-  set_if_given("spectral_bound", options.spectral_bound);
-  archive.set_integer("power_iterations", options.power_iterations);
-  archive.texts["row_weights"] = to_word(options.weights);
-  archive.set_number("ridge_penalty", options.ridge_penalty);
-  set_if_given("noise_std", options.noise_std);
-  if (options.last_layer_name) archive.texts["last_layer_name"] = *options.last_layer_name;
-  archive.set_integer("seed", static_cast<std::int64_t>(options.seed));
-}
-
-SngpOptions stored_options(const Archive& archive) {
-  const auto if_given = [&](const char* name) {
-    return archive.texts.contains(name) ? std::optional(archive.number(name)) : std::nullopt;
-  };
-  SngpOptions options{.num_features = archive.integer("num_features"),
-                      .length_scale = if_given("length_scale"),
-                      .kernel_scale = archive.number("kernel_scale"),
-                      .amplitude = if_given("amplitude"),
-                      .scale_features = archive.integer("scale_features") != 0,
-                      .output_bias = archive.number("output_bias"),
-                      .normalise_input = archive.integer("normalise_input") != 0,
-                      .layer_norm_epsilon = archive.number("layer_norm_epsilon"),
-                      .spectral_bound = if_given("spectral_bound"),
-                      .power_iterations = archive.integer("power_iterations"),
-                      .weights = archive.choice<SngpWeights>("row_weights"),
-                      .ridge_penalty = archive.number("ridge_penalty"),
-                      .noise_std = if_given("noise_std"),
-                      .seed = static_cast<std::uint64_t>(archive.integer("seed"))};
-  if (archive.texts.contains("last_layer_name")) {
-    options.last_layer_name = archive.text("last_layer_name");
-  }
-  check(options);
-  return options;
-}
-
-}  // namespace
-
-Sngp::Sngp(Network network, Task task, SngpOptions options)
-    : Posterior(std::move(task)), source_(std::move(network)), options_(std::move(options)) {
-  check(options_);
-}
-
-double Sngp::noise_variance() const {
+at::Tensor Sngp::noise_variances() const {
   require_fitted();
-  return noise_variance_;
+  return noise_variances_;
 }
 
 Sngp::Hidden Sngp::hidden(const Inputs& inputs, const Weights& weights, Mode mode) const {
@@ -140,14 +35,14 @@ Sngp::Hidden Sngp::hidden(const Inputs& inputs, const Weights& weights, Mode mod
   found.outputs = run_tapped(network_, inputs, weights, mode, [&](const LayerCall& call) {
     if (call.weight_index == head_) found.values = call.input.clone();
   });
-  const std::int64_t width = weights.parameters[head_].size(1);
-  if (!found.values.defined() || found.values.numel() != inputs.rows() * width) {
-    throw InputError(
-        fmt::format("SNGP replaces the layer of \"{}\", which must get one vector for each row. "
-                    "Set last_layer_name.",
-                    network_.parameter_names[head_]));
+  const std::int64_t rows = found.outputs.size(0);
+  if (!found.values.defined() || found.values.numel() != rows * found.values.size(-1)) {
+    throw InputError(fmt::format(
+        "SNGP replaces the layer of \"{}\", which must get one vector for each row or token. "
+        "Set last_layer_name.",
+        network_.parameter_names[head_]));
   }
-  found.values = found.values.reshape({inputs.rows(), width});
+  found.values = found.values.reshape({rows, -1});
   return found;
 }
 
@@ -161,23 +56,41 @@ at::Tensor Sngp::features_of(const at::Tensor& hidden) const {
 }
 
 at::Tensor Sngp::outputs_of(const at::Tensor& features) const {
-  return features.mm(beta_).add(options_.output_bias);
+  return features.mm(beta_).mul(scales_).add(bias_);
 }
 
 at::Tensor Sngp::features(const Inputs& inputs) const {
   require_fitted();
   const c10::NoGradGuard guard;
-  return features_of(hidden(inputs, weights_, Mode::evaluation).values);
+  return by_token(features_of(hidden(inputs, weights_, Mode::evaluation).values), inputs);
 }
 
-void Sngp::draw_features(const Batch& sample) {
+Batch Sngp::aims(const Hidden& found, const at::Tensor& targets) const {
+  const Likelihood likelihood = task().likelihood;
+  const auto [mask, outputs, y] = labelled(found.outputs.to(at::kDouble), targets, likelihood);
+  return {masked_rows(found.values, mask), likelihood == Likelihood::regression
+                                               ? y.sub(bias_).div(scales_)
+                                               : outputs.sub(outputs.mean(1, true))};
+}
+
+void Sngp::choose_units(const Residuals& residuals) {
+  const at::TensorOptions working = working_options(network_);
+  bias_ = at::full({1}, options_.output_bias.value_or(0), working);
+  scales_ = at::full({1}, 1, working);
+  if (task().likelihood != Likelihood::regression || options_.noise_std) return;
+  if (!options_.output_bias) bias_ = residuals.target_mean().to(working);
+  const at::Tensor ratios = noise_ratios(residuals.mean_square());
+  if (ratios.defined()) scales_ = ratios.to(working);
+}
+
+void Sngp::draw_features(const std::vector<Batch>& sample) {
   const c10::NoGradGuard guard;
   constexpr std::int64_t size = 32;
   std::vector<Batch> parts;
-  for (std::int64_t begin = 0; begin < sample.inputs.rows(); begin += size) {
-    const Batch part = slice(sample, begin, begin + size);
-    const Hidden found = hidden(part.inputs, weights_, Mode::evaluation);
-    parts.push_back({found.values, aims(found.outputs, part.targets, task().likelihood)});
+  for (const Batch& group : sample) {
+    for (const Batch& part : split(group, size)) {
+      parts.push_back(aims(hidden(part.inputs, weights_, Mode::evaluation), part.targets));
+    }
   }
   const Batch all = join(parts);
   const at::Tensor& values = all.inputs.x;
@@ -190,7 +103,7 @@ void Sngp::draw_features(const Batch& sample) {
   frequencies_ = standard_normal({values.size(1), count}, generator, values.options()).div(length);
   phases_ =
       at::rand({count}, generator, at::kDouble).mul(2 * std::numbers::pi).to(values.options());
-  const double power = all.targets.sub(options_.output_bias).square().mean().item<double>();
+  const double power = all.targets.square().mean().item<double>();
   feature_scale_ = std::sqrt(options_.amplitude.value_or(power > 0 ? power : 1) *
                              (options_.scale_features ? 2 / static_cast<double>(count) : 1));
 }
@@ -201,19 +114,21 @@ std::int64_t Sngp::regress(const Batches& data, const OnProgress& progress) {
   const Likelihood likelihood = task().likelihood;
   Regression sums;
   const auto add = [&](const Batch& batch) {
-    const Hidden found = hidden(batch.inputs, weights_, Mode::evaluation);
-    const at::Tensor targets = aims(found.outputs, batch.targets, likelihood).to(at::kDouble);
-    sums.add(features_of(found.values).to(at::kDouble),
-             likelihood == Likelihood::regression ? targets.sub(options_.output_bias) : targets);
+    const Batch aimed = aims(hidden(batch.inputs, weights_, Mode::evaluation), batch.targets);
+    sums.add(features_of(aimed.inputs.x).to(at::kDouble), aimed.targets);
   };
   for_each_batch(data, add, "features", progress);
-  noise_variance_ = likelihood == Likelihood::classification ? 1
-                    : options_.noise_std                     ? std::pow(*options_.noise_std, 2)
-                                                             : sums.likeliest_noise();
-  const at::Tensor root = cholesky(
-      at::eye(options_.num_features, sums.gram.options()).add(sums.gram, 1 / noise_variance_),
-      "the precision of the random features");
-  beta_ = sums.moments.div(noise_variance_).cholesky_solve(root).to(phases_.options()).contiguous();
+  const bool regression = likelihood == Likelihood::regression;
+  const at::Tensor noises =
+      regression && !options_.noise_std
+          ? sums.likeliest_noises()
+          : sums.gram.new_full({1}, regression ? std::pow(*options_.noise_std, 2) : 1);
+  noise_variances_ = noises.mul(scales_.square());
+  const auto noise = noises.mean().item<double>();
+  const at::Tensor root =
+      cholesky(at::eye(options_.num_features, sums.gram.options()).add(sums.gram, 1 / noise),
+               "the precision of the random features");
+  beta_ = sums.moments.div(noise).cholesky_solve(root).to(phases_.options()).contiguous();
   roots_ = root.unsqueeze(0);
   return sums.rows;
 }
@@ -224,7 +139,9 @@ void Sngp::weigh_classes(const Batches& data, const OnProgress& progress) {
       at::eye(options_.num_features, roots_.options()).repeat({count, 1, 1});
   const auto add = [&](const Batch& batch) {
     const c10::NoGradGuard guard;
-    const at::Tensor found = features(batch.inputs);
+    const at::Tensor found =
+        masked_rows(features_of(hidden(batch.inputs, weights_, Mode::evaluation).values),
+                    label_mask(batch.targets, task().likelihood));
     at::Tensor p = outputs_of(found).to(at::kDouble).softmax(1);
     if (count == 1) p = p.amax(1, /*keepdim=*/true);
     const at::Tensor weights = p.sub(p.square());
@@ -237,12 +154,29 @@ void Sngp::weigh_classes(const Batches& data, const OnProgress& progress) {
   roots_ = cholesky(precisions, "the precision of the random features");
 }
 
+double Sngp::loss_on(const std::vector<Batch>& sample, bool of_network) const {
+  const c10::NoGradGuard guard;
+  const at::Tensor log_noise = noise_variances_.log().div(2).to(phases_.options());
+  double total = 0;
+  double rows = 0;
+  for (const Batch& batch : sample) {
+    const at::Tensor outputs =
+        of_network
+            ? run(network_, batch.inputs)
+            : outputs_of(features_of(hidden(batch.inputs, weights_, Mode::evaluation).values));
+    total += batch.inputs.rows() *
+             mean_nll(outputs, batch.targets, task().likelihood, log_noise).item<double>();
+    rows += batch.inputs.rows();
+  }
+  return total / rows;
+}
+
 std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& options) {
   const Likelihood likelihood = task().likelihood;
   network_ = snapshot(source_);
   const Weights raw = tunable_copy(network_);
   const Inputs example = first_batch(data).inputs;
-  head_ = *last_layer(network_, example, options_.last_layer_name).weight_index;
+  head_ = *last_layer(network_, example.slice(0, 2), options_.last_layer_name).weight_index;
   const bool by_class =
       likelihood == Likelihood::classification && options_.weights == SngpWeights::per_class;
   const double matrices = 4 + (by_class ? 3.0 * raw.parameters[head_].size(0) : 0);
@@ -250,17 +184,25 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
                  raw.parameters[head_].device(), "SNGP's precision",
                  by_class ? "Share one among the classes." : "Lower n_random_features.");
 
+  const Residuals residuals = residuals_of(network_, data, task());
+  residuals.refuse_slips(!options_.noise_std);
+  set_per_token(residuals.per_token());
+  choose_units(residuals);
+
+  const auto is_open = open_parameters(network_);
   std::set<std::size_t> bounded;
   std::set<std::size_t> replaced{head_};
   for (const LayerCall& call : layer_calls(network_, raw, example)) {
     const bool is_matrix = call.kind == LayerKind::dense || call.kind == LayerKind::convolution;
     if (call.weight_index == head_ && call.bias_index) replaced.insert(*call.bias_index);
-    if (is_matrix && call.weight_index && call.weight_index != head_)
+    if (is_matrix && call.weight_index && call.weight_index != head_ &&
+        is_open(*call.weight_index)) {
       bounded.insert(*call.weight_index);
+    }
   }
   SpectralBounds bounds(raw, bounded, options_.spectral_bound);
   weights_ = bounds.exact(raw);
-  draw_features(draw_rows(data, 316, options_.seed).chosen);
+  draw_features(draw_rows(data, 316, options_.seed).groups);
   const auto rows = static_cast<double>(regress(data, options.progress));
 
   std::vector<at::Tensor> body;
@@ -274,10 +216,15 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
   std::vector<at::Tensor> leaves = body;
   leaves.insert(leaves.end(), head.begin(), head.end());
   Adam adam(leaves);
-  const at::Tensor log_noise = phases_.new_full({}, std::log(noise_variance_) / 2);
+  const at::Tensor log_noise = noise_variances_.log().div(2).to(phases_.options());
   Cycle cycle(data);
+  const std::vector<Batch> sample = rows_to_check(data, options_.seed);
+  const double goal =
+      options.iterations ? 0 : loss_on(sample, /*of_network=*/true) + nll_tolerance(likelihood);
+  const std::int64_t steps = options.iterations.value_or(1000);
+  constexpr std::int64_t steps_between_checks = 25;
   std::vector<double> losses;
-  for (std::int64_t step = 1; step <= options.iterations; ++step) {
+  for (std::int64_t step = 1; step <= steps; ++step) {
     for (const at::Tensor& leaf : body) leaf.detach().mul_(1 - options.rate * options.weight_decay);
     const Batch batch = cycle.next();
     const Weights current = bounds.estimated(raw, options_.power_iterations);
@@ -286,40 +233,50 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
     const at::Tensor loss = mean_nll(outputs, batch.targets, likelihood, log_noise)
                                 .add(beta_.square().sum(), 0.5 / rows);
     losses.push_back(adam.minimise(loss, options.rate));
-    if (options.progress) options.progress({"training", step, options.iterations, losses.back()});
+    if (options.progress) options.progress({"training", step, steps, losses.back()});
+    if (options.iterations || (step - 1) % steps_between_checks != 0) continue;
+    weights_ = current;
+    if (loss_on(sample, /*of_network=*/false) <= goal) break;
   }
 
   weights_ = bounds.exact(raw);
   if (likelihood == Likelihood::classification) {
     weigh_classes(data, options.progress);
-  } else if (options.iterations > 0) {
+    if (!options_.amplitude) {
+      const Marginals answers = marginals_on(*this, sample);
+      roots_.mul_(std::sqrt(answers.least_shrinkage(noise_variances_)));
+    }
+  } else if (steps > 0) {
     regress(data, options.progress);
   }
   return losses;
 }
 
 std::vector<double> Sngp::fit(const Batches& data, const SngpFitOptions& options) {
-  check_iterations(options.iterations);
+  check_iterations(options.iterations.value_or(0));
   require_positive(options.rate, "lr");
   if (options.weight_decay != 0) require_positive(options.weight_decay, "weight_decay");
   const c10::AutoGradMode gradients_on(true);
   Sngp fresh(source_, task(), options_);  // A failure leaves an earlier fit whole.
+  fresh.source_ = source_;
   std::vector<double> losses = fresh.fit_afresh(data, options);
   *this = std::move(fresh);
   return losses;
 }
 
 Gaussian Sngp::compute_latent(const Inputs& inputs, Covariance form) const {
-  const at::Tensor phi = features(inputs);
+  const at::Tensor phi = features_of(hidden(inputs, weights_, Mode::evaluation).values);
   const at::Tensor mean = outputs_of(phi);
   const std::int64_t outputs = mean.size(1);
   const at::Tensor white =
       at::linalg_solve_triangular(roots_, phi.t().to(at::kDouble).unsqueeze(0), /*upper=*/false);
   if (form == Covariance::joint) {
-    const at::Tensor pairs = white.mT().matmul(white).expand({outputs, -1, -1}).permute({1, 2, 0});
+    const at::Tensor pairs =
+        white.mT().matmul(white).expand({outputs, -1, -1}).permute({1, 2, 0}).mul(scales_.square());
     return {mean, pairs.diag_embed().transpose(1, 2).flatten(2).flatten(0, 1).to(mean.options())};
   }
-  const at::Tensor variances = white.square().sum(1).t().to(mean.options()).expand_as(mean);
+  const at::Tensor variances =
+      white.square().sum(1).t().to(mean.options()).mul(scales_.square()).expand_as(mean);
   return {mean, form == Covariance::full ? variances.diag_embed() : variances.contiguous()};
 }
 
@@ -330,47 +287,6 @@ std::map<std::string, at::Tensor> Sngp::parameters() const {
     found[network_.parameter_names[i]] = weights_.parameters[i].detach().clone();
   }
   return found;
-}
-
-void Sngp::store(Archive& archive) const {
-  store_tuned(archive, network_, weights_);
-  archive.texts["head"] = network_.parameter_names[head_];
-  archive.tensors.insert({{"gain", gain_},
-                          {"shift", shift_},
-                          {"frequencies", frequencies_},
-                          {"phases", phases_},
-                          {"beta", beta_},
-                          {"roots", roots_}});
-  archive.set_number("feature_scale", feature_scale_);
-  archive.set_number("noise_variance", noise_variance_);
-  store_options(archive, options_);
-}
-
-Sngp::Sngp(const Network& network, const Archive& archive)
-    : Posterior(archive, "sngp"),
-      source_(network),
-      network_(matching_snapshot(archive, network)),
-      options_(stored_options(archive)),
-      weights_(stored_tuned(archive, network_)),
-      feature_scale_(archive.number("feature_scale")),
-      noise_variance_(archive.number("noise_variance")) {
-  const std::vector<std::string>& names = network_.parameter_names;
-  head_ = std::ranges::find(names, archive.text("head")) - names.begin();
-  if (head_ == names.size() || weights_.parameters[head_].dim() != 2) {
-    throw InputError("The saved fit replaces a layer that this network does not have.");
-  }
-  const at::TensorOptions working = working_options(network);
-  const std::int64_t width = weights_.parameters[head_].size(1);
-  gain_ = archive.tensor("gain", {width}).to(working);
-  shift_ = archive.tensor("shift", {width}).to(working);
-  const std::int64_t count = options_.num_features;
-  frequencies_ = archive.tensor("frequencies", {width, count}).to(working);
-  phases_ = archive.tensor("phases", {count}).to(working);
-  beta_ = archive.tensor("beta", {count, -1}).to(working);
-  roots_ = archive.tensor("roots", {-1, count, count}).to(working.dtype(at::kDouble));
-  if (roots_.size(0) != 1 && roots_.size(0) != beta_.size(1)) {
-    throw InputError("The saved fit needs one covariance, or one for each output.");
-  }
 }
 
 }  // namespace posterity::posthoc

@@ -3,7 +3,7 @@
 #include <ATen/ops/linalg_svd.h>
 #include <ATen/ops/linalg_svdvals.h>
 
-#include "posthoc/poll.h"
+#include "base/context.h"
 
 namespace posterity::posthoc {
 
@@ -24,7 +24,7 @@ Weights SpectralBounds::estimated(Weights weights, std::int64_t iterations) {
     at::Tensor& weight = weights.parameters[position];
     const at::Tensor matrix = weight.detach().flatten(1);
     for (std::int64_t i = 0; i < iterations; ++i) {
-      ScopedPoll::poll();
+      Context::poll();
       const at::Tensor next = matrix.mv(matrix.t().mv(direction));
       const at::Tensor length = next.norm();
       direction = next.div(length).where(length.gt(0), direction);

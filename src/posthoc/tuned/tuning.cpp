@@ -3,11 +3,13 @@
 #include <c10/core/GradMode.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "posthoc/checks.h"
 #include "posthoc/running.h"
+#include "posthoc/targets.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -30,31 +32,43 @@ Weights tunable_copy(const Network& network) {
   Weights copy = network.weights;
   for (std::vector<at::Tensor>* tensors : {&copy.parameters, &copy.buffers}) {
     for (at::Tensor& tensor : *tensors) {
-      tensor = tensor.detach().clone();
+      const bool tuned = tensor.requires_grad();
+      tensor = tuned || tensors == &copy.buffers ? tensor.detach().clone() : tensor.detach();
       if (!tensor.is_floating_point()) continue;
       if (tensor.scalar_type() != at::kDouble) tensor = tensor.to(at::kFloat);
-      tensor.requires_grad_(tensors == &copy.parameters);
+      tensor.requires_grad_(tuned);
     }
   }
   return copy;
+}
+
+std::function<bool(std::size_t)> open_parameters(const Network& network) {
+  const std::vector<at::Tensor>& parameters = network.weights.parameters;
+  const bool all = std::ranges::none_of(parameters, &at::Tensor::requires_grad);
+  return [all, &parameters](std::size_t index) { return all || parameters[index].requires_grad(); };
 }
 
 std::vector<LayerCall> layer_calls(const Network& network, const Weights& weights,
                                    const Inputs& example) {
   const c10::AutoGradMode unfused(true);
   std::vector<LayerCall> calls;
-  std::ignore = run_tapped(network, example, weights, Mode::evaluation,
-                           [&](const LayerCall& call) { calls.push_back(call); });
+  std::ignore = run_tapped(network, example.slice(0, 2), weights, Mode::evaluation,
+                           [&](const LayerCall& call) {
+                             if (call.differentiated) calls.push_back(call);
+                           });
   return calls;
 }
 
 at::Tensor mean_nll(const at::Tensor& outputs, const at::Tensor& targets, Likelihood likelihood,
                     const at::Tensor& log_noise) {
-  const at::Tensor y = checked_targets(targets, outputs, likelihood);
+  const auto [mask, f, y] = labelled(outputs, targets, likelihood);
   if (likelihood == Likelihood::classification) {
-    return outputs.log_softmax(1).gather(1, y.unsqueeze(1)).mean().neg();
+    return f.log_softmax(1)
+        .gather(1, y.unsqueeze(1))
+        .sum()
+        .div(-std::max<std::int64_t>(1, f.size(0)));
   }
-  const at::Tensor z = y.sub(outputs).div(log_noise.exp());
+  const at::Tensor z = y.sub(f).div(log_noise.exp());
   return z.square().add(std::log(2 * std::numbers::pi)).div(2).add(log_noise).sum(1).mean();
 }
 
@@ -70,8 +84,10 @@ Weights stored_tuned(const Archive& archive, const Network& original) {
   Weights tuned = tunable_copy(original);
   for_each_tensor(original, tuned,
                   [&](const std::string& name, const at::Tensor&, at::Tensor& now) {
-                    if (archive.tensors.contains(name))
-                      now.detach().copy_(archive.tensor(name, now.sizes()));
+                    if (!archive.tensors.contains(name)) return;
+                    now = archive.tensor(name, now.sizes())
+                              .to(now.options())
+                              .set_requires_grad(now.requires_grad());
                   });
   return tuned;
 }

@@ -6,15 +6,19 @@
 
 namespace posterity::posthoc {
 
-/// Copies, in float32 at least. Every real parameter is a leaf that takes gradients, which also
-/// keeps torch from fusing layers where the tap cannot see them.
+/// Of a snapshot, in float32 at least. The parameters that are not frozen are copies that take
+/// gradients.
 [[nodiscard]] Weights tunable_copy(const Network& network);
 
-/// Each use of a layer on `example`, in order.
+/// Whether a method may change a parameter: one that is not frozen, or any if all are.
+[[nodiscard]] std::function<bool(std::size_t)> open_parameters(const Network& network);
+
+/// Each use of a layer on `example`, in order, but for those within the network's own `no_grad`.
 [[nodiscard]] std::vector<LayerCall> layer_calls(const Network& network, const Weights& weights,
                                                  const Inputs& example);
 
-/// The mean over rows. Regression has normal noise of standard deviation exp(`log_noise`).
+/// The mean over labelled rows. Regression has normal noise of standard deviation exp(`log_noise`),
+/// which has one value or one for each output.
 [[nodiscard]] at::Tensor mean_nll(const at::Tensor& outputs, const at::Tensor& targets,
                                   Likelihood likelihood, const at::Tensor& log_noise);
 

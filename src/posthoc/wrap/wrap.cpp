@@ -13,6 +13,7 @@
 #include "posthoc/checks.h"
 #include "posthoc/observed.h"
 #include "posthoc/recipes.h"
+#include "posthoc/targets.h"
 #include "posthoc/tensor_files.h"
 #include "posthoc/wrap/results.h"
 #include "posthoc/wrap/rows.h"
@@ -127,8 +128,12 @@ class Job {
 
   /// The network's outputs, or the table's predictions.
   [[nodiscard]] at::Tensor plain_outputs(const Inputs& inputs) const {
-    return network_ ? posthoc::plain_outputs(network_->network, inputs)
-                    : inputs.extra.at("outputs");
+    if (!network_) return inputs.extra.at("outputs");
+    at::Tensor outputs = posthoc::plain_outputs(network_->network, inputs);
+    if (outputs.size(0) == inputs.rows()) return outputs;
+    throw InputError(
+        "The network answers for each token, and a table has one answer in a row. In Python, "
+        "posterity.posthoc takes it.");
   }
 
   [[nodiscard]] posthoc::Task choose_task(const at::Tensor& targets, std::int64_t outputs) const {
@@ -151,16 +156,9 @@ class Job {
     return task;
   }
 
-  /// Signs that the model is not being used as it was trained.
+  /// A sign that the model is not being used as it was trained.
   void warn_of_misuse(const at::Tensor& outputs, const at::Tensor& targets, Likelihood likelihood) {
-    if (likelihood == Likelihood::classification) {
-      if (!network_ || outputs.min().item<double>() < 0) return;
-      if (outputs.sum(1).sub(1).abs().max().item<double>() > 1e-4) return;
-      results_.warnings.emplace_back(
-          "The network's outputs look like probabilities, and were taken as logits. Export it "
-          "without its softmax.");
-      return;
-    }
+    if (likelihood == Likelihood::classification) return;
     const at::Tensor y = posthoc::checked_targets(targets, outputs, likelihood);
     if (y.sub(outputs).norm().le(y.sub(y.mean(0)).norm()).item<bool>()) return;
     results_.warnings.push_back(
@@ -295,12 +293,13 @@ class Job {
         to_matrix(z.square().add(std::log(2 * std::numbers::pi)).div(-2).sub(sd.log()));
     results_.scores = regression_scores(to_matrix(y), results_.means, results_.sds);
     at::Tensor plain = plain_outputs(new_rows_.inputs);
-    if (network_) plain = posthoc::observed({plain, sd}, diagonal, posterior_->task(), 0).mean;
+    if (network_)
+      plain = posthoc::observed({plain, sd}, diagonal, posterior_->task(), sd.new_zeros({1})).mean;
     results_.plain_scores.named = {{"rmse", y.sub(plain).square().mean().sqrt().item<double>()}};
   }
 
   void classify() {
-    const posthoc::Link link = link_.value_or(posthoc::usual_link(*posterior_));
+    const posthoc::Link link = link_.value_or(posterior_->usual_link());
     const at::Tensor found =
         posterior_->probabilities(new_rows_.inputs, link, {.seed = request_.seed});
     check_classes(found.size(1));
@@ -310,6 +309,7 @@ class Job {
     const Matrix labels =
         to_matrix(posthoc::checked_targets(new_rows_.targets, found, Likelihood::classification));
     at::Tensor plain = plain_outputs(new_rows_.inputs);
+    if (network_) plain = posthoc::with_two_logits(plain, posterior_->task());
     if (plain.size(1) == 1) plain = at::cat({plain.neg().add(1), plain}, 1);
     results_.scores = classification_scores(labels, results_.probabilities);
     results_.plain_scores = classification_scores(
