@@ -2,13 +2,10 @@
 
 scripts/python bench/posthoc.py concrete CSV
 scripts/python bench/posthoc.py fashion [FOLDER]
-scripts/peers bench/posthoc.py resnet laplace|fmgp [FOLDER]
 """
 
 import argparse
 import gzip
-import resource
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,10 +14,9 @@ import torch
 from common import show
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
-from vision_peers import import_peer
 
 from posterity import metrics
-from posterity.posthoc import FMGP, Comparison, Laplace, Posterior, compare
+from posterity.posthoc import Comparison, Posterior, compare
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # From Debian's dataset-fashion-mnist.
 METHODS = ("Laplace", "ELLA", "VaLLA", "FMGP", "MFVI", "SNGP")
@@ -48,7 +44,7 @@ def cells(values: Iterable[float], digits: int = 3) -> list[object]:
     return [f"{value:.{digits}f}" for value in values]
 
 
-def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Comparison, Comparison]:
+def concrete_split(table: Tensor, seed: int, quick: bool) -> tuple[Comparison, Comparison]:
     """The network never sees the fifth of the mixes with most cement, which are the shift."""
     torch.manual_seed(seed)
     table = table[torch.randperm(len(table))]
@@ -64,7 +60,7 @@ def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Compariso
     model = nn.Sequential(
         nn.Linear(8, 50), nn.ReLU(), nn.Linear(50, 50), nn.ReLU(), nn.Linear(50, 1)
     )
-    train(model, data, nn.MSELoss(), iterations // 3)
+    train(model, data, nn.MSELoss(), 10 if quick else 333)
 
     def scored(rows: Tensor, methods: dict[str, str | Posterior]) -> Comparison:
         return compare(
@@ -74,7 +70,7 @@ def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Compariso
             pair(rows),
             methods,
             val_loader=pair(validation),
-            iterations=iterations,
+            iterations=30 if quick else None,
             y_mean=mean[-1],
             y_std=sd[-1],
             seed=seed,
@@ -86,7 +82,7 @@ def concrete_split(table: Tensor, seed: int, iterations: int) -> tuple[Compariso
 
 def concrete(path: Path, quick: bool) -> None:
     table = torch.from_numpy(np.loadtxt(path, delimiter=",", skiprows=1)).float()
-    runs = [concrete_split(table, seed, 30 if quick else 1000) for seed in range(2 if quick else 5)]
+    runs = [concrete_split(table, seed, quick) for seed in range(2 if quick else 5)]
     for part, title in enumerate(["Concrete", "Concrete, under shift"]):
         rows = []
         for name in runs[0][part].scores:
@@ -164,50 +160,20 @@ def fashion(folder: Path, quick: bool, plot: Path | None) -> None:
         shifted[1].plot().save(plot)
 
 
-def resnet(method: str, folder: Path, quick: bool) -> None:
-    """Memory only: the images are not ImageNet's, and their labels are drawn from the network."""
-    torch.manual_seed(0)
-    model = import_peer("timm").create_model("resnet18.a1_in1k", pretrained=True).eval()
-    small = read_fashion(folder, "t10k")[0][: 48 if quick else 272]
-    x = (nn.functional.interpolate(small, 224, mode="bilinear").repeat(1, 3, 1, 1) - 0.45) / 0.225
-    with torch.no_grad():
-        logits = torch.cat([model(part) for part in torch.split(x, 16)])
-    y = torch.multinomial(logits.softmax(1), 1, replacement=True).flatten()
-    data, start = batches((x[16:], y[16:]), 16), time.process_time()
-    fit: Posterior
-    if method == "laplace":
-        fit = Laplace(model, "classification", "last_layer", "kron")
-        fit.fit(data)
-        fit.optimize_prior_precision()
-    else:
-        fit = FMGP(model, "classification", "RBFxNTK", num_inducing=20)
-        fit.fit(2 if quick else 16, 1e-2, data)
-    mean, covariance = fit.predict(x[:16])
-    probabilities = fit.predict_proba(x[:16])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(f"{method}: peak memory {peak:.2f} GB, {time.process_time() - start:.0f} s of CPU")
-    print(f"covariance {tuple(covariance.shape)}, probabilities {tuple(probabilities.shape)}")
-    print(f"largest change of a logit: {(mean - logits[:16]).abs().max():.1e}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     parts = parser.add_subparsers(dest="part", required=True)
     parts.add_parser("concrete").add_argument("csv", type=Path)
-    images, large = parts.add_parser("fashion"), parts.add_parser("resnet")
+    images = parts.add_parser("fashion")
     images.add_argument("--plot", type=Path, help="where to put the reliability plot at 30 degrees")
-    large.add_argument("method", choices=["laplace", "fmgp"])
-    for part in (images, large):
-        part.add_argument("folder", type=Path, nargs="?", default=FASHION)
+    images.add_argument("folder", type=Path, nargs="?", default=FASHION)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     if arguments.part == "concrete":
         concrete(arguments.csv, arguments.quick)
-    elif arguments.part == "fashion":
-        fashion(arguments.folder, arguments.quick, arguments.plot)
     else:
-        resnet(arguments.method, arguments.folder, arguments.quick)
+        fashion(arguments.folder, arguments.quick, arguments.plot)
 
 
 if __name__ == "__main__":

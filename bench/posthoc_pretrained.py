@@ -130,7 +130,13 @@ def measure(name: str, library: str) -> dict[str, Any]:
     new = case.new[:1] if name == "resnet" and not ours else case.new
     predicting, probabilities = seconds_of(lambda: fit(new))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    figures = [fitting, fit_peak, 1000 * predicting / len(probabilities), peak, 1000 * forward / PREDICTED_ROWS]
+    figures = [
+        fitting,
+        fit_peak,
+        1000 * predicting / len(probabilities),
+        peak,
+        1000 * forward / PREDICTED_ROWS,
+    ]
     return {"figures": figures, "probabilities": probabilities.tolist()}
 
 
@@ -158,7 +164,16 @@ def main() -> None:
     if arguments.library:
         print(json.dumps(measure(arguments.cases[0], arguments.library)))
         return
-    header = ["", "", "Fit, s", "Peak, GB", "Predict, ms a row", "Peak, GB", "Forward, ms a row", "Gap"]
+    header = [
+        "",
+        "",
+        "Fit, s",
+        "Peak, GB",
+        "Predict, ms a row",
+        "Peak, GB",
+        "Forward, ms a row",
+        "Gap",
+    ]
     note = f"{FITTED_ROWS} rows fitted and {PREDICTED_ROWS} predicted, in batches of {BATCH}."
     rows = (row for name in arguments.cases or CASES for row in rows_for(name))
     show("Kronecker Laplace on pretrained networks", note, header, rows)

@@ -24,6 +24,8 @@ from posterity import posthoc
 Row = list[object]
 
 peer = import_peer("laplace")
+# The peer's defaults, so that both do the same work.
+UNIT = {"prior_precision": 1.0, "sigma_noise": 1.0}
 
 
 @dataclass
@@ -78,7 +80,9 @@ def row(name: str, ours: float, theirs: float, difference: float | None = None) 
 
 def laplace_rows(problem: Problem, subset: str, structure: str) -> Iterator[Row]:
     def measure(library: Any) -> tuple[float, float, float, Tensor]:
-        fit = library.Laplace(copy.deepcopy(problem.model), problem.likelihood, subset, structure)
+        fit = library.Laplace(
+            copy.deepcopy(problem.model), problem.likelihood, subset, structure, **UNIT
+        )
 
         def predict() -> Tensor:
             answers = [fit(part) for part in torch.split(problem.new, problem.batch)]
@@ -101,6 +105,7 @@ def valla_rows(problem: Problem, points: int) -> Iterator[Row]:
     """A step is the difference between a longer and a shorter fit, which removes the start."""
     few = problem.first(problem.batch)
     options = {
+        "prior_precision": 1.0,
         "inducing_locations": torch.randn_like(problem.x[:points]),
         "inducing_classes": None if problem.likelihood == "regression" else problem.y[:points],
     }
@@ -125,7 +130,7 @@ def ella_rows(problem: Problem) -> Iterator[Row]:
     few, new = problem.first(2 * problem.batch), problem.new[: problem.batch]
 
     def measure(library: Any) -> tuple[float, float]:
-        ella = library.ELLA(copy.deepcopy(few.model), few.likelihood, len(new), 20)
+        ella = library.ELLA(copy.deepcopy(few.model), few.likelihood, len(new), 20, **UNIT)
         fitting, _ = timed(lambda: ella.fit(few.loader))
         return fitting, timed(lambda: ella(new))[0]
 

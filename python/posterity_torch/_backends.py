@@ -3,6 +3,8 @@
 from typing import Any
 
 from posterity import InputError
+from posterity_torch import _native
+from posterity_torch._posterior import word
 
 
 class GGNInterface:
@@ -48,3 +50,21 @@ def backend_options(backend: Any, backend_kwargs: dict[str, Any] | None) -> dict
         elif value:
             options["curvature"] = "mc_fisher"
     return options
+
+
+def laplace_options(**given: Any) -> Any:
+    defaults = {
+        "curvature": "ggn",
+        "last_layer_name": None,
+        "feature_reduction": "none",
+        "subnetwork_indices": None,
+        "kfac_approx": "expand",
+        "damping": False,
+        "low_rank": 10,
+        "n_subset": 0,
+        "independent_outputs": False,
+        "mc_samples": 1,
+        "seed": 0,
+    }
+    chosen = {name: word(value) for name, value in given.items() if value is not None}
+    return _native.LaplaceOptions(defaults | chosen)

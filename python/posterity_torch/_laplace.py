@@ -9,7 +9,8 @@ from torch import Tensor
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._backends import backend_options
+from posterity_torch._backends import backend_options, laplace_options
+from posterity_torch._curvature import KroneckerPrecision, curvature_in
 from posterity_torch._inputs import (
     Loader,
     ProgressBar,
@@ -19,7 +20,6 @@ from posterity_torch._inputs import (
     listener,
     seed_from,
 )
-from posterity_torch._kronecker import KroneckerPrecision, kronecker_factors
 from posterity_torch._linearised import (
     Linearised,
     by_network,
@@ -30,24 +30,6 @@ from posterity_torch._linearised import (
 )
 from posterity_torch._networks import Model, network_of
 from posterity_torch._posterior import draw_options, task_of, word
-
-
-def laplace_options(**given: Any) -> Any:
-    defaults = {
-        "curvature": "ggn",
-        "last_layer_name": None,
-        "feature_reduction": "none",
-        "subnetwork_indices": None,
-        "kfac_approx": "expand",
-        "damping": False,
-        "low_rank": 10,
-        "n_subset": 0,
-        "independent_outputs": False,
-        "mc_samples": 1,
-        "seed": 0,
-    }
-    chosen = {name: word(value) for name, value in given.items() if value is not None}
-    return _native.LaplaceOptions(defaults | chosen)
 
 
 class Laplace(Linearised, method="laplace", core=_native.Laplace):
@@ -345,20 +327,7 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         "kron" a list with [G, A] or [G] for each tensor, and [A, G] for a weight
         that is inputs by outputs.
         """
-        core = self._answering
-        stored = core.archive().tensors
-        if "kron.0.G" in stored:
-            return [
-                [self._like_weights(factor) for factor in factors]
-                for factors in kronecker_factors(stored, self.n_data)
-            ]
-        if "eigenvalues" in stored:
-            return self._like_weights(stored["eigenvectors"].T), self._like_weights(
-                stored["eigenvalues"]
-            )
-        if "curvature" not in stored:
-            raise InputError("hessian_structure='gp' has no curvature over the weights.")
-        return self._like_weights(stored["curvature"])
+        return curvature_in(self._answering.archive().tensors, self.n_data, self._like_weights)
 
     @property
     def mean(self) -> Tensor:

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from posterity import InputError
 from posterity_torch import _native
-from posterity_torch._backends import backend_options
+from posterity_torch._backends import backend_options, laplace_options
 from posterity_torch._inputs import Loader, ProgressBar, Reader, listener
-from posterity_torch._laplace import Laplace, laplace_options
+from posterity_torch._laplace import Laplace
 from posterity_torch._networks import network_of
 from posterity_torch._posterior import task_of, word
 

@@ -85,6 +85,10 @@ def _unwrapped(model: Any) -> Any:
     return module.module if parallel else module
 
 
+def _renormalises(part: nn.Module) -> bool:
+    return isinstance(part, nn.Embedding | nn.EmbeddingBag) and part.max_norm is not None
+
+
 def _is_frozen(part: nn.Module) -> bool | None:
     """None without parameters."""
     flags = [each.requires_grad for each in part.parameters()]
@@ -133,6 +137,9 @@ class _Forward:
     def __init__(self, module: nn.Module, names: list[str]) -> None:
         self._module, self._names, self._signature = module, names, _signature(module)
         self._all_under_no_grad: bool | None = None
+        # Such an embedding rescales its own weight, which if frozen is still the caller's memory.
+        writers = {id(part.weight) for part in module.modules() if _renormalises(part)}
+        self._written = [name for name, each in module.named_parameters() if id(each) in writers]
 
     def __call__(
         self, inputs: Any, values: list[Tensor], states: list[Tensor], training: bool
@@ -164,6 +171,9 @@ class _Forward:
             for part in _tuned_parts(module) if training else ():
                 part.training = True
             lent = dict(zip(self._names, tensors, strict=True))
+            lent |= {
+                name: lent[name].clone() for name in self._written if not lent[name].requires_grad
+            }
             given, named = _arguments(self._signature, inputs)
             return _as_outputs(torch.func.functional_call(module, lent, given, named))
         finally:

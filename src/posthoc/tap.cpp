@@ -233,6 +233,24 @@ at::Tensor run_tapped(const Network& network, const Inputs& inputs, const Weight
   return outputs;
 }
 
+at::Tensor input_by_row(const at::Tensor& input, const at::Tensor& output,
+                        const at::Tensor& outputs) {
+  const std::int64_t rows = outputs.size(0);
+  if (!input.defined() || input.numel() / input.size(-1) % rows != 0) return {};
+  const at::Tensor tokens = input.reshape({rows, -1, input.size(-1)});
+  if (tokens.size(1) == 1) return tokens.squeeze(1);
+  const std::int64_t width = output.size(-1);
+  if (width > outputs.size(1)) return {};
+  const at::Tensor each = output.detach().reshape({rows, -1, width}).to(outputs.scalar_type());
+  const at::Tensor wanted = outputs.detach().slice(1, -width);  // One logit is the second of two.
+  const auto [gaps, picked] = each.sub(wanted.unsqueeze(1)).abs().amax(2).min(1);
+  if (!gaps.any().item<bool>()) {
+    return tokens.take_along_dim(picked.view({rows, 1, 1}), 1).squeeze(1);
+  }
+  constexpr double rounding = 1e-4;
+  return each.mean(1).allclose(wanted, rounding, rounding) ? tokens.mean(1) : at::Tensor();
+}
+
 LayerCall last_layer(const Network& network, const Inputs& inputs,
                      const std::optional<std::string>& name) {
   const c10::AutoGradMode unfused(true);

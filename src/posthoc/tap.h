@@ -51,6 +51,12 @@ using LayerHook = std::function<void(const LayerCall&)>;
 [[nodiscard]] at::Tensor run_tapped(const Network& network, const Inputs& inputs,
                                     const Weights& weights, Mode mode, const LayerHook& hook);
 
+/// A last dense layer's input, as a vector for each row of the network's `outputs`. If the layer
+/// ran over tokens, from whose `output` the network picked one or took the mean, so does this.
+/// Undefined if it did anything else.
+[[nodiscard]] at::Tensor input_by_row(const at::Tensor& input, const at::Tensor& output,
+                                      const at::Tensor& outputs);
+
 /// The dense layer of the given name ("fc" for "fc.weight"), or else the last one that runs.
 [[nodiscard]] LayerCall last_layer(const Network& network, const Inputs& inputs,
                                    const std::optional<std::string>& name = std::nullopt);

@@ -187,6 +187,16 @@ def test_frozen_weights_are_shared_and_a_change_to_them_is_noticed(problem):
     torch.testing.assert_close(laplace.predict(problem.new)[0], problem.model(problem.new))
 
 
+def test_a_frozen_embedding_that_rescales_itself_does_so_in_a_copy():
+    words = nn.Embedding(5, 2, max_norm=0.1).requires_grad_(False)
+    model, before, x = ending(words, width=6), words.weight.clone(), torch.randint(5, (8, 3))
+    laplace = Laplace(model, "classification")
+    laplace.fit((x, torch.arange(8) % 2))
+    mean = laplace.predict(x)[0]
+    assert torch.equal(words.weight, before)
+    torch.testing.assert_close(mean, model(x))
+
+
 def test_outputs_without_a_gradient_are_refused(problem):
     model = Net(lambda net, x: net.inner(x).detach(), inner=problem.model)
     with pytest.raises(InputError, match="No gradient leads"):

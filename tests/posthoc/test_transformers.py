@@ -105,6 +105,32 @@ def test_regression_for_each_token(fit):
     assert_close(joint.diag(), variance.flatten())
 
 
+class Decoder(nn.Module):
+    """Scores every token and then pools, as the classifiers on language models do."""
+
+    def __init__(self, pool, early):
+        super().__init__()
+        self.pool, self.early, self.head = pool, early, nn.Linear(4, 3)
+
+    def forward(self, x):
+        return self.head(self.pool(x)) if self.early else self.pool(self.head(x))
+
+
+@pytest.mark.parametrize("pool", [lambda h: h[:, -1], lambda h: h.mean(1)])
+@pytest.mark.parametrize("name", ["FMGP", "SNGP"])
+def test_pooling_after_the_last_layer_is_as_pooling_before_it(name, pool):
+    x, y, found = torch.randn(12, 3, 4).double(), torch.arange(12) % 3, []
+    options, schedule = METHODS[name]
+    options = options | ({"kernel": "RBF-features"} if name == "FMGP" else {})
+    for early in (True, False):
+        torch.manual_seed(0)
+        model = Decoder(pool, early).double()
+        method = getattr(posthoc, name)(model, likelihood="classification", **options)
+        method.fit((x, y), **schedule)
+        found.append(method.predict(x))
+    assert_close(*found)
+
+
 class TwoInputs(nn.Module):
     def __init__(self):
         super().__init__()

@@ -73,16 +73,6 @@ Batches with_targets(const Batches& data,
   return {start, data.count};
 }
 
-/// A vector for each row of the outputs: the last dense layer's input, averaged over any tokens
-/// that are pooled after it. Where no such layer is seen, the outputs themselves.
-at::Tensor features_of(const at::Tensor& embedding, const at::Tensor& outputs) {
-  const std::int64_t rows = outputs.size(0);
-  if (!embedding.defined() || embedding.numel() / embedding.size(-1) % rows != 0) {
-    return outputs.to(at::kDouble);
-  }
-  return embedding.reshape({rows, -1, embedding.size(-1)}).to(at::kDouble).mean(1);
-}
-
 /// Distances between the inputs mean nothing for tokens, and miss a second input.
 FmgpKernel suitable_kernel(const Inputs& example, const Residuals& residuals, bool has_layers) {
   if (example.extra.contains("outputs")) return FmgpKernel::rbf;
@@ -140,19 +130,25 @@ Fmgp::Rows Fmgp::read(const Inputs& inputs) const {
     rows.outputs =
         run(network_, by_token ? embedding.unflatten(0, {inputs.rows(), -1}) : embedding);
   } else if (kernel_ != FmgpKernel::rbf) {
+    at::Tensor output;
     const auto keep = [&](const LayerCall& call) {
-      if (call.kind == LayerKind::dense) embedding = call.input.clone();
+      if (call.kind != LayerKind::dense) return;
+      embedding = call.input.clone();
+      output = call.output.clone();
     };
     rows.outputs = run_tapped(network_, inputs, network_.weights, Mode::evaluation, keep);
     if (needs_embedding() && (!embedding.defined() || embedding.size(0) != inputs.rows())) {
       throw InputError("RBFxNTK needs a last dense layer. Pass embedding and classifier instead.");
     }
+    if (!needs_embedding()) embedding = input_by_row(embedding, output, rows.outputs);
   } else {
     rows.outputs = run(network_, inputs);
   }
   if (needs_embedding()) rows.points.extra["embedding"] = as_matrix(embedding).to(at::kDouble);
   if (kernel_ == FmgpKernel::rbf_features) {
-    rows.points.x = features_of(embedding, rows.outputs);
+    // Where no last layer accounts for the outputs, they stand in for its input.
+    const bool by_row = embedding.defined() && embedding.size(0) == rows.outputs.size(0);
+    rows.points.x = as_matrix(by_row ? embedding : rows.outputs).to(at::kDouble);
   } else if (rows.outputs.size(0) != inputs.rows()) {
     throw InputError("Outputs for each token need the kernel RBF-features.");
   }

@@ -31,18 +31,21 @@ at::Tensor Sngp::noise_variances() const {
 }
 
 Sngp::Hidden Sngp::hidden(const Inputs& inputs, const Weights& weights, Mode mode) const {
-  Hidden found;
-  found.outputs = run_tapped(network_, inputs, weights, mode, [&](const LayerCall& call) {
-    if (call.weight_index == head_) found.values = call.input.clone();
-  });
-  const std::int64_t rows = found.outputs.size(0);
-  if (!found.values.defined() || found.values.numel() != rows * found.values.size(-1)) {
+  at::Tensor input;
+  at::Tensor output;
+  const at::Tensor outputs =
+      run_tapped(network_, inputs, weights, mode, [&](const LayerCall& call) {
+        if (call.weight_index != head_) return;
+        input = call.input.clone();
+        output = call.output.clone();
+      });
+  Hidden found{input_by_row(input, output, outputs), outputs};
+  if (!found.values.defined()) {
     throw InputError(fmt::format(
         "SNGP replaces the layer of \"{}\", which must get one vector for each row or token. "
         "Set last_layer_name.",
         network_.parameter_names[head_]));
   }
-  found.values = found.values.reshape({rows, -1});
   return found;
 }
 

@@ -1,20 +1,33 @@
-"""Kronecker-factored matrices, under laplace-torch's names."""
+"""Laplace's curvature and Kronecker-factored precision, under laplace-torch's names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from torch import Tensor
 
+from posterity import InputError
+
 _TRANSPOSED_WEIGHT = 3  # Its role in a saved fit's table of parameters.
 
 
-def kronecker_factors(stored: Mapping[str, Tensor], rows: int) -> Iterator[list[Tensor]]:
+def _kronecker_factors(stored: Mapping[str, Tensor], rows: int) -> Iterator[list[Tensor]]:
     """From a fit's tensors: for each parameter, the factors whose product is its curvature."""
     for i, role in enumerate(stored["parameters"][:, 2].tolist()):
         factors = [stored[f"kron.{i}.G"]]
         if f"kron.{i}.A" in stored:
             factors.append(stored[f"kron.{i}.A"] / rows)
         yield factors[::-1] if role == _TRANSPOSED_WEIGHT else factors
+
+
+def curvature_in(stored: Mapping[str, Tensor], rows: int, cast: Callable[[Tensor], Tensor]) -> Any:
+    """`Laplace.H`, from the tensors of a fit to that many rows."""
+    if "kron.0.G" in stored:
+        return [list(map(cast, factors)) for factors in _kronecker_factors(stored, rows)]
+    if "eigenvalues" in stored:
+        return cast(stored["eigenvectors"].T), cast(stored["eigenvalues"])
+    if "curvature" not in stored:
+        raise InputError("hessian_structure='gp' has no curvature over the weights.")
+    return cast(stored["curvature"])
 
 
 class KroneckerPrecision:
