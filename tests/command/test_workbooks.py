@@ -217,7 +217,7 @@ def claiming_3_gib_for_each_part():
         ),
         (lambda: with_rows('<row><c r="A1048577"><v>1</v></c></row>'), "no sheet has a cell"),
         (lambda: with_rows(f"<row><c><v>{'1' * (5 << 20)}</v></c></row>"), "more than 4 MiB"),
-        (claiming_3_gib_for_each_part, "more than 4 GiB"),
+        (claiming_3_gib_for_each_part, "more than 256 MiB"),
     ],
 )
 def test_a_bad_workbook_is_refused(posterity, save, make, said):

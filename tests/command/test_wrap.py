@@ -5,6 +5,7 @@ import html
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -120,6 +121,11 @@ def test_classes_are_named_and_tensors_give_the_same_answer(posterity, problem, 
     plain = nn.functional.cross_entropy(model(x), labels).item()
     assert answer["plain_scores"]["nll"] == pytest.approx(plain, rel=1e-5)
     assert (posterity.folder / "out.csv").read_text().startswith("row,predicted,probability_0,")
+    posterity.answer("wrap", files, *data[:-1], "out.xlsx", *flags)
+    assert (
+        pd.read_excel(posterity.folder / "out.xlsx").predicted.astype(int).tolist()
+        == expected.argmax(1).tolist()
+    )
 
 
 def test_validation_rows_choose_the_noise_in_the_target_s_units(posterity, problem, files):

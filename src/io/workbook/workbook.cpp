@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "io/workbook/xml.h"
+#include "io/zip/unpacked_size.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -194,12 +195,13 @@ class Workbook::SheetReader {
 };
 
 Workbook::Workbook(std::string_view file) : zip_(file) {
-  std::uint64_t room = max_workbook_bytes;
+  const std::uint64_t most = most_unpacked(file.size(), max_workbook_bytes);
+  std::uint64_t room = most;
   for (const auto& [name, record] : zip_.records()) {
     if (record.size > room) {
       throw InputError(
-          fmt::format("it unpacks to more than {} GiB, which is the most that can be read",
-                      max_workbook_bytes / gibibyte));
+          fmt::format("it unpacks to more than {} MiB, which is the most for a file of its size",
+                      most / mebibyte));
     }
     room -= record.size;
   }

@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "base/files.h"
+#include "io/zip/unpacked_size.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -62,7 +63,7 @@ std::string gunzip(std::string_view packed, const std::string& source, std::size
   std::size_t total = 0;
   inflate_members(packed, source, [&](std::string_view piece) {
     total += piece.size();
-    check_file_size(contents, total, max_bytes);
+    check_file_size(contents, total, most_unpacked(packed.size(), max_bytes));
     watch(piece);
     if (total <= plausible) text += piece;
   });

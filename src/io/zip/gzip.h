@@ -10,7 +10,7 @@ namespace posterity {
 using ByteSink = std::function<void(std::string_view)>;
 
 /// The contents of all the members, one after another. `watch` sees each piece once, and may throw.
-/// Throws InputError, naming `source`, for damage or for more than `max_bytes`.
+/// Throws InputError, naming `source`, for damage or for more than `most_unpacked`.
 [[nodiscard]] std::string gunzip(std::string_view packed, const std::string& source,
                                  std::size_t max_bytes, const ByteSink& watch);
 
