@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -115,9 +116,9 @@ std::string digits_of(std::span<std::uint32_t> limbs) {
   std::string digits;
   while (!limbs.empty()) {
     std::uint64_t rest = 0;
-    for (auto limb = limbs.rbegin(); limb != limbs.rend(); ++limb) {
-      rest = rest << 32U | *limb;
-      *limb = static_cast<std::uint32_t>(rest / 10);
+    for (std::uint32_t& limb : std::views::reverse(limbs)) {
+      rest = rest << 32U | limb;
+      limb = static_cast<std::uint32_t>(rest / 10);
       rest %= 10;
     }
     digits += static_cast<char>('0' + rest);
