@@ -41,6 +41,8 @@ background:linear-gradient(90deg,#66738a var(--full),#8883 0)}
 .posterity .key{display:flex;flex-wrap:wrap;gap:0 20px}
 .posterity figure td,.posterity figure th{padding:5px 8px}
 .posterity td.words,.posterity th.words{text-align:left;white-space:normal;width:100%;min-width:280px}
+.posterity .tight td,.posterity .tight th{padding:5px 8px}
+.posterity .tight td small{display:block;line-height:1}
 .posterity summary{cursor:pointer;padding:8px 0;opacity:.8}
 .posterity ul{margin:6px 0;padding-left:20px}
 )";

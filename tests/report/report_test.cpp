@@ -42,10 +42,11 @@ TEST(Report, UsersTextStaysText) {
   const Findings findings{points, clustering, {markup, markup}, categories, markup};
   const std::vector<double> codes{0, 0, 0, 1, 1};
   const std::vector<Variable> variables{{{markup}, {markup, markup + "2"}}};
-  const Findings of_levels{.points = {codes.data(), 5, 1}, .clustering = clustering, .variables = variables};
+  const Findings of_levels{
+      .points = {codes.data(), 5, 1}, .clustering = clustering, .variables = variables};
   EXPECT_THAT(summary_text(of_levels), Not(HasSubstr("\x1b")));
-  for (const std::string& html :
-       {report_html(of_levels), report_html(findings), summary_html(findings), plot_svg(findings)}) {
+  for (const std::string& html : {report_html(of_levels), report_html(findings),
+                                  summary_html(findings), plot_svg(findings)}) {
     EXPECT_THAT(html, Not(HasSubstr("<script")));
     EXPECT_THAT(html, HasSubstr("&#60;script&#62;&#39;&#34;&#38; [2J"));
   }
@@ -56,10 +57,28 @@ TEST(Descriptions, NameWhatSetsEachClusterApartAndNothingElse) {
   const Clustering clustering = sure_of({0, 0, 0, 1, 1}, 2);
   const std::vector<double> cells{1.0, 1, 0, 1.2, 3, 0, 1.4, 2, 0, 5.0, 1, 1, 5.4, 3, 0};
   const std::vector<Variable> variables{{{"length"}}, {{"noise"}}, {{"site"}, {"east", "west"}}};
-  EXPECT_THAT(describe_clusters({.points = {cells.data(), 5, 3}, .clustering = clustering, .variables = variables}),
+  EXPECT_THAT(
+      describe_clusters(
+          {.points = {cells.data(), 5, 3}, .clustering = clustering, .variables = variables}),
       testing::ElementsAre(
           "Low length (1.20 against 2.80 overall) and mostly site \"east\" (100% against 80%).",
           "High length (5.20 against 2.80 overall) and often site \"west\" (50% against 20%)."));
+}
+
+TEST(Descriptions, TellALookAlikeFromTheLargerCluster) {
+  // Clusters 1 and 2 differ from 0 in three columns, and from one another in the fourth.
+  Random random(1);
+  Matrix cells(600, 4);
+  std::vector<int> labels(cells.rows());
+  for (Index i = 0; i < cells.rows(); ++i) {
+    labels[i] = i < 450 ? 0 : i < 550 ? 1 : 2;
+    for (double& value : cells.row(i)) value = random.normal();
+    for (Index j = 0; j < 3 && labels[i] > 0; ++j) cells(i, j) += 20;
+    if (labels[i] == 2) cells(i, 3) -= 1.5;
+  }
+  const std::vector<std::string> sentences = describe_clusters({cells, sure_of(labels, 3)});
+  EXPECT_THAT(sentences[1], Not(HasSubstr("unlike")));
+  EXPECT_THAT(sentences[2], HasSubstr("; unlike cluster 1, low column4"));
 }
 
 TEST(Report, GivesASkewedColumnMediansAndALogScale) {

@@ -70,13 +70,12 @@ std::string Story::confidence() const {
   const std::optional<int> second = runner_up(posterior, count);
   if (!second) return "";
   const double rival = posterior[*second - 1];
-  return fmt::format("The probability of {} is {}. The {} is {}, at {}.{}",
-                     counted(count, "cluster"), chance(posterior[count - 1]),
-                     rival > posterior[count - 1] ? "most probable count" : "runner-up", *second,
-                     chance(rival),
-                     most_probable(posterior) == 1 && count > 1
-                         ? " So there are no clear groups: these clusters are segments of one."
-                         : "");
+  const bool are_segments = most_probable(posterior) == 1 && count > 1;
+  return fmt::format(
+      "{}The probability of {} is {}. The {} is {}, at {}.",
+      are_segments ? "There are no clear groups, so these are segments of one. " : "",
+      counted(count, "cluster"), chance(posterior[count - 1]),
+      rival > posterior[count - 1] ? "most probable count" : "runner-up", *second, chance(rival));
 }
 
 std::string Story::doubts() const {

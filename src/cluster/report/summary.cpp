@@ -36,13 +36,13 @@ std::string commonest_level(const CategoryProfile& category, Index c) {
                      percent(*most));
 }
 
-Grid centres(const Story& story) {
+// For the first `shown` clusters.
+Grid centres(const Story& story, Index shown) {
   const Profiles& profiles = story.profiles;
   Grid grid;
   const auto add_row = [&](const std::string& label, const auto& cell_of, std::string last) {
     std::vector<std::string>& row = grid.emplace_back(1, label);
-    for (Index c = 0; c < std::min(story.clusters(), max_clusters_shown); ++c)
-      row.push_back(cell_of(c));
+    for (Index c = 0; c < shown; ++c) row.push_back(cell_of(c));
     if (story.clusters() > 1) row.push_back(std::move(last));
   };
   const auto add_category = [&](const CategoryProfile& category, std::string last) {
@@ -85,6 +85,14 @@ Grid centres(const Story& story) {
   return grid;
 }
 
+// All of a few clusters, and of many as many as stand side by side.
+Index clusters_shown(const Story& story) {
+  if (story.clusters() <= max_clusters_shown) return story.clusters();
+  Index shown = max_clusters_shown;
+  while (shown > 2 && lay_out(centres(story, shown)).find("\n\n") != std::string::npos) --shown;
+  return shown;
+}
+
 // The words after `label`, in lines that keep its indent.
 std::string wrapped(const std::string& label, std::string_view words) {
   constexpr Index width = 100;
@@ -112,17 +120,18 @@ std::string summary_text(const Findings& findings) {
   if (const std::string confidence = story.confidence(); !confidence.empty()) {
     text += wrapped("", confidence) + '\n' + count_bars(story);
   }
-  text += lay_out(centres(story)) + '\n';
+  const Index shown = clusters_shown(story);
+  text += lay_out(centres(story, shown)) + '\n';
   if (story.clusters() > 1) {
     const std::vector<std::string> sentences = descriptions(story);
-    for (Index c = 0; c < std::min(story.clusters(), max_clusters_shown); ++c) {
+    for (Index c = 0; c < shown; ++c) {
       if (story.profiles.sizes[c] > 0) text += wrapped(fmt::format("Cluster {}:", c), sentences[c]);
     }
     text += '\n';
   }
-  if (story.clusters() > max_clusters_shown) {
-    text += fmt::format("These are the first {} of {} clusters; the report has them all.\n",
-                        max_clusters_shown, story.clusters());
+  if (story.clusters() > shown) {
+    text += fmt::format("These are the first {} of {} clusters; the report has them all.\n", shown,
+                        story.clusters());
   }
   if (story.points.cols() > max_columns_shown) {
     text += fmt::format("These are {} {} of {} columns{}.\n",

@@ -49,7 +49,7 @@ std::string number_cell(const Story& story, Index c, Index j) {
   double distance = (story.centre(c, j) - profiles.overall_means[j]) / profiles.overall_sds[j] / 2;
   if (story.is_skewed(j) && !std::isnan(story.centre(c, j))) {
     content +=
-        fmt::format(" <small>{} to {}</small>", story.number(profiles.lower_quartiles(c, j), j),
+        fmt::format(" <small>({} to {})</small>", story.number(profiles.lower_quartiles(c, j), j),
                     story.number(profiles.upper_quartiles(c, j), j));
     const double overall = story.centre(story.clusters(), j);
     distance = (story.centre(c, j) - overall) / (story.centre(c, j) + overall);
@@ -217,7 +217,13 @@ std::string profile_tables(const Story& story, Index most_columns) {
     explanation +=
         " Cramér’s V says how closely a category that was not fitted follows the clusters.";
   std::string html = heading("Profiles", explanation);
-  if (is_across) return html + clusters_across(story, entries);
+  if (is_across) {
+    // Beyond so many clusters, a spread has room only below its centre.
+    constexpr Index most_with_room = 4;
+    const std::string table = clusters_across(story, entries);
+    return html +
+           (story.clusters() > most_with_room ? "<div class='tight'>" + table + "</div>" : table);
+  }
   constexpr Index step = most_across - 1;
   for (Index first = 0; first < std::ssize(entries); first += step) {
     const std::string table = clusters_down(
