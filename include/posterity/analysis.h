@@ -63,6 +63,8 @@ struct ProfileOptions {
   /// Empty if every column holds numbers, or else one for each column.
   std::span<const Variable> variables = {};
   std::span<const double> weights = {};  ///< Empty, or a relative weight for each row.
+  /// Medians take most of the time. Without this, only skewed columns are sure to have them.
+  bool every_median = true;
 };
 
 /// `categories` are further ones, beside the columns of `points`. Throws InputError unless the

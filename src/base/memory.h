@@ -7,6 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace posterity {
 
 /// For a block that has not yet been written to. It does nothing below a few megabytes.
@@ -16,6 +20,15 @@ inline void ask_for_large_pages([[maybe_unused]] void* block, [[maybe_unused]] s
   if (bytes < 2 * page) return;
   const std::size_t before = (page - reinterpret_cast<std::uintptr_t>(block) % page) % page;
   madvise(static_cast<char*>(block) + before, (bytes - before) / page * page, MADV_HUGEPAGE);
+#endif
+}
+
+/// Before a block of hundreds of megabytes: gives back what was freed, of which glibc keeps up to
+/// 64 MB that so large a block cannot reuse.
+inline void make_room_for([[maybe_unused]] std::size_t bytes) {
+#ifdef __GLIBC__
+  constexpr std::size_t worth_the_time = std::size_t{256} << 20U;
+  if (bytes >= worth_the_time) malloc_trim(0);
 #endif
 }
 

@@ -151,7 +151,7 @@ Profiles profile(MatrixView points, const Assignment& assignment,
     for (Index c = 0; c < profiles.means.rows(); ++c)
       profiles.means(c, j) = profiles.sds(c, j) = NAN;
   }
-  add_quantiles(points, assignment, weights, profiles);
+  add_quantiles(points, assignment, weights, options.every_median, profiles);
   profiles.ranking = descending(profiles.separation);
   for (const Category& category : categories) {
     profiles.categories.push_back(profile_category(category, assignment, weights));

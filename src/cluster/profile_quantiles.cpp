@@ -46,30 +46,49 @@ double weighted_quantile(std::span<WeightedValue> cells, double share) {
   return cells.front().value;
 }
 
-ColumnShape shape_of(std::span<const WeightedValue> cells, double median) {
-  if (cells.empty()) return ColumnShape::plain;
-  const auto [low, high] = std::ranges::minmax(cells, {}, &WeightedValue::value);
-  const auto is_whole = [](double value) { return value == std::trunc(value); };
-  if (high.value - low.value <= widest_scale &&
-      std::ranges::all_of(cells, is_whole, &WeightedValue::value)) {
-    return ColumnShape::short_scale;
+struct ColumnRange {
+  double low = INFINITY;
+  double high = -INFINITY;
+  bool whole = true;
+
+  [[nodiscard]] bool is_short() const { return whole && low <= high && high - low <= widest_scale; }
+  [[nodiscard]] bool may_be_skewed() const {
+    return !is_short() && low >= 0 && high > tail_factor * low;
   }
+};
+
+std::vector<ColumnRange> column_ranges(MatrixView points) {
+  std::vector<ColumnRange> ranges(points.cols());
+  for (Index i = 0; i < points.rows(); ++i) {
+    for (Index j = 0; j < points.cols(); ++j) {
+      const double value = points(i, j);
+      if (std::isnan(value)) continue;
+      ColumnRange& range = ranges[j];
+      range = {std::min(range.low, value), std::max(range.high, value),
+               range.whole && value == std::trunc(value)};
+    }
+  }
+  return ranges;
+}
+
+bool has_long_tail(std::span<const WeightedValue> cells, double median) {
   const auto tail = static_cast<double>(std::ranges::count_if(
       cells, [&](double value) { return value > tail_factor * median; }, &WeightedValue::value));
-  return low.value >= 0 && tail > tail_share * static_cast<double>(cells.size())
-             ? ColumnShape::skewed
-             : ColumnShape::plain;
+  return tail > tail_share * static_cast<double>(cells.size());
 }
 
 }  // namespace
 
 void add_quantiles(MatrixView points, const Assignment& assignment, std::span<const double> weights,
-                   Profiles& profiles) {
+                   bool every_median, Profiles& profiles) {
   const Index clusters = std::ssize(profiles.sizes);
   profiles.medians = profiles.lower_quartiles = profiles.upper_quartiles =
       Matrix(clusters + 1, points.cols(), NAN);
+  const std::vector<ColumnRange> ranges = column_ranges(points);
   const auto add_column = [&](Index j) {
     if (profiles.shapes[j] == ColumnShape::category) return;
+    if (ranges[j].is_short()) profiles.shapes[j] = ColumnShape::short_scale;
+    if (!every_median && !ranges[j].may_be_skewed()) return;
     std::vector<std::vector<WeightedValue>> cells(clusters + 1);
     for (Index c = 0; c < clusters; ++c) cells[c].reserve(profiles.sizes[c]);
     cells.back().reserve(points.rows());
@@ -80,18 +99,20 @@ void add_quantiles(MatrixView points, const Assignment& assignment, std::span<co
       cells.back().push_back(cell);
     }
     for (Index c = 0; c <= clusters; ++c) profiles.medians(c, j) = weighted_quantile(cells[c], 0.5);
-    profiles.shapes[j] = shape_of(cells.back(), profiles.medians(clusters, j));
-    for (Index c = 0; c <= clusters && profiles.shapes[j] == ColumnShape::skewed; ++c) {
+    if (!ranges[j].may_be_skewed() || !has_long_tail(cells.back(), profiles.medians(clusters, j)))
+      return;
+    profiles.shapes[j] = ColumnShape::skewed;
+    for (Index c = 0; c <= clusters; ++c) {
       profiles.lower_quartiles(c, j) = weighted_quantile(cells[c], 0.25);
       profiles.upper_quartiles(c, j) = weighted_quantile(cells[c], 0.75);
     }
   };
-  // Each thread holds 32 bytes a row, so that many would outweigh a long table.
-  constexpr int most_threads = 4;
+  // Each thread holds 32 bytes a row, so a long table gets few.
+  constexpr Index most_rows_held = 1'000'000;
   constexpr Index cells_worth_threads = 20'000;
+  const Index threads = std::clamp<Index>(most_rows_held / points.rows(), 1, Context::threads());
   const bool is_large = points.rows() * points.cols() > cells_worth_threads;
-  parallel_for(points.cols(), is_large ? std::min(Context::threads(), most_threads) : 1,
-               add_column);
+  parallel_for(points.cols(), is_large ? static_cast<int>(threads) : 1, add_column);
 }
 
 }  // namespace posterity

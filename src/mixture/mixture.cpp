@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/context.h"
+#include "base/memory.h"
 #include "base/packed.h"
 #include "mixture/categorical.h"
 #include "mixture/fill.h"
@@ -108,6 +109,7 @@ void score_table(const FittedMixture& mixture, MatrixView points,
 
 Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
   const Index clusters = mixture.membership.cols();
+  make_room_for(points.rows() * clusters * sizeof(double));
   Assignment result{std::vector<int>(points.rows()), Matrix(points.rows(), clusters),
                     std::vector<std::uint8_t>(points.rows())};
   score_table(mixture, points, [&](const ScoredBlock& block) {

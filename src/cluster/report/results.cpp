@@ -110,7 +110,7 @@ json small_keys(const Findings& findings, double seconds) {
 
 void write_json(const Findings& findings, const Imputed& imputed, double seconds,
                 std::string_view more_members, const TextSink& sink) {
-  const Story story(findings);
+  const Story story(findings, /*every_median=*/true);
   JsonWriter writer(small_keys(story, seconds), sink);
   sink(more_members);
   writer.object("profiles", [&] { write_profiles(story, writer); });

@@ -28,9 +28,9 @@ std::vector<double> level_shares(const CategoryProfile& category, Index c) {
   return shares;
 }
 
-Story::Story(const Findings& findings)
+Story::Story(const Findings& findings, bool every_median)
     : Findings(findings),
-      profiles(profile(points, clustering, categories, {variables, weights})),
+      profiles(profile(points, clustering, categories, {variables, weights, every_median})),
       category_of(points.cols(), -1) {
   for (Index j = 0; j < points.cols() && findings.columns.empty(); ++j) {
     columns.push_back(column_name(findings, j));

@@ -11,7 +11,7 @@ namespace posterity {
 
 struct Story : Findings {
   /// Fills in missing column names. Throws InputError if the parts do not fit together.
-  explicit Story(const Findings& findings);
+  explicit Story(const Findings& findings, bool every_median = false);
 
   Profiles profiles;
   /// For each column, its entry in `profiles.categories`, or -1 for numbers.

@@ -118,7 +118,6 @@ ColumnScale::ColumnScale(const Story& story, Index j) : title(printable(story.co
   bool has_zero = false;
   for (Index i = 0; i < story.points.rows(); ++i) {
     const double value = story.points(i, j);
-    if (value < 0) return;  // In a row without weight, which the profiles pass over.
     if (value > 0) least = std::min(least, value);
     has_zero = has_zero || value == 0;
   }
