@@ -88,7 +88,9 @@ std::string run_parquet_program(std::string verb, std::initializer_list<std::str
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  if (status == 0) return streams[STDOUT_FILENO].contents();
+  // A process that ignores SIGCHLD learns no status.
+  std::string output = streams[STDOUT_FILENO].contents();
+  if (status == 0 && (verb == "check" || !output.empty())) return output;
 
   std::string cause = streams[STDERR_FILENO].contents();
   cause = printable(cause.substr(0, cause.find_last_not_of('\n') + 1), 400);
