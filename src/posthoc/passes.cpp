@@ -152,6 +152,18 @@ void for_each_run(const Batches& data, const RunLength& length,
   flush();
 }
 
+Batches with_targets(const Batches& data,
+                     const std::function<at::Tensor(const at::Tensor&)>& change) {
+  const auto start = [=]() -> Batches::Cursor {
+    return [change, next = data.start()] {
+      std::optional<Batch> batch = next();
+      if (batch) batch->targets = change(batch->targets);
+      return batch;
+    };
+  };
+  return {start, data.count};
+}
+
 Batch first_batch(const Batches& data) { return Cycle(data).next(); }
 
 std::int64_t count_rows(const Batches& data) {

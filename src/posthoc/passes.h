@@ -23,6 +23,10 @@ void for_each_run(const Batches& data, const RunLength& length,
                   const std::function<void(const Batch&)>& visit, std::string_view stage = {},
                   const OnProgress& progress = {});
 
+/// The same batches with other targets.
+[[nodiscard]] Batches with_targets(const Batches& data,
+                                   const std::function<at::Tensor(const at::Tensor&)>& change);
+
 [[nodiscard]] Batch first_batch(const Batches& data);
 /// Takes a pass.
 [[nodiscard]] std::int64_t count_rows(const Batches& data);

@@ -68,7 +68,7 @@ bool is_layer(const LayerCall& call, std::string_view name, Arguments given) {
 }
 
 void read_settings(LayerCall& call, std::string_view name, Arguments given) {
-  const at::Tensor input = call.input;
+  at::Tensor input = call.input;
   switch (call.kind) {
     case LayerKind::dense:
       break;

@@ -88,12 +88,12 @@ def test_every_structure_over_all_weights_covers(curves, structure):
     assert_calibrated(laplace, x, y)
 
 
-@pytest.mark.parametrize("name", ["Laplace", "ELLA"])
+@pytest.mark.parametrize("name", ["Laplace", "ELLA", "VaLLA"])
 def test_validation_rows_choose_the_noise(curves, name):
     model, x, y = curves
     noisier = model(x).detach() + 3 * (y - model(x).detach())
     method = getattr(posthoc, name)(model, "regression", **METHODS[name][0])
-    method.fit((x[:600], y[:600]), val_loader=(x[:600], noisier[:600]))
+    method.fit((x[:600], y[:600]), val_loader=(x[:600], noisier[:600]), **METHODS[name][1])
     assert_calibrated(method, x, noisier)
 
 

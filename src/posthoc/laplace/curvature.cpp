@@ -65,9 +65,10 @@ class Full : public Curvature {
   // 1 - lambda Sigma on the diagonal, at a fifth of the cost of differentiating the factor.
   [[nodiscard]] at::Tensor effective_parameters(const Prior& prior) const override {
     if (prior.is_scalar()) return Curvature::effective_parameters(prior);
-    const at::Tensor each = 1 - prior.by_parameter() * factor(prior).cholesky_inverse().diagonal();
+    at::Tensor each = 1 - prior.by_parameter() * factor(prior).cholesky_inverse().diagonal();
     if (prior.precision.numel() == each.numel()) return each;
     std::vector<at::Tensor> sums;
+    sums.reserve(prior.shapes.size());
     std::int64_t end = 0;
     for (const BlockShape& shape : prior.shapes) {
       sums.push_back(each.narrow(0, std::exchange(end, end + shape.size()), shape.size()).sum());

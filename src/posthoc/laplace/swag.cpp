@@ -46,6 +46,7 @@ at::Tensor swag_variances(const Network& network, const Batches& data, const Tas
       for_each_batch(data, step);
     }
     std::vector<at::Tensor> parts;
+    parts.reserve(copy.weights.parameters.size());
     for (const at::Tensor& each : copy.weights.parameters) parts.push_back(each.detach().flatten());
     const at::Tensor now = at::cat(parts).to(at::kDouble);
     if (taken == 1) mean = now, squares = now * 0;

@@ -30,6 +30,12 @@ void refuse_if_too_large(const Linearisation& model, std::int64_t batch_rows, st
       "Lower either, or freeze some layers.");
 }
 
+Batches in_network_units(const Batches& data, const Task& task) {
+  if (task.likelihood != Likelihood::regression) return data;
+  return with_targets(data,
+                      [task](const at::Tensor& y) { return posthoc::in_network_units(y, task); });
+}
+
 }  // namespace
 
 Valla::Valla(Network network, Task task, const VallaOptions& options)
@@ -85,7 +91,6 @@ void Valla::start_from(const Batches& data) {
   set_prior_variance(candidates.inputs, likelihood == Likelihood::regression
                                             ? signal_variance(residuals)
                                             : at::scalar_tensor(logit_variance));
-  shrink_until_harmless(data);
 }
 
 void Valla::scale_kernel(double factor) { log_precision_.detach().sub_(std::log(factor)); }
@@ -96,6 +101,11 @@ SparseHistory Valla::fit(const Batches& data, const SparseFitOptions& options) {
     if (!options.resume || !fitted()) {
       Valla fresh = *this;  // Half a start would be no fit at all, whatever ended it.
       fresh.start_from(data);
+      // Training rows understate the errors of a network that overfits, so others go first.
+      if (fresh.chooses_scale()) {
+        fresh.shrink_until_harmless(
+            options.validation ? in_network_units(*options.validation, task()) : data);
+      }
       *this = std::move(fresh);
     }
     return train(data, options, Validation::stopping);

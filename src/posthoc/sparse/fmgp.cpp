@@ -61,18 +61,6 @@ const at::Tensor& entry(const Inputs& inputs, const std::string& name) {
   return inputs.extra.at(name);
 }
 
-Batches with_targets(const Batches& data,
-                     const std::function<at::Tensor(const at::Tensor&)>& change) {
-  const auto start = [=]() -> Batches::Cursor {
-    return [change, next = data.start()] {
-      std::optional<Batch> batch = next();
-      if (batch) batch->targets = change(batch->targets);
-      return batch;
-    };
-  };
-  return {start, data.count};
-}
-
 /// Distances between the inputs mean nothing for tokens, and miss a second input.
 FmgpKernel suitable_kernel(const Inputs& example, const Residuals& residuals, bool has_layers) {
   if (example.extra.contains("outputs")) return FmgpKernel::rbf;

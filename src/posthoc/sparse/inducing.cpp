@@ -159,7 +159,7 @@ void check_stored_classes(const Inducing& stored, std::int64_t outputs) {
 }
 
 at::Tensor input_units(const at::Tensor& rows) {
-  const at::Tensor common = rows.sub(rows.mean(0)).square().mean().sqrt();
+  at::Tensor common = rows.sub(rows.mean(0)).square().mean().sqrt();
   if (!(common.item<double>() > 0)) return rows.new_ones({});
   if (rows.dim() != 2) return common;
   // The range, since a column that is rarely other than 0 has a tiny deviation in any units.
