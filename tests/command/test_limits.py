@@ -57,8 +57,8 @@ def test_every_input_may_be_an_endless_device(posterity, mcycle, faithful):
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
-        ([("1,", 10**6), ("1\n", 1)], "line 1: found more than 10,000 columns"),
-        ([("1 ", 10**6), ("1\n", 1)], "line 1: found more than 10,000 columns"),
+        ([("1,", 10**6), ("1\n", 1)], "line 1: found more than 100,000 columns"),
+        ([("1 ", 10**6), ("1\n", 1)], "line 1: found more than 100,000 columns"),
         ([("x,y\n", 1), ("1,2\n", 500), (",", 10**6)], "line 502: expected 2 fields"),
         # Padding the short rows would take 80 GB.
         ([("1," * 9999 + "1\n", 200), ("1\n", 10**6)], "line 201: expected 10,000 fields"),

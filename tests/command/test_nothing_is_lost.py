@@ -101,7 +101,8 @@ def test_no_summary_or_message_shows_a_control_character(posterity, trapped):
         (0, "predict", trapped, trapped, *target, "--json"),
         (0, "predict", trapped, trapped, "--target", "a" + TRAP),
         (2, "predict", trapped, trapped, *target, "--task", "regression"),
-        (2, "cluster", trapped, "--columns", "note" + TRAP),
+        (0, "cluster", trapped, "--columns", "note" + TRAP),
+        (2, "cluster", trapped, "--weights", "note" + TRAP),
         (2, "cluster", trapped, "--columns", "other" + TRAP),
         (2, "cluster", "absent" + TRAP),
     ):
