@@ -130,11 +130,14 @@ TEST(Stability, IsTheOverlapWithWhatResamplesFindInAnyRowOrder) {
   std::vector<int> labels(400);
   for (Index i = 0; i < 400; ++i) {
     labels[i] = i < 200 ? 0 : i < 300 ? 1 : 2;
-    for (Index j = 0; j < 2; ++j) reversed(399 - i, j) = points(i, j) = (i < 200 ? 0 : 20) + random.normal();
+    for (Index j = 0; j < 2; ++j)
+      reversed(399 - i, j) = points(i, j) = (i < 200 ? 0 : 20) + random.normal();
   }
   const ClusterModel model = ClusterModel::load("general");
-  const std::vector<double> stability = cluster_stability(model, points, sure_of(labels, 3), {}, {5});
-  EXPECT_THAT(stability, ElementsAre(DoubleNear(1, 0.05), DoubleNear(0.5, 0.05), DoubleNear(0.5, 0.05)));
+  const std::vector<double> stability =
+      cluster_stability(model, points, sure_of(labels, 3), {}, {5});
+  EXPECT_THAT(stability,
+              ElementsAre(DoubleNear(1, 0.05), DoubleNear(0.5, 0.05), DoubleNear(0.5, 0.05)));
   std::ranges::reverse(labels);
   EXPECT_EQ(cluster_stability(model, reversed, sure_of(labels, 3), {}, {5}), stability);
 }
