@@ -14,7 +14,7 @@ function(posterity_test_folder name)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(name base kernels metrics engines predict_engines table analysis report cluster pfn
+foreach(name base kernels metrics engines predict_engines table mixture analysis report cluster pfn
     tabular formats)
   posterity_test_folder(${name})
   add_dependencies(core_tests ${name}_tests)

@@ -78,6 +78,7 @@ void check_limits(const ModelCard& card, MatrixView points, const ClusterOptions
     throw InputError(fmt::format("The {} model finds up to {} clusters, and {} were asked for.",
                                  card.name, card.max_clusters, *options.num_clusters));
   }
+  check_answer_size(points.rows(), options.num_clusters.value_or(1));
   std::set<int> labels(options.known.begin(), options.known.end());
   labels.erase(-1);
   if (const int most = options.num_clusters.value_or(card.max_clusters);

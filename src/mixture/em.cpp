@@ -15,8 +15,10 @@ constexpr double search_cutoff = 7;
 constexpr double least_movement = 1e-3;
 constexpr int most_em_steps = 200;
 /// Rows times slots times steps. It bounds the time that a long table with many slots can take.
-constexpr double most_em_work = 3e7;
+constexpr double most_em_work = 1e7;
 constexpr int least_em_steps = 4;
+/// If a shared covariance starts this many nats a row behind, no further EM makes up for it.
+constexpr double most_shared_loss = 0.05;
 
 /// Replaces each slot's weights by its scores, and those by its new weights.
 void share_out(const Observations& data, SlotState& state, bool leave_out,
@@ -56,6 +58,69 @@ double movement(const Student& before, const Student& after, int dims) {
   for (int j = 0; j < dims; ++j) gap[j] = after.mean[j] - before.mean[j];
   return std::max(std::sqrt(whiten(before.root.data(), dims, gap.data())),
                   std::abs(after.weight - before.weight) / (before.weight + 1));
+}
+
+/// The covariance of all slots' rows about their own means.
+Symmetric pooled_covariance(const SlotState& state) {
+  Symmetric pooled{};
+  double rows = 0;
+  for (const Slot& slot : state.slots) rows += slot.moments.size;
+  for (const Slot& slot : state.slots) {
+    for (int e = 0; e < packed_size(state.prior.dims); ++e)
+      pooled[e] += slot.moments.scatter[e] / rows;
+  }
+  return pooled;
+}
+
+void share_covariance(SlotState& state) {
+  const Symmetric pooled = pooled_covariance(state);
+  for (Slot& slot : state.slots) {
+    for (int e = 0; e < packed_size(state.prior.dims); ++e) {
+      slot.moments.scatter[e] = slot.moments.size * pooled[e];
+    }
+    predict(state.prior, slot.moments, slot.student);
+  }
+}
+
+/// EM's bound on the log likelihood, up to a constant, with the slots' own covariances or one
+/// `shared`.
+double likelihood_bound(const Observations& data, const SlotState& state, bool shared) {
+  const int dims = data.rows.dims;
+  Symmetric root;
+  const double pooled = cholesky(pooled_covariance(state).data(), dims, root.data());
+  double bound = 0;
+  for (const Slot& slot : state.slots) {
+    const double size = slot.moments.size;
+    const double log_det = shared ? pooled : slot.student.log_det;
+    bound +=
+        size * (std::log(size) - log_det / 2) + slot.moments.entropy + slot.levels.log_evidence;
+    for (const double weight : slot.weights) bound -= weight > 0 ? weight * std::log(weight) : 0;
+  }
+  return bound;
+}
+
+void step_until_still(const Observations& data, SlotState& state, double inverse_temperature,
+                      bool shared, const std::function<bool(const SlotState&)>& acceptable) {
+  const auto work = static_cast<double>(data.rows.count * std::ssize(state.slots));
+  const double steps = std::clamp<double>(most_em_work / work, least_em_steps, most_em_steps);
+  std::vector<Student> before(state.slots.size());
+  SlotState last;
+  if (shared) share_covariance(state);
+  for (int step = 0; step < steps; ++step) {
+    std::ranges::transform(state.slots, before.begin(), &Slot::student);
+    if (acceptable) last = state;
+    em_step(data, state, inverse_temperature);
+    if (shared) share_covariance(state);
+    if (acceptable && !acceptable(state)) {
+      state = std::move(last);
+      return;
+    }
+    double moved = 0;
+    for (std::size_t s = 0; s < before.size(); ++s) {
+      moved = std::max(moved, movement(before[s], state.slots[s].student, data.rows.dims));
+    }
+    if (moved < least_movement) return;
+  }
 }
 
 }  // namespace
@@ -155,25 +220,19 @@ void em_step(const Observations& data, SlotState& state, double inverse_temperat
 
 void converge(const Observations& data, SlotState& state, double inverse_temperature,
               const std::function<bool(const SlotState&)>& acceptable) {
-  const auto work = static_cast<double>(data.rows.count * std::ssize(state.slots));
-  const double steps = std::clamp<double>(most_em_work / work, least_em_steps, most_em_steps);
-  std::vector<Student> before(state.slots.size());
-  SlotState last;
   const bool light_tails = state.prior.light_tails;
   set_tails(state, true);
-  for (int step = 0; step < steps; ++step) {
-    std::ranges::transform(state.slots, before.begin(), &Slot::student);
-    if (acceptable) last = state;
-    em_step(data, state, inverse_temperature);
-    if (acceptable && !acceptable(state)) {
-      state = std::move(last);
-      break;
+  SlotState shared = state;
+  step_until_still(data, state, inverse_temperature, false, acceptable);
+  const auto rows = static_cast<double>(data.rows.count);
+  const double price =
+      (std::ssize(state.slots) - 1) * packed_size(data.rows.dims) * std::log(rows) / 2;
+  if (price > 0 && state.prior.family == Family::general) {
+    const double own = likelihood_bound(data, state, false) - price - least_gain_a_row * rows;
+    if (likelihood_bound(data, state, true) > own - most_shared_loss * rows) {
+      step_until_still(data, shared, inverse_temperature, true, acceptable);
+      if (likelihood_bound(data, shared, true) > own) state = std::move(shared);
     }
-    double moved = 0;
-    for (std::size_t s = 0; s < before.size(); ++s) {
-      moved = std::max(moved, movement(before[s], state.slots[s].student, data.rows.dims));
-    }
-    if (moved < least_movement) break;
   }
   set_tails(state, light_tails);
 }

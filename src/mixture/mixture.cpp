@@ -40,6 +40,12 @@ void check_finite(MatrixView points) {
                   at / points.cols(), at % points.cols()));
 }
 
+void check_answer_size(Index rows, Index clusters) {
+  constexpr Index most = 2'000'000'000;  // 16 GB.
+  if (rows * clusters <= most) return;
+  throw InputError(fmt::format("{} rows in {} clusters have more than the limit of {} probabilities. Cluster a sample, and assign the rest in parts.", rows, clusters, most));
+}
+
 void score_table(const FittedMixture& mixture, MatrixView points,
                  const std::function<void(const ScoredBlock&)>& take) {
   const int dims = mixture.space.dims();
@@ -109,6 +115,7 @@ void score_table(const FittedMixture& mixture, MatrixView points,
 
 Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
   const Index clusters = mixture.membership.cols();
+  check_answer_size(points.rows(), clusters);
   make_room_for(points.rows() * clusters * sizeof(double));
   Assignment result{std::vector<int>(points.rows()), Matrix(points.rows(), clusters),
                     std::vector<std::uint8_t>(points.rows())};

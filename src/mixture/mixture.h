@@ -53,6 +53,9 @@ void score_table(const FittedMixture& mixture, MatrixView points,
 
 [[nodiscard]] Assignment assign_rows(const FittedMixture& mixture, MatrixView points);
 
+/// Throws InputError if so many rows and clusters have too many responsibilities to hold.
+void check_answer_size(Index rows, Index clusters);
+
 /// Throws InputError, naming the cell, if a value is infinite.
 void check_finite(MatrixView points);
 

@@ -43,6 +43,10 @@ std::int64_t resume(const std::string& bytes, const std::filesystem::path& check
     const std::int64_t step = whole_entry(file.metadata, "step", 1, INT_MAX);
     file.metadata.erase("step");
     file.metadata.erase("training_sets");
+    // An older checkpoint does not name its features, and its recipe implies the same ones.
+    for (const auto& entry : recipe.metadata) {
+      if (entry.first.ends_with("features")) file.metadata.insert(entry);
+    }
     const auto is_stored = [&](const auto& entry) {
       return file.tensors.contains(entry.first) &&
              std::ranges::equal(std::as_bytes(std::span(file.tensors.at(entry.first).values)),

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <vector>
 
 #include "cluster/reference/chain.h"
@@ -182,6 +183,46 @@ TEST(Gibbs, EachMoveAloneKeepsThePosterior) {
       EXPECT_LT(seen.standard_error, 0.01);
       EXPECT_NEAR(seen.mean, exact.groups[t], standard_errors * seen.standard_error);
     }
+  }
+}
+
+// Two categories with even shares, whose alpha is 1.5 and 1.75, and one cell missing.
+TEST(Gibbs, AgreesWithEnumerationOnCategories) {
+  const std::vector<double> cells{0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 1, 2, NAN, NAN};
+  const MatrixView points(cells.data(), 7, 2);
+  std::vector<double> exact(max_clusters);
+  std::vector<int> labels(7);
+  do {
+    const int t = std::ranges::max(labels) + 1;
+    double weight = 0;
+    for (int k = t; k <= max_clusters; ++k) {
+      weight += std::tgamma(k + 1) / std::tgamma(k - t + 1) * std::tgamma(k) / std::tgamma(k + 7);
+    }
+    for (int c = 0; c < t; ++c) {
+      weight *= std::tgamma(std::ranges::count(labels, c) + 1);
+      for (const int levels : {2, 3}) {
+        const double alpha = 1 + levels / 4.0;
+        std::array<double, 3> drawn{};
+        double ratio = 1;
+        for (int i = 0, total = 0; i < 6; ++i) {
+          if (labels[i] != c) continue;
+          ratio *= (alpha + levels * drawn[static_cast<int>(points(i, levels - 2))]++) /
+                   (alpha + total++);
+        }
+        weight *= (1 + ratio) / 2;
+      }
+    }
+    if (t <= max_clusters) exact[t - 1] += weight;
+  } while (next_partition(labels));
+
+  const EngineAnswer answer =
+      run_engine(points, {.engine = Engine::gibbs,
+                          .reference = {.max_clusters = max_clusters, .sweeps = 5000},
+                          .levels = {2, 3}});
+  const ChainDiagnostics chains = answer.diagnostics.sampler.value_or(ChainDiagnostics());
+  for (int k = 0; k < max_clusters; ++k) {
+    EXPECT_NEAR(answer.count_posterior.at(k), exact[k] / std::reduce(exact.begin(), exact.end()),
+                standard_errors * chains.count_standard_error.at(k));
   }
 }
 

@@ -133,7 +133,8 @@ double best_cut(const std::vector<TreeNode>& nodes, int at, int dims, double par
   const TreeNode& node = nodes[at];
   const bool enough = node.moments.size >= least_piece_size;
   const double variance = enough ? mean_variance(node.moments, dims) : parent_variance;
-  const double whole = log_evidence(initial_prior(Family::general, dims, variance), node.moments);
+  const double whole = log_evidence(initial_prior(Family::general, dims, variance), node.moments) -
+                       (enough ? volume_price : 0);
   const std::size_t before = pieces.size();
   if (enough && node.children[0] >= 0) {
     double parts = 0;

@@ -12,6 +12,9 @@ namespace posterity {
 /// Fewer rows than this are outliers, and no piece of their own.
 inline constexpr double least_piece_size = 5;
 
+/// The evidence takes each piece's volume from its rows, for nothing. This many nats pay for that.
+inline constexpr double volume_price = 5;
+
 /// Halves the given `rows` of `positions`, in their first `dims` columns, into small cells. Joins
 /// those by Ward's method, and cuts that tree where Gaussians have the most evidence. Rows with a
 /// missing cell are passed over.

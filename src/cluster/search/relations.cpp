@@ -50,7 +50,6 @@ LevelOdds relate_levels(const LevelRows& rows, const Slot& a, const Slot& b,
   relation.separations = {gap(sum), gap(sum - largest[0]),
                           gap(sum - largest[0] - largest[1] - largest[2])};
   relation.differing_columns = sum * sum / square;
-  relation.merge_gain = level_merge_gain(rows, a, b);
   odds.largest_distance = largest[0];
   return odds;
 }
@@ -130,6 +129,13 @@ Discriminant::Discriminant(const Student& a, const Student& b, int dims)
              std::sqrt(std::abs(quadratic(b.scale.data(), dims, direction.data())))};
 }
 
+double shared_separation(const Observations& data, const Slot& a, const Slot& b) {
+  LevelRelation levels;
+  if (data.levels.columns > 0) relate_levels(data.levels, a, b, levels);
+  return std::hypot(Discriminant(a.student, b.student, data.rows.dims).separation(),
+                    levels.separations[1]);
+}
+
 Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies, Index a,
                 Index b) {
   const Slot& first = state.slots[a];
@@ -144,6 +150,7 @@ Relation relate(const Sample& sample, const SlotState& state, const Tallies& tal
   if (sample.levels.columns > 0) {
     LevelRelation& levels = relation.levels;
     odds = relate_levels(sample.levels, first, second, levels);
+    levels.merge_gain = level_merge_gain(sample.levels, first, second);
     levels.log_overdispersion = log_overdispersion(tally_a, tally_b, odds);
     levels.number_separation = relation.separation;
     const double gap = levels.separations[0];

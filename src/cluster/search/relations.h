@@ -44,6 +44,10 @@ struct Relation {
 [[nodiscard]] Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies,
                               Index a, Index b);
 
+/// The gap between two slots in standard deviations, over the numbers and all discrete columns but
+/// the one that differs most.
+[[nodiscard]] double shared_separation(const Observations& data, const Slot& a, const Slot& b);
+
 /// Fisher's discriminant of two slots' numbers.
 struct Discriminant {
   Discriminant(const Student& a, const Student& b, int dims);

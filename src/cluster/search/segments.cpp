@@ -46,8 +46,7 @@ void drop_tails(const Sample& sample, SlotState& state, double usable) {
     if (size >= usable || slot.cluster < labels || size == std::ranges::max(sizes)) continue;
     const auto is_near = [&](const Slot& other) {
       return sizes[other.cluster] >= usable &&
-             Discriminant(slot.student, other.student, sample.rows.dims).separation() <
-                 distinct_separation;
+             shared_separation(sample, slot, other) < distinct_separation;
     };
     if (size < 3 || std::ranges::any_of(state.slots, is_near)) dropped[slot.cluster] = true;
   }

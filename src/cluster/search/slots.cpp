@@ -100,8 +100,12 @@ void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
 }
 
 void fuse_needless_slots(const Sample& sample, SlotState& state, double price) {
+  // In many dimensions a free shape explains two small groups cheaply, as one long one.
+  const SlotPrior firm = rescale_prior(state.prior, 10);
   fuse_by(sample, state, std::ssize(state.slots), [&](const Slot& a, const Slot& b) {
-    return merge_gain(sample, state.prior, a, b) + price;
+    const double allowance = price + least_gain_a_row * (a.moments.size + b.moments.size);
+    const double gain = merge_gain(sample, state.prior, a, b) + allowance;
+    return gain < 0 ? gain : std::min(gain, merge_gain(sample, firm, a, b) + allowance);
   });
 }
 

@@ -51,7 +51,7 @@ void halve_cluster(const Sample& sample, SlotState& state, int cluster, Random& 
 /// Joins slots of one cluster wherever a single one describes their rows about as well.
 void fuse_slots(const Sample& sample, SlotState& state, int max_slots);
 
-/// Joins any two slots whose evidence is not `price` nats above that of one.
+/// Joins any two slots whose evidence is not enough above that of one, with `price` nats on top.
 void fuse_needless_slots(const Sample& sample, SlotState& state, double price);
 
 }  // namespace posterity

@@ -210,8 +210,8 @@ int split_evident_slots(const Sample& sample, SlotState& state, double least_siz
     if (slot.split_gain < 0) continue;
     const Splitter splitter(sample, state.prior, slot, pair);
     const Split split = splitter.decide(least_size, random);
-    slot.split_gain = split.gain;
-    if (split.gain < 0) continue;
+    slot.split_gain = split.gain - least_gain_a_row * slot.moments.size;
+    if (slot.split_gain < 0) continue;
     pieces.push_back(carve(slot, splitter.members.chosen, split.cut));
     read_rows(sample, state.prior, slot);
     read_rows(sample, state.prior, pieces.back());

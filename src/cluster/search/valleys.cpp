@@ -6,6 +6,7 @@
 
 #include "base/context.h"
 #include "cluster/labels.h"
+#include "cluster/search/classes.h"
 #include "cluster/search/pieces.h"
 #include "cluster/search/relations.h"
 
@@ -18,13 +19,19 @@ constexpr double plain_valley = 12;
 /// A piece joins only one of the pieces that are this many times its size, so that a thin bridge or
 /// a halo does not join two groups.
 constexpr double bridge_ratio = 5;
-/// Before the links are seen, a valley has the odds of 1 to 100, and that is worth ten links.
-constexpr double prior_valleys = 0.1;
+/// Before the links are seen, a valley has the odds of 3 to 100, and that is worth ten links.
+constexpr double prior_valleys = 0.3;
 constexpr double prior_links = 10;
-/// The evidence takes each piece's volume from its rows, for nothing. This many nats pay for that.
-constexpr double volume_price = 6;
+/// Two pieces of one group often show a dip that is worth nothing, which must not pass for a
+/// valley.
+constexpr double most_valley_chance = 0.25;
+/// Without a valley, under one link in fifty reaches this evidence.
+constexpr double clear_valley = 4;
+/// Classes in discrete columns replace the network's clusters if they are this many times as many.
+constexpr double clear_excess = 1.2;
 /// Each round may split every piece once.
 constexpr int split_rounds = 4;
+constexpr int fuse_rounds = 3;
 
 /// Replaces the values by the nearest falling sequence, pooling adjacent violators.
 void make_falling(std::span<double> values) {
@@ -47,14 +54,18 @@ Sample numbers_of(const Sample& sample, std::span<const int> rows) {
   return part;
 }
 
-void settle_pieces(const Sample& part, SlotState& state, int sweeps) {
-  for (int step = 0; step < sweeps; ++step) {
+void drop_small_pieces(SlotState& state) {
+  const auto too_small = [](const Slot& slot) {
+    return slot.moments.size < least_piece_size - 0.5;
+  };
+  if (!std::ranges::all_of(state.slots, too_small)) std::erase_if(state.slots, too_small);
+}
+
+void settle_pieces(const Sample& part, SlotState& state) {
+  for (int step = 0; step < 3; ++step) {
     Context::poll();
     sweep(part, state);
-    const auto too_small = [](const Slot& slot) {
-      return slot.moments.size < least_piece_size - 0.5;
-    };
-    if (!std::ranges::all_of(state.slots, too_small)) std::erase_if(state.slots, too_small);
+    drop_small_pieces(state);
   }
 }
 
@@ -69,17 +80,19 @@ SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random
   state.prior.any_scale = state.prior.light_tails = true;
   for (const Moments& piece : pieces) state.slots.push_back({.moments = piece});
   update_prior(state);
-  settle_pieces(part, state, 3);
+  settle_pieces(part, state);
   for (int round = 0; round < split_rounds; ++round) {
     update_prior(state);
     if (split_evident_slots(part, state, 2 * least_piece_size, random) == 0) break;
-    settle_pieces(part, state, 3);
+    settle_pieces(part, state);
   }
   // Many a split only made up for a fit that had not settled.
-  for (std::size_t before = 0; state.slots.size() != before;) {
+  for (int round = 0; round < fuse_rounds; ++round) {
     converge(part, state);
-    before = state.slots.size();
+    const std::size_t before = state.slots.size();
     fuse_needless_slots(part, state, volume_price);
+    drop_small_pieces(state);
+    if (state.slots.size() == before) break;
   }
   return state;
 }
@@ -120,8 +133,8 @@ std::vector<Link> weigh_links(const Sample& part, const SlotState& state) {
         positions.push_back(along);
         shares.push_back({first.weights[i], second.weights[i]});
       }
-      // The line was fitted to these rows, which is worth half a nat for each dimension.
-      const double evidence = valley_evidence(positions, shares) - (part.rows.dims - 1) / 2.0;
+      const double evidence =
+          valley_evidence(positions, shares);
       // Among links without any valley, the shortest comes first.
       links.push_back({std::max(evidence, line.separation() - 1000), a, b});
     }
@@ -156,18 +169,17 @@ std::vector<Link> spanning_links(std::span<const Link> links, const SlotState& s
   return tree;
 }
 
-/// The distribution of the number of groups. The share of links that are valleys is estimated too,
-/// so a doubtful valley counts for more among fifty plain ones than alone.
+/// The distribution of the number of groups. A valley's prior chance is the share of links that are
+/// clearly valleys, so a doubtful one counts for more among fifty clear ones than alone.
 std::vector<double> group_counts(std::span<const Link> tree, Index pieces) {
-  double share = prior_valleys / prior_links;
+  const auto clear =
+      std::ranges::count_if(tree, [](const Link& l) { return l.evidence > clear_valley; });
+  const double share =
+      std::min((prior_valleys + clear) / (prior_links + static_cast<double>(tree.size())),
+               most_valley_chance);
   const auto chance = [&](const Link& link) {
     return 1 / (1 + (1 - share) / share * std::exp(-std::max(link.evidence, -50.0)));
   };
-  for (int step = 0; step < 20; ++step) {
-    double valleys = prior_valleys;
-    for (const Link& link : tree) valleys += chance(link);
-    share = valleys / (prior_links + static_cast<double>(tree.size()));
-  }
   std::vector<double> posterior(pieces);
   posterior[pieces - 1 - tree.size()] = 1;
   for (const Link& link : tree) {
@@ -274,6 +286,15 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
   const int dims = sample.rows.dims;
   const int most = *settings.table_clusters;
   const int before = cluster_count(found.state);
+  if (sample.levels.columns > 0 && before == settings.max_clusters) {
+    Division division{distinct_classes(sample, found.state, most, random.split(1000)),
+                      found.count_posterior};
+    if (cluster_count(division.state) > clear_excess * before &&
+        cluster_count(division.state) <= most) {
+      move_mode(division.count_posterior, cluster_count(division.state));
+      return division;
+    }
+  }
   std::vector<int> all(sample.rows.count);
   std::iota(all.begin(), all.end(), 0);
   const std::vector<Moments> pieces = compact_pieces(sample.sketch, dims, all);

@@ -23,7 +23,7 @@ struct Division {
   std::vector<double> count_posterior;
 };
 
-/// A division into more clusters than `found` has, if the sample's numbers show one.
+/// A division into more clusters than `found` has, if the sample shows one.
 [[nodiscard]] std::optional<Division> divide_further(const Sample& sample, const Division& found,
                                                      const SlotSettings& settings, Random random);
 

@@ -7,6 +7,9 @@ namespace posterity {
 
 RowSettings read_row_settings(const Metadata& metadata) {
   static_cast<void>(choice_entry(metadata, "prior", {"gaussian"}));
+  if (metadata.contains("row_features")) {
+    static_cast<void>(choice_entry(metadata, "row_features", {row_features}));
+  }
   const ModelCard card{
       .name = text_entry(metadata, "name"),
       .description = text_entry(metadata, "description"),

@@ -2,11 +2,17 @@
 // twin for learning.
 #pragma once
 
+#include <string_view>
+
 #include "nn/transformer.h"
 #include "posterity/cluster.h"
 #include "posterity/priors.h"
 
 namespace posterity {
+
+/// What the encoders below write, in that order, as a model file names it. One that names nothing
+/// reads the same.
+inline constexpr std::string_view row_features = "unit_box_cells given_count";
 
 struct RowSettings {
   ModelCard card;
