@@ -99,12 +99,15 @@ double likelihood_bound(const Observations& data, const SlotState& state, bool s
   return bound;
 }
 
-void step_until_still(const Observations& data, SlotState& state, double inverse_temperature,
+/// Returns false if not even the start was acceptable. A step's weights show what the slots before
+/// it make of the rows, so it is those slots that they vouch for.
+bool step_until_still(const Observations& data, SlotState& state, double inverse_temperature,
                       bool shared, const std::function<bool(const SlotState&)>& acceptable) {
   const auto work = static_cast<double>(data.rows.count * std::ssize(state.slots));
   const double steps = std::clamp<double>(most_em_work / work, least_em_steps, most_em_steps);
   std::vector<Student> before(state.slots.size());
   SlotState last;
+  SlotState accepted;
   if (shared) share_covariance(state);
   for (int step = 0; step < steps; ++step) {
     std::ranges::transform(state.slots, before.begin(), &Slot::student);
@@ -112,15 +115,17 @@ void step_until_still(const Observations& data, SlotState& state, double inverse
     em_step(data, state, inverse_temperature);
     if (shared) share_covariance(state);
     if (acceptable && !acceptable(state)) {
-      state = std::move(last);
-      return;
+      state = std::move(step > 0 ? accepted : last);
+      return step > 0;
     }
+    std::swap(accepted, last);
     double moved = 0;
     for (std::size_t s = 0; s < before.size(); ++s) {
       moved = std::max(moved, movement(before[s], state.slots[s].student, data.rows.dims));
     }
-    if (moved < least_movement) return;
+    if (moved < least_movement) break;
   }
+  return true;
 }
 
 }  // namespace
@@ -229,9 +234,10 @@ void converge(const Observations& data, SlotState& state, double inverse_tempera
       (std::ssize(state.slots) - 1) * packed_size(data.rows.dims) * std::log(rows) / 2;
   if (price > 0 && state.prior.family == Family::general) {
     const double own = likelihood_bound(data, state, false) - price - least_gain_a_row * rows;
-    if (likelihood_bound(data, state, true) > own - most_shared_loss * rows) {
-      step_until_still(data, shared, inverse_temperature, true, acceptable);
-      if (likelihood_bound(data, shared, true) > own) state = std::move(shared);
+    if (likelihood_bound(data, state, true) > own - most_shared_loss * rows &&
+        step_until_still(data, shared, inverse_temperature, true, acceptable) &&
+        likelihood_bound(data, shared, true) > own) {
+      state = std::move(shared);
     }
   }
   set_tails(state, light_tails);

@@ -12,8 +12,9 @@
 
 namespace posterity {
 
-/// In a long table the slightest misfit of a Gaussian is evident, so a richer model must also gain this
-/// many nats for each row. Two equal groups do from about 2.1 standard deviations on, as a valley opens.
+/// In a long table the slightest misfit of a Gaussian is evident, so a richer model must also gain
+/// this many nats for each row. Two equal groups do from about 2.1 standard deviations on, as a
+/// valley opens.
 inline constexpr double least_gain_a_row = 0.007;
 
 /// The same rows as each likelihood reads them. There may be no numbers, or no discrete columns.
@@ -79,9 +80,9 @@ void sweep(const Observations& data, SlotState& state);
 /// One step of plain EM, which drops no slot. The densities are raised to `inverse_temperature`.
 void em_step(const Observations& data, SlotState& state, double inverse_temperature = 1);
 
-/// Steps until the slots stand still, or up to the last state that is `acceptable`, if that is given.
-/// The slots get one covariance in common unless the BIC is clearly against it: where groups overlap,
-/// covariances of their own trade against their sizes, and blur the borders.
+/// Steps until the slots stand still, or up to the last state that is `acceptable`, if that is
+/// given. The slots get one covariance in common unless the BIC is clearly against it: where groups
+/// overlap, covariances of their own trade against their sizes, and blur the borders.
 void converge(const Observations& data, SlotState& state, double inverse_temperature = 1,
               const std::function<bool(const SlotState&)>& acceptable = {});
 

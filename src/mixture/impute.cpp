@@ -21,7 +21,7 @@ void check_level(double level) {
   }
 }
 
-/// Clusters by values, from the rows' responsibilities.
+/// Clusters by values, from the rows of each label.
 std::vector<double> value_probabilities(MatrixView points, const Assignment& assignment, int column,
                                         const Frequencies& frequencies) {
   const LevelMap map = unordered_levels(column, frequencies);
@@ -33,7 +33,7 @@ std::vector<double> value_probabilities(MatrixView points, const Assignment& ass
     const int level = map.level_of(points(i, column));
     if (level < 0) continue;
     ++cells;
-    for (Index c = 0; c < clusters; ++c) counts(c, level) += assignment.responsibilities(i, c);
+    ++counts(assignment.labels[i], level);
   }
   std::vector<double> probabilities;
   LevelPredictive predictive;

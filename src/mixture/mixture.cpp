@@ -43,7 +43,10 @@ void check_finite(MatrixView points) {
 void check_answer_size(Index rows, Index clusters) {
   constexpr Index most = 2'000'000'000;  // 16 GB.
   if (rows * clusters <= most) return;
-  throw InputError(fmt::format("{} rows in {} clusters have more than the limit of {} probabilities. Cluster a sample, and assign the rest in parts.", rows, clusters, most));
+  throw InputError(
+      fmt::format("{} rows in {} clusters have more than the limit of {} probabilities. Cluster a "
+                  "sample, and assign the rest in parts.",
+                  rows, clusters, most));
 }
 
 void score_table(const FittedMixture& mixture, MatrixView points,

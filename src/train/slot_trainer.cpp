@@ -43,10 +43,10 @@ class SlotTrainer final : public Trainer {
     if (own_ && own_->prior().job != Job::clustering) {
       throw InputError("it is for clustering, and the sampler is not");
     }
-    setup.recipe.metadata["slot_features"] =
-        feature_entry(settings_.slot_features, slot_feature_names());
-    setup.recipe.metadata["pair_features"] =
-        feature_entry(settings_.pair_features, pair_feature_names());
+    setup.recipe.metadata.emplace("slot_features",
+                                  feature_entry(settings_.slot_features, slot_feature_names()));
+    setup.recipe.metadata.emplace("pair_features",
+                                  feature_entry(settings_.pair_features, pair_feature_names()));
     if (metadata_.contains("weights")) {
       open_model(metadata_.at("weights"), ClusterModel::shipped(), [&](TensorFile file) {
         const SlotSettings earlier = read_settings(file.metadata);

@@ -16,7 +16,9 @@ std::string validate_clustering(const ClusterModel& model, Index sets,
   std::vector<double> agreement(sets);
   const auto score_set = [&](Index i) {
     const MixtureDraw table = draw(i);
-    const Clustering result = cluster(model, table.points, {.levels = table.levels});
+    ClusterOptions options;
+    options.levels = table.levels;
+    const Clustering result = cluster(model, table.points, options);
     right[i] = most_probable(result.count_posterior) ==
                        std::min<Index>(table.num_components, std::ssize(result.count_posterior))
                    ? 100

@@ -111,6 +111,21 @@ TEST(Discrete, NeitherCodesNorTheSpellingOfAFlagNorAnyOrderMatters) {
   }
 }
 
+TEST(Discrete, MoreClassesThanTheNetworkCountsAreFound) {
+  Random random(6);
+  Matrix points(750, 16);
+  std::vector<int> labels;
+  for (Index i = 0; i < points.rows(); ++i) {
+    Random answers = random.split(labels.emplace_back(i % 30));
+    for (double& cell : points.row(i)) {
+      const Index usual = answers.below(6);
+      cell = random.chance(0.9) ? usual : random.below(6);
+    }
+  }
+  const Clustering result = cluster(model("general"), points, {.levels = std::vector<int>(16, 6)});
+  EXPECT_GT(adjusted_rand_index(labels, result.labels), 0.97);
+}
+
 TEST(Discrete, ManyCategoriesAreProjected) {
   const MixtureDraw draw = classes(60, 130, Random(1));
   const Clustering result = cluster(model("general"), draw.points, {.levels = draw.levels});

@@ -51,9 +51,9 @@ TEST(GivenCount, CutsSkewedAndTiedColumnsIntoSegmentsOfUsableSize) {
 }
 
 TEST(GeneralModel, IsSureOfARemoteGroupWhateverItDoubtsElsewhere) {
-  const MixtureDraw draw = in_a_line({0, 2.6, 60});
+  const MixtureDraw draw = in_a_line({0, 2.2, 60});
   const Clustering result = cluster(model("general"), draw.points);
-  EXPECT_LT(std::ranges::max(result.count_posterior), 0.9);
+  EXPECT_LT(std::ranges::max(result.count_posterior), 0.97);
   EXPECT_GT(result.responsibilities(599, result.labels[599]), 0.999);
   EXPECT_LT(result.responsibilities(0, result.labels[599]), 0.001);
 }

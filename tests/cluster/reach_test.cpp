@@ -68,13 +68,12 @@ TEST(Reach, SeesNoValleyInALongBoxOrASkewedCloud) {
 TEST(Reach, ValleyEvidenceIsPositiveOnlyWhereThereIsAValley) {
   const auto evidence_a_row = [](const auto& draw) {
     Random random(4);
-    std::vector<double> positions;
-    std::vector<std::array<double, 2>> shares;
-    for (int i = 0; i < 4000; ++i) {
-      const double second = positions.emplace_back(draw(random)) > 0 ? 1 : 0;
-      shares.push_back({1 - second, second});
+    std::vector<RowOnLine> rows(4000);
+    for (RowOnLine& row : rows) {
+      const double position = draw(random);
+      row = {position, 1, position > 0 ? 1 : 0};
     }
-    return valley_evidence(positions, shares) / 4000;
+    return valley_evidence(rows) / 4000;
   };
   EXPECT_NEAR(evidence_a_row([](Random& r) { return r.normal() + (r.chance(0.5) ? 3 : -3); }), 0.19,
               0.03);

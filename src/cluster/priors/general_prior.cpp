@@ -194,6 +194,31 @@ void add_strays(MixtureDraw& draw, Random& random) {
   }
 }
 
+/// One cloud of a plain shape: a box, a corner or a bell, perhaps bent or turned.
+MixtureDraw single_cloud(Index rows, Index columns, Random& random) {
+  MixtureDraw draw{Matrix(rows, columns), std::vector<int>(rows), std::vector<bool>(rows), 1};
+  Matrix& x = draw.points;
+  constexpr std::array odds{3.0, 2.0, 2.0};
+  const bool alike = random.chance(0.7);
+  Index kind = random.categorical(odds);
+  for (Index j = 0; j < columns; ++j) {
+    if (!alike) kind = random.categorical(odds);
+    const double shape = random.log_uniform(0.7, 4);
+    for (Index i = 0; i < rows; ++i) {
+      x(i, j) = kind == 0 ? random.uniform() : kind == 1 ? random.gamma(shape) : random.normal();
+    }
+    standardise_column(x, j);
+  }
+  if (columns > 1 && random.chance(0.2)) {
+    const double bend = random.log_uniform(0.2, 2);
+    for (Index i = 0; i < rows; ++i) x(i, 1) += bend * std::min(x(i, 0) * x(i, 0), 9.0);
+  }
+  if (random.chance(0.25)) x = product(x, rotation(columns, random));
+  for (Index j = 0; j < columns; ++j) standardise_column(x, j);
+  if (random.chance(0.4)) record_columns(x, random);
+  return draw;
+}
+
 /// Groups that have a shape in a few latent dimensions, recorded as numbers.
 MixtureDraw shaped_groups(std::span<const Index> sizes, Index rows, Index columns, Random& random) {
   Index relevant = columns;
@@ -242,6 +267,11 @@ MixtureDraw shaped_groups(std::span<const Index> sizes, Index rows, Index column
 
 MixtureDraw sample(const GeneralPrior& prior, Index rows, Index columns, Random& random) {
   check_draw_size(prior.max_clusters, rows, columns);
+  // A short table was mostly collected for its groups, and a long one may well have none.
+  if (prior.kinds == ColumnKinds::numbers && columns <= most_latent_dims &&
+      random.chance(std::min(rows / 4000.0, 0.1))) {
+    return single_cloud(rows, columns, random);
+  }
   // The wider a table of numbers, the likelier that each column is one noisy item.
   const double item_chance = prior.kinds == ColumnKinds::numbers ? columns / (columns + 30.0)
                              : prior.kinds == ColumnKinds::mixed ? 0.7

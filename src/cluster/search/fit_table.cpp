@@ -15,6 +15,8 @@ constexpr Index most_fair_rows = 65'536;
 constexpr Index most_fair_cells = 16'000'000;
 /// Values beyond this many mean deviations are drawn in, logarithmically.
 constexpr double wild_value = 3;
+/// Thousands of Gaussian values stay within this many.
+constexpr double tame_reach = 6.5;
 /// A covariance needs about this many rows for each dimension.
 constexpr Index rows_a_dimension = 6;
 
@@ -118,7 +120,7 @@ double split_log_likelihood(std::span<const double> sorted, bool may_split) {
 
 /// One that only draws wild values in or, if one skewed group explains the column better than two
 /// plain ones, a logarithm.
-Warp choose_warp(MatrixView standard, Index column) {
+Warp choose_warp(MatrixView standard, Index column, bool is_long) {
   Warp chosen{0, wild_value};
   const std::vector<Keyed> sorted = sorted_column(standard, column);
   const Index trim = (std::ssize(sorted) + 40) / 50;
@@ -128,6 +130,11 @@ Warp choose_warp(MatrixView standard, Index column) {
     values.push_back(from_order_key(sorted[i].key));
   if (values.size() < 20 || values[0] > -1e-3) return chosen;
   const double low = values[0];
+  // Many rows show that a column has no wild values, and would also show the bend that drawing
+  // them in gives to Gaussian groups.
+  const double reach_of_rows =
+      std::max(-from_order_key(sorted.front().key), from_order_key(sorted.back().key));
+  if (is_long && reach_of_rows < tame_reach) chosen.width = 10 * wild_value;
   std::vector<double> warped(values.size());
   const auto merit = [&](const Warp& warp, bool may_split) {
     apply_warp(warp, warped = values);
@@ -148,11 +155,12 @@ Warp choose_warp(MatrixView standard, Index column) {
 }
 
 /// Shapes `values`, by what their first `count` rows show.
-void choose_space(Space& space, Matrix& values, Index count) {
+void choose_space(Space& space, Matrix& values, Index count, bool is_long) {
   const Index columns = values.cols();
   const MatrixView first(values.data(), count, columns);
   const int threads = count * columns > 100'000 ? Context::threads() : 1;
-  parallel_for(columns, threads, [&](Index j) { space.columns[j].warp = choose_warp(first, j); });
+  parallel_for(columns, threads,
+               [&](Index j) { space.columns[j].warp = choose_warp(first, j, is_long); });
   shape_columns(space, values);
   // Among many columns of few rows, or of few values, some look like groups by chance.
   const bool trusted =
@@ -199,7 +207,8 @@ FitTable prepare_table(MatrixView points, const CanonicalOrder& order, const Slo
                  .random = random};
   table.shaped = spread_rows(points, table.space, table.fair_rows, random);
   if (settings.family == Family::general) {
-    choose_space(table.space, table.shaped.values, std::min<Index>(count, 4 * settings.max_rows));
+    choose_space(table.space, table.shaped.values, std::min<Index>(count, 4 * settings.max_rows),
+                 count > settings.max_rows);
   }
   return table;
 }

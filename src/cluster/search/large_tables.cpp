@@ -26,6 +26,9 @@ constexpr double nearly_remote = 0.7;
 /// tails.
 constexpr double most_moved = 0.03;
 
+/// In the log determinant of a covariance: a fifth more spread in one direction.
+constexpr double like_volumes = 0.4;
+
 struct QuickFit {
   Sample sample;
   SlotState state;
@@ -127,6 +130,12 @@ std::vector<Index> rows_of_rare_groups(const SlotModel& model, FitTable& table,
 void carry_over(const Sample& sample, SlotState& state) {
   leave_out_outliers(sample, state);
   const std::vector<int> first = preferred_slots(state, sample.rows.count);
+  // Clusters of one slot each and of like volumes have no tails to model, and only vague borders.
+  const auto [least, most] =
+      std::ranges::minmax_element(state.slots, {}, [](const Slot& s) { return s.student.log_det; });
+  const bool alike = std::ssize(state.slots) == cluster_count(state) &&
+                     most->student.log_det - least->student.log_det < like_volumes;
+  if (alike) return converge(sample, state);
   converge(sample, state, 1, [&](const SlotState& next) {
     const std::vector<int> slots = preferred_slots(next, sample.rows.count);
     Index moved = 0;

@@ -96,6 +96,7 @@ std::optional<double> fit_given_count(const Sample& sample, SlotState& state, in
   const bool unchanged = found == count && cluster_count(state) == count;
   join_nearest(state, count);
 
+  state.prior.light_tails = true;  // The fit then labels the rows as they are counted here.
   double inverse_temperature = 1;
   const auto refit = [&] {
     // No cluster may shrink below a usable size, or lose half of its rows if it is smaller already.

@@ -27,8 +27,14 @@ constexpr double prior_links = 10;
 constexpr double most_valley_chance = 0.25;
 /// Without a valley, under one link in fifty reaches this evidence.
 constexpr double clear_valley = 4;
-/// Classes in discrete columns replace the network's clusters if they are this many times as many.
-constexpr double clear_excess = 1.2;
+/// The network takes the lumps of a class for one cluster, and valleys do not. So they overrule it
+/// only with this many times the clusters that it can count, or where this share of the pieces are
+/// groups by themselves, or with this many times the rows that it saw.
+constexpr double lumpy_excess = 2;
+constexpr double plain_share = 0.8;
+constexpr Index unseen_ratio = 4;
+/// Classes in discrete columns are joined with a margin already, and need less of an excess.
+constexpr double class_excess = 1.2;
 /// Each round may split every piece once.
 constexpr int split_rounds = 4;
 constexpr int fuse_rounds = 3;
@@ -103,41 +109,52 @@ struct Link {
   int b = 0;
 };
 
+/// The evidence for a valley between two pieces, in their rows and those of the `bridges`.
+double weigh_link(const Sample& part, const SlotState& state,
+                  std::span<const std::vector<int>> members, const Link& link,
+                  std::span<const int> bridges) {
+  const Slot& first = state.slots[link.a];
+  const Slot& second = state.slots[link.b];
+  const Discriminant line(first.student, second.student, part.rows.dims);
+  if (line.separation() > plain_valley) return plain_valley * line.separation();
+  std::vector<RowOnLine> rows;
+  const auto add = [&](int slot, int role) {
+    for (const int i : members[slot]) {
+      const double along = line.along(part.sketch.row(i));
+      if (!std::isnan(along)) rows.push_back({along, state.slots[slot].weights[i], role});
+    }
+  };
+  add(link.a, 0);
+  add(link.b, 1);
+  for (const int bridge : bridges) add(bridge, -1);
+  // Among links without any valley, the shortest comes first.
+  return std::max(valley_evidence(rows), line.separation() - 1000);
+}
+
+/// Every pair of pieces, by rising evidence of a valley.
 std::vector<Link> weigh_links(const Sample& part, const SlotState& state) {
   const auto count = static_cast<int>(state.slots.size());
   std::vector<std::vector<int>> members(count);
-  for (int s = 0; s < count; ++s) {
-    for (int i = 0; i < part.rows.count; ++i) {
-      if (state.slots[s].weights[i] > 0) members[s].push_back(i);
-    }
-  }
+  Matrix alone(count, count, HUGE_VAL);
   std::vector<Link> links;
-  std::vector<int> rows;
-  std::vector<double> positions;
-  std::vector<std::array<double, 2>> shares;
   for (int a = 0; a < count; ++a) {
     Context::poll();
-    for (int b = 0; b < a; ++b) {
-      const Slot& first = state.slots[a];
-      const Slot& second = state.slots[b];
-      const Discriminant line(first.student, second.student, part.rows.dims);
-      if (line.separation() > plain_valley) {
-        links.push_back({plain_valley * line.separation(), a, b});
-        continue;
-      }
-      rows.clear(), positions.clear(), shares.clear();
-      std::ranges::set_union(members[a], members[b], std::back_inserter(rows));
-      for (const int i : rows) {
-        const double along = line.along(part.sketch.row(i));
-        if (std::isnan(along)) continue;
-        positions.push_back(along);
-        shares.push_back({first.weights[i], second.weights[i]});
-      }
-      const double evidence =
-          valley_evidence(positions, shares);
-      // Among links without any valley, the shortest comes first.
-      links.push_back({std::max(evidence, line.separation() - 1000), a, b});
+    for (int i = 0; i < part.rows.count; ++i) {
+      if (state.slots[a].weights[i] > 0) members[a].push_back(i);
     }
+    for (int b = 0; b < a; ++b) {
+      Link& link = links.emplace_back(Link{0, a, b});
+      alone(a, b) = alone(b, a) = link.evidence = weigh_link(part, state, members, link, {});
+    }
+  }
+  // A third piece that adjoins both may hold the very rows that seem to be lacking between them.
+  std::vector<int> bridges;
+  for (Link& link : links) {
+    bridges.clear();
+    for (int c = 0; link.evidence > 0 && c < count; ++c) {
+      if (std::max(alone(link.a, c), alone(link.b, c)) < clear_valley) bridges.push_back(c);
+    }
+    if (!bridges.empty()) link.evidence = weigh_link(part, state, members, link, bridges);
   }
   std::ranges::stable_sort(links, {}, &Link::evidence);
   return links;
@@ -231,21 +248,50 @@ bool has_fine_piece(std::span<const Moments> pieces, int dims) {
       pieces, [&](const Moments& piece) { return mean_variance(piece, dims) < least_variance; });
 }
 
+/// Looks for groups within each cluster, or only within those that have a fine piece.
+std::optional<Division> divide_clusters(const Sample& sample, const Division& found, int most,
+                                        bool only_fine, Random random) {
+  const int dims = sample.rows.dims;
+  const int before = cluster_count(found.state);
+  std::vector<std::vector<int>> members(before);
+  const std::vector<int> slots = preferred_slots(found.state, sample.rows.count);
+  for (int i = 0; i < sample.rows.count; ++i)
+    members[found.state.slots[slots[i]].cluster].push_back(i);
+  std::vector<std::optional<Division>> parts(before);
+  parallel_for(before, only_fine ? 1 : Context::threads(), [&](Index c) {
+    const std::vector<Moments> pieces = compact_pieces(sample.sketch, dims, members[c]);
+    if (pieces.empty() || (only_fine && !has_fine_piece(pieces, dims))) return;
+    parts[c] = find_groups(sample, members[c], pieces, most, random.split(c));
+  });
+  std::optional<Division> division;
+  for (int c = 0; c < before; ++c) {
+    const int groups = parts[c] ? cluster_count(parts[c]->state) : 1;
+    if (groups == 1 || cluster_count((division ? *division : found).state) + groups > most)
+      continue;
+    if (!division) division = found;
+    replace_cluster(division->state, c, members[c], std::move(parts[c]->state));
+  }
+  if (!division) return {};
+  division->state.prior.any_scale = true;
+  read_rows(sample, division->state);
+  move_mode(division->count_posterior, cluster_count(division->state));
+  return division;
+}
+
 }  // namespace
 
-double valley_evidence(std::span<const double> positions,
-                       std::span<const std::array<double, 2>> shares) {
+double valley_evidence(std::span<const RowOnLine> rows) {
   struct Side {
     double size = 1e-12, mean = 0, sd = 0;
   };
   std::array<Side, 2> sides;
-  for (int s = 0; s < 2; ++s) {
-    Side& side = sides[s];
-    for (std::size_t i = 0; i < positions.size(); ++i) {
-      side.size += shares[i][s];
-      side.mean += shares[i][s] * positions[i];
-      side.sd += shares[i][s] * positions[i] * positions[i];
-    }
+  for (const RowOnLine& row : rows) {
+    if (row.side < 0) continue;
+    sides[row.side].size += row.weight;
+    sides[row.side].mean += row.weight * row.position;
+    sides[row.side].sd += row.weight * row.position * row.position;
+  }
+  for (Side& side : sides) {
     if (side.size < 2) return -HUGE_VAL;
     side.mean /= side.size;
     side.sd =
@@ -270,9 +316,9 @@ double valley_evidence(std::span<const double> positions,
   make_falling(std::span(falling).subspan(peak));
   if (falling == density) return -HUGE_VAL;
   std::array<double, valley_bins> counts{};
-  for (std::size_t i = 0; i < positions.size(); ++i) {
-    const double at = (positions[i] - sides[0].mean) / width;
-    if (at >= 0 && at < valley_bins) counts[static_cast<int>(at)] += shares[i][0] + shares[i][1];
+  for (const RowOnLine& row : rows) {
+    const double at = (row.position - sides[0].mean) / width;
+    if (at >= 0 && at < valley_bins) counts[static_cast<int>(at)] += row.weight;
   }
   double evidence = 0;
   for (int bin = 0; bin < valley_bins; ++bin) {
@@ -286,49 +332,42 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
   const int dims = sample.rows.dims;
   const int most = *settings.table_clusters;
   const int before = cluster_count(found.state);
-  if (sample.levels.columns > 0 && before == settings.max_clusters) {
-    Division division{distinct_classes(sample, found.state, most, random.split(1000)),
+  const bool at_limit = before == settings.max_clusters;
+  if (sample.levels.columns > 0 && at_limit) {
+    Division division{distinct_classes(sample, found.state, most, random.split(0)),
                       found.count_posterior};
-    if (cluster_count(division.state) > clear_excess * before &&
-        cluster_count(division.state) <= most) {
-      move_mode(division.count_posterior, cluster_count(division.state));
-      return division;
-    }
+    const int count = cluster_count(division.state);
+    move_mode(division.count_posterior, count);
+    if (count > class_excess * before && count <= most) return division;
   }
   std::vector<int> all(sample.rows.count);
   std::iota(all.begin(), all.end(), 0);
   const std::vector<Moments> pieces = compact_pieces(sample.sketch, dims, all);
-  if (std::ssize(pieces) > settings.max_clusters) {
-    Division division = find_groups(sample, all, pieces, most, random.split(0));
-    if (cluster_count(division.state) > settings.max_clusters) {
+  const bool unseen_rows = sample.rows.count > unseen_ratio * settings.max_rows;
+  const bool only_numbers = sample.levels.columns == 0;
+  if (std::ssize(pieces) > settings.max_clusters ||
+      (unseen_rows && only_numbers && !pieces.empty())) {
+    Division division = find_groups(sample, all, pieces, most, random.split(1));
+    const int count = cluster_count(division.state);
+    const auto slots = std::ssize(division.state.slots);
+    const bool many =
+        count > (count >= plain_share * slots ? 1 : lumpy_excess) * settings.max_clusters;
+    // Where each group is one Gaussian, all rows draw better borders than the network's sample did.
+    const bool gaussian = unseen_rows && only_numbers && count == slots && count >= before;
+    if (many || (gaussian && count > 1)) {
       read_rows(sample, division.state);
+      if (!many) move_mode(division.count_posterior = found.count_posterior, count);
       return division;
     }
+    if (count == 1 && before == 1) return {};
   }
 
-  const bool unseen_rows = sample.rows.count > settings.max_rows;
-  if (!unseen_rows && !(std::ssize(pieces) > before && has_fine_piece(pieces, dims))) return {};
-  std::vector<std::vector<int>> members(before);
-  const std::vector<int> slots = preferred_slots(found.state, sample.rows.count);
-  for (const int i : all) members[found.state.slots[slots[i]].cluster].push_back(i);
-  std::vector<std::optional<Division>> parts(before);
-  parallel_for(before, unseen_rows ? Context::threads() : 1, [&](Index c) {
-    const std::vector<Moments> own = compact_pieces(sample.sketch, dims, members[c]);
-    if (own.empty() || !(unseen_rows || has_fine_piece(own, dims))) return;
-    parts[c] = find_groups(sample, members[c], own, most, random.split(1 + c));
-  });
-  std::optional<Division> division;
-  for (int c = 0; c < before; ++c) {
-    const int groups = parts[c] ? cluster_count(parts[c]->state) : 1;
-    if (groups == 1 || cluster_count((division ? *division : found).state) + groups > most)
-      continue;
-    if (!division) division = found;
-    replace_cluster(division->state, c, members[c], std::move(parts[c]->state));
-  }
-  if (!division) return {};
-  division->state.prior.any_scale = true;
-  read_rows(sample, division->state);
-  move_mode(division->count_posterior, cluster_count(division->state));
+  const bool fine = std::ssize(pieces) > before && has_fine_piece(pieces, dims);
+  if (!unseen_rows && !fine && !at_limit) return {};
+  std::optional<Division> division =
+      divide_clusters(sample, found, most, !unseen_rows && !at_limit, random.split(2));
+  if (division && !unseen_rows && !fine && cluster_count(division->state) <= lumpy_excess * before)
+    return {};
   return division;
 }
 

@@ -11,19 +11,25 @@
 
 namespace posterity {
 
-/// The log likelihood ratio of two Gaussians on a line against the nearest density with one mode,
-/// for rows at `positions` with the given shares in each. Where the rows have one mode, the ratio's
-/// expectation is at most 1, however skewed or flat they are. It is minus infinity if the two
-/// Gaussians have one mode themselves.
-[[nodiscard]] double valley_evidence(std::span<const double> positions,
-                                     std::span<const std::array<double, 2>> shares);
+struct RowOnLine {
+  double position = 0;
+  double weight = 0;
+  int side = 0;  ///< The Gaussian that is fitted to it, 0 or 1; -1 for neither.
+};
+
+/// The log likelihood ratio of two Gaussians on a line against the nearest density with one mode.
+/// Where the rows have one mode, the ratio's expectation is at most 1, however skewed or flat they
+/// are, but for what the Gaussians gain from being fitted. It is minus infinity if they have one
+/// mode themselves.
+[[nodiscard]] double valley_evidence(std::span<const RowOnLine> rows);
 
 struct Division {
   SlotState state;  ///< On all of the sample's rows, with clusters numbered from 0 without gaps.
   std::vector<double> count_posterior;
 };
 
-/// A division into more clusters than `found` has, if the sample shows one.
+/// A division into more clusters than `found` has, or a better one into as many, if the sample
+/// shows one.
 [[nodiscard]] std::optional<Division> divide_further(const Sample& sample, const Division& found,
                                                      const SlotSettings& settings, Random random);
 
