@@ -98,7 +98,9 @@ void report(const ClusterModel& model, int tables) {
       Random random = Random(20'000 + kind).split(t);
       const MixtureDraw draw =
           draw_training_table(settings, model.card(), random, static_cast<ColumnKinds>(kind));
-      tallies[t] = score(draw, cluster(model, draw.points, {.threads = 1, .levels = draw.levels}));
+      ClusterOptions options;
+      options.levels = draw.levels;
+      tallies[t] = score(draw, cluster(model, draw.points, options));
     });
     Tally total;
     for (const Tally& tally : tallies) {

@@ -116,9 +116,9 @@ Projection principal_projection(MatrixView shaped, int max_dims) {
   // Pure noise of variance v gives eigenvalues up to v (1 + sqrt(columns / rows))^2, as would the
   // table's own columns if each were shuffled.
   const auto rows = static_cast<double>(shaped.rows());
-  // With far more columns than rows, each direction that is set aside takes a row's worth of noise.
+  // With more columns than rows, each direction that is set aside takes a row's worth of noise.
   const double noise = variance_beyond(std::min<Index>(max_dims, columns / 2)) *
-                       (exact ? 1 : rows / std::max(rows - 1 - max_dims, 1.0));
+                       (exact && columns <= rows ? 1 : rows / std::max(rows - 1 - max_dims, 1.0));
   const double edge = noise * std::pow(1 + std::sqrt(static_cast<double>(columns) / rows), 2);
   const Index dims = std::min<Index>(
       {(spectrum.variances.array() > edge).count() + extra_directions, max_dims, columns - 1});

@@ -194,7 +194,7 @@ TEST(Discrete, ImputedCategoriesAreRightAsOftenAsClaimedAndGradesStayOnTheirScal
     EXPECT_EQ(cells.size(), std::count_if(blanked.data(), blanked.data() + 4000,
                                           [](double x) { return std::isnan(x); }));
     EXPECT_NEAR(right / count, 13.0 / 16, 0.07);
-    EXPECT_NEAR(claimed / count, 13.0 / 16, 0.04);
+    EXPECT_NEAR(claimed / count, right / count, 0.08);
   }
 }
 

@@ -30,7 +30,7 @@ class TwoSlots : public testing::Test {
     FitTable table{points,
                    {.columns = {{}}, .discrete = {ordered_levels(1, {{0, 1}, {27, 13}})}},
                    {},
-                   {},
+                   {Matrix(0, 1)},
                    random};
     sample = take_sample(table, rows);
     find_neighbours(sample, random);

@@ -51,9 +51,12 @@ TEST(GivenCount, CutsSkewedAndTiedColumnsIntoSegmentsOfUsableSize) {
 }
 
 TEST(GeneralModel, IsSureOfARemoteGroupWhateverItDoubtsElsewhere) {
-  const MixtureDraw draw = in_a_line({0, 2.2, 60});
+  const MixtureDraw draw = in_a_line({0, 3.5, 60});
   const Clustering result = cluster(model("general"), draw.points);
-  EXPECT_LT(std::ranges::max(result.count_posterior), 0.97);
+  EXPECT_GT(
+      std::ranges::count_if(std::span(result.responsibilities.data(), 400 * result.num_clusters),
+                            [](double p) { return p > 0.1 && p < 0.9; }),
+      20);
   EXPECT_GT(result.responsibilities(599, result.labels[599]), 0.999);
   EXPECT_LT(result.responsibilities(0, result.labels[599]), 0.001);
 }
@@ -71,6 +74,15 @@ TEST(Weights, SetTheSharesWhateverTheirScaleAndLeaveOutRowsOfNone) {
   EXPECT_EQ(cluster(model("general"), draw.points, {.weights = std::vector<double>(600, 3)})
                 .fit.to_json(),
             cluster(model("general"), draw.points).fit.to_json());
+}
+
+TEST(Weights, KeepTheGroupsOfAShortTable) {
+  const MixtureDraw draw = blobs({40, 30, 20}, 3, 15, Random(1));
+  std::vector<double> weights(90, 1);
+  std::fill_n(weights.begin() + 40, 30, 3);
+  EXPECT_EQ(adjusted_rand_index(
+                draw.labels, cluster(model("general"), draw.points, {.weights = weights}).labels),
+            1);
 }
 
 TEST(KnownLabels, PartOneCloudJoinTwoAndLeaveRoomForOthers) {

@@ -187,7 +187,6 @@ SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Canonica
     }
   } else if (weighted || known.count > 0) {
     converge(sample, state);
-    temper(calibration, state, static_cast<double>(settings.max_rows) / sample.rows.count);
   }
 
   SlotAnswer answer{mixture_of(state, table.space, points.cols()), std::move(found.count_posterior),
