@@ -50,7 +50,10 @@ struct Tally {
   void note_zeros(CellKind kind, std::string_view text) {
     if (text.size() < 2) return;
     if (kind != CellKind::plain) {
-      has_trailing_zeros |= (text.back() == '0') & (text[text.size() - 2] >= '0');
+      // Without a branch, which would go wrong at every tenth cell.
+      const bool is_decimal = text[text.size() - 2] >= '0';
+      const bool is_zero = text.back() == '0';
+      has_trailing_zeros |= is_decimal && is_zero;
     } else if (text[0] == '0' && text[1] >= '0' && text[1] <= '9') {
       padded_digits = std::max(padded_digits, std::ssize(text));
     }

@@ -222,6 +222,8 @@ TEST(StoredColumns, AreNumbersOnlyWhereThatLosesNothing) {
   const auto columns =
       Table::parse("a,b,c,d\n1.5,0417,9007199254740993,2 mm\nNA,5,1,3 mm\n", "t.csv").columns();
   EXPECT_THAT(columns[0].values, holds({1.5, NAN}));
+  EXPECT_THAT(Table::parse("n\n6.02e23\n1.5\n", "t.csv").columns()[0].values,
+              holds({6.02e23, 1.5}));
   EXPECT_THAT(columns[1].levels, ElementsAre("0417", "5"));
   EXPECT_THAT(columns[2].levels, ElementsAre("9007199254740993", "1"));
   EXPECT_THAT(columns[3].levels, ElementsAre("2 mm", "3 mm"));

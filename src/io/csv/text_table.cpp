@@ -223,7 +223,8 @@ bool TextTable::loses_spelling(const StoredColumn& column) const {
       (tally.count(unsure_comma) == 0 && (!is_comma || tally.count(unsure_point) == 0));
   const auto is_inexact = [](double value) { return std::abs(value) >= least_inexact; };
   return !is_settled || tally.count(is_comma ? point : comma) > 0 || tally.padded_digits > 0 ||
-         tally.count(infinite) > 0 || std::ranges::any_of(column.values, is_inexact);
+         tally.count(infinite) > 0 ||
+         (tally.count(plain) == tally.numbers() && std::ranges::any_of(column.values, is_inexact));
 }
 
 std::string TextTable::cell(Index row, Index column) const {
