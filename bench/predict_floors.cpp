@@ -121,8 +121,8 @@ void show_speed(std::string_view only) {
 
 PredictModel load(const std::string& name, Arithmetic arithmetic) {
   TensorFile file = decode_safetensors(shipped_model(name));
-  return PredictModel(name == "tabular" ? load_tabular(std::move(file), arithmetic)
-                                        : load_pfn(std::move(file), arithmetic));
+  return PredictNetwork::as_model(name == "tabular" ? load_tabular(std::move(file), arithmetic)
+                                                    : load_pfn(std::move(file), arithmetic));
 }
 
 /// Each query's log loss, and the probability of its class or of a lower target.

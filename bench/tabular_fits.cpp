@@ -17,7 +17,10 @@
 #include "predict/learners/base_learners.h"
 #include "predict/learners/blend.h"
 #include "predict/normal.h"
+#include "predict/preparation/copies.h"
+#include "predict/preparation/level_effects.h"
 #include "predict/priors/table_prior_mechanisms.h"
+#include "predict/rows.h"
 
 namespace {
 
@@ -131,19 +134,21 @@ void score(const PredictModel& model, Index table, const Problem& problem) {
 
   // With these orders and streams, the fits are the very ones that the network saw.
   const std::vector<Index> order = column_order(known);
-  const BaseLearners learners(
-      shuffled_sample(take_columns(known, order), model.card().max_rows, Random(0).split(0)),
-      Random(0).split(1));
+  DataSet arranged = take_columns(known, order);
+  arranged = take_rows(arranged, row_order(arranged, Random(0).split(0)));
+  const Copies copies(arranged);
+  const LevelEffects levels(arranged);
+  const BaseLearners learners(arranged, Random(0).split(1));
   const Opinions& seen = learners.known();
-  const Opinions opinions = learners.consult(take_columns(queries, order));
+  const Opinions opinions = learners.consult(levels.apply(take_columns(queries, order)));
   const auto print = [&](std::string_view method, const Panel& left_out, const Panel& fit) {
     print_scores(table, method, as_prediction(learners, left_out, fit), truth, sd);
   };
-  const std::vector equal(num_fits, 1.0F / static_cast<float>(num_fits));
+  const std::vector equal(seen.fits.size(), 1 / static_cast<float>(seen.fits.size()));
   print("blend", seen.blend, opinions.blend);
   print("average", mix(seen.fits, equal, all.num_classes > 0),
         mix(opinions.fits, equal, all.num_classes > 0));
-  for (int k = 0; k < num_fits; ++k) print(fit_names[k], seen.fits[k], opinions.fits[k]);
+  for (int k = 0; k < num_quick_fits; ++k) print(fit_names[k], seen.fits[k], opinions.fits[k]);
 }
 
 }  // namespace

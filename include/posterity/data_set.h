@@ -20,7 +20,16 @@ struct DataSet {
   std::vector<bool> is_category = {};
   /// Empty, or for each column what warnings and errors call it.
   std::vector<std::string> names = {};
+  /// Empty, or for each column whether its values are times, in seconds since 1970.
+  std::vector<bool> is_time = {};
+  /// Empty, or each row's relative weight, as in a survey: scaling them all changes nothing.
+  std::vector<double> weights = {};
+  /// Empty, or each row's subject, by any number. Answers and scores are then for new subjects.
+  std::vector<Index> groups = {};
 
+  [[nodiscard]] bool has_category(Index j) const { return !is_category.empty() && is_category[j]; }
+  [[nodiscard]] bool has_time(Index j) const { return !is_time.empty() && is_time[j]; }
+  [[nodiscard]] double weight(Index row) const { return weights.empty() ? 1 : weights[row]; }
   [[nodiscard]] Task task() const {
     return num_classes == 0 ? Task::regression : Task::classification;
   }
@@ -38,6 +47,8 @@ struct PredictCard {
   int max_rows = 0;         ///< More known rows are answered with a warning.
   bool missing = false;     ///< Whether it takes missing cells.
   bool categories = false;  ///< Whether it takes category columns.
+  bool times = false;       ///< Whether it takes times.
+  bool weights = false;     ///< Whether it takes weights and groups.
 };
 
 }  // namespace posterity

@@ -18,6 +18,8 @@ class Distribution {
   [[nodiscard]] virtual double log_density(double y) const = 0;
   /// P(Y <= y).
   [[nodiscard]] virtual double cdf(double y) const = 0;
+  /// P(Y = y), which is above 0 only for such values as a count or an exact zero.
+  [[nodiscard]] virtual double mass(double /*y*/) const { return 0; }
   /// Throws InputError unless 0 < level < 1.
   [[nodiscard]] virtual double quantile(double level) const = 0;
   [[nodiscard]] virtual double mean() const = 0;

@@ -16,9 +16,6 @@
 
 namespace posterity {
 
-class PredictNetwork;
-class Posterior;
-
 /// A trained prior-fitted network. Copies are cheap, and threads may share one.
 class PredictModel {
  public:
@@ -33,10 +30,11 @@ class PredictModel {
   /// number of columns that the model lacks, and for a prior that is not built into the library.
   [[nodiscard]] DataSet draw(Task task, Index rows, Index columns, Random& random) const;
 
-  explicit PredictModel(std::shared_ptr<const PredictNetwork> body) : body_(std::move(body)) {}
-  [[nodiscard]] const PredictNetwork& body() const { return *body_; }
-
  private:
+  friend class PredictNetwork;
+  explicit PredictModel(std::shared_ptr<const class PredictNetwork> body)
+      : body_(std::move(body)) {}
+
   std::shared_ptr<const PredictNetwork> body_;
 };
 
@@ -98,16 +96,21 @@ class Predictor {
   [[nodiscard]] Prediction predict(MatrixView queries, std::optional<int> threads = std::nullopt,
                                    const std::function<void()>& poll = {}) const;
 
+  [[nodiscard]] const PredictModel& model() const;
+  [[nodiscard]] const DataSet& known() const;
+  /// Those that it was made with, less `threads` and `poll`.
+  [[nodiscard]] const PredictOptions& options() const;
   /// About the known rows.
   [[nodiscard]] const Diagnostics& warnings() const;
   /// From every engine but `pfn`.
   [[nodiscard]] const std::optional<SamplerDiagnostics>& diagnostics() const;
 
  private:
-  PredictModel model_;
-  std::shared_ptr<const Posterior> posterior_;
-  Index columns_;
-  std::vector<std::string> names_;
+  friend struct PredictorState;
+  explicit Predictor(std::shared_ptr<const struct PredictorState> state)
+      : state_(std::move(state)) {}
+
+  std::shared_ptr<const PredictorState> state_;
 };
 
 }  // namespace posterity

@@ -26,6 +26,9 @@ struct PredictFindings {
   /// For the predictions that the plots ask for.
   std::optional<int> threads = std::nullopt;
   std::function<void()> poll = {};
+  /// Of the new rows, from `explain` and from `sample_jointly`.
+  const Explanation* explanation = nullptr;
+  const Matrix* draws = nullptr;
 };
 
 // Each function throws InputError if the parts of `findings` do not fit together. Names and levels

@@ -16,6 +16,9 @@ namespace posterity {
 struct Variable : NumberColumn {
   /// Empty for numbers. For a category or classes: sorted, and each value is a position here.
   std::vector<std::string> levels = {};
+  bool is_time = false;  ///< Its values are then seconds since 1970.
+  /// For times: whether 01/02/2024 is in February. Empty if no known cell needed it.
+  std::optional<bool> day_first = std::nullopt;
 
   [[nodiscard]] bool is_category() const { return !levels.empty(); }
 };
@@ -30,6 +33,12 @@ struct InputChoice {
   std::vector<std::string> columns = {};  ///< Leave empty for every number and category column.
   std::vector<std::string> ignore = {};
   std::vector<std::string> categories = {};  ///< Categories, even if written as numbers.
+  /// Whether 01/02/2024 is in February. Leave empty for the cells to settle it.
+  std::optional<bool> day_first = std::nullopt;
+  /// For `read_known`: the column of the rows' relative weights, and that of their subjects.
+  /// Neither is an input.
+  std::optional<std::string> weights = std::nullopt;
+  std::optional<std::string> group = std::nullopt;
 };
 
 /// The inputs of a table.
@@ -40,8 +49,8 @@ struct Inputs {
   char decimal = '.';    ///< The decimal mark for results that are added to the table.
 };
 
-/// Reads the numbers and categories that `model` can take, in the table's order, leaving out
-/// identifiers, dates and free text. Throws InputError for a cell that cannot be read, a missing
+/// Reads the numbers, categories and times that `model` can take, in the table's order, leaving
+/// out identifiers and free text. Throws InputError for a cell that cannot be read, a missing
 /// cell that the model cannot take, or a table with no input.
 [[nodiscard]] Inputs choose_inputs(const Table& table, const PredictCard& model,
                                    const InputChoice& choice = {});

@@ -1,11 +1,15 @@
 // Prediction on NumPy arrays and frames.
 #include "predict.h"
 
+#include <pybind11/stl/filesystem.h>
+
+#include <map>
 #include <tuple>
 
 #include "base/context.h"
 #include "frame.h"
 #include "options.h"
+#include "posterity/predict_fit.h"
 #include "posterity/predict_report.h"
 #include "transform/own_classes.h"
 #include "wording.h"
@@ -15,19 +19,30 @@ namespace {
 
 using namespace py::literals;
 
+/// For each input that holds times, by name: whether the day comes first, if any cell needed that.
+using TimeInputs = std::map<std::string, std::optional<bool>>;
+
+py::dict inputs_dict(const std::vector<Variable>& inputs) {
+  py::list variables;
+  TimeInputs times;
+  for (const Variable& v : inputs) {
+    variables.append(to_tuple(v));
+    if (v.is_time) times[v.name] = v.day_first;
+  }
+  return py::dict("columns"_a = variables, "times"_a = times);
+}
+
 py::dict choose_frame_inputs(const Frame& frame, const PredictModel& model, const py::dict& given,
                              std::optional<int> threads) {
   const Parameters parameters(given);
   const Table table = to_table(frame, read_options(parameters, threads));
   const ColumnChoice columns = column_choice(parameters);
-  const InputChoice choice{columns.columns, columns.ignore,
-                           parameters.list<std::string>("categories", "a list of names")};
+  const InputChoice choice{
+      columns.columns, columns.ignore,
+      parameters.list<std::string>("categories", "a list of names"),
+      given.contains("day_first") ? given["day_first"].cast<std::optional<bool>>() : std::nullopt};
   Inputs inputs = without_gil([&] { return choose_inputs(table, model.card(), choice); });
-  py::list variables;
-  for (const Variable& v : inputs.columns) {
-    variables.append(to_tuple(v));
-  }
-  return py::dict("values"_a = to_array(std::move(inputs.values)), "columns"_a = variables,
+  return py::dict(**inputs_dict(inputs.columns), "values"_a = to_array(std::move(inputs.values)),
                   "warnings"_a = worded(inputs.warnings));
 }
 
@@ -91,36 +106,78 @@ PredictOptions predict_options(const Parameters& given, std::uint64_t seed) {
                         given.integer("steps")}};
 }
 
-KnownRows known_rows(const Array<double>& inputs, const Array<double>& targets,
-                     const std::vector<VariableTuple>& columns, const std::string& target,
-                     const std::vector<std::string>& classes) {
-  KnownRows known{{Matrix(view_of(inputs)), to_vector(targets), static_cast<int>(classes.size())},
-                  {to_variables(columns), {{target}, classes}}};
-  for (const Variable& input : known.schema.inputs) {
+/// From the fields of `_Known` in _predictor.py.
+PredictFit fit_known(const PredictModel& model, const py::dict& given, std::optional<int> threads) {
+  const auto classes = given["classes"].cast<std::vector<std::string>>();
+  const auto numbers = [&](const char* key) {
+    return given[key].is_none() ? std::vector<double>()
+                                : to_vector(given[key].cast<Array<double>>());
+  };
+  KnownRows known{{Matrix(view_of(given["inputs"].cast<Array<double>>())), numbers("targets"),
+                   static_cast<int>(classes.size())},
+                  {to_variables(given["columns"].cast<std::vector<VariableTuple>>()),
+                   {{given["target_name"].cast<std::string>()}, classes}}};
+  known.data.weights = numbers("weights");
+  for (const double group : numbers("groups"))
+    known.data.groups.push_back(static_cast<Index>(group));
+  const auto times = given["times"].cast<std::optional<TimeInputs>>().value_or(TimeInputs());
+  for (Variable& input : known.schema.inputs) {
+    if (const auto found = times.find(input.name); found != times.end())
+      input.is_time = true, input.day_first = found->second;
     known.data.is_category.push_back(input.is_category());
+    known.data.is_time.push_back(input.is_time);
     known.data.names.push_back(input.name);
   }
-  return known;
+  const auto settings = given["parameters"].cast<py::dict>();
+  const Parameters parameters(settings);
+  PredictOptions options = predict_options(parameters, given["seed"].cast<std::uint64_t>());
+  options.threads = threads;
+  options.poll = signal_poll();
+  const ReadOptions reading = read_options(parameters, threads);
+  const Predictor predictor = without_gil([&] { return Predictor(model, known.data, options); });
+  return {std::move(known), predictor, reading.missing, reading.keep_codes};
 }
 
-/// A predictor with all that it was made from, for the reports and cross-validation.
+py::dict figures_dict(const AnswerScores& scores, const DataSet& known) {
+  if (known.num_classes == 0) {
+    return py::dict("nll"_a = scores.nll, "rmse"_a = scores.rmse, "r2"_a = scores.r2,
+                    "coverage"_a = scores.coverage);
+  }
+  py::dict figures("nll"_a = scores.nll, "accuracy"_a = scores.accuracy, "ece"_a = scores.ece);
+  if (known.num_classes == 2) figures["auc"] = scores.auc;
+  return figures;
+}
+
+/// A fit with all that it was made from, for the reports and cross-validation.
 class Fit {
  public:
-  Fit(PredictModel model, const Array<double>& inputs, const Array<double>& targets,
-      const std::vector<VariableTuple>& columns, const std::string& target,
-      const std::vector<std::string>& classes, const py::dict& given, std::uint64_t seed,
-      std::optional<int> threads)
-      : model_(std::move(model)),
-        known_(known_rows(inputs, targets, columns, target, classes)),
-        options_(predict_options(Parameters(given), seed)),
-        predictor_(without_gil([&] { return Predictor(model_, known_.data, options(threads)); })) {}
+  Fit(const PredictModel& model, const py::dict& known, std::optional<int> threads)
+      : fit_(fit_known(model, known, threads)) {}
+  explicit Fit(PredictFit fit) : fit_(std::move(fit)) {}
 
-  [[nodiscard]] std::vector<std::string> warnings() const { return worded(predictor_.warnings()); }
+  [[nodiscard]] py::bytes to_bytes() const {
+    return without_gil([&] { return fit_.to_bytes(); });
+  }
+  void save(const std::filesystem::path& path) const {
+    without_gil([&] { fit_.save(path); });
+  }
 
-  [[nodiscard]] bool takes_missing() const { return model_.card().missing; }
+  /// What an estimator shows of a fit that it did not make.
+  [[nodiscard]] py::dict description() const {
+    const Schema& schema = fit_.known.schema;
+    return py::dict(**inputs_dict(schema.inputs), "target_name"_a = schema.target.name,
+                    "classes"_a = schema.target.levels, "seed"_a = fit_.predictor.options().seed,
+                    "missing"_a = fit_.missing, "keep_codes"_a = fit_.keep_codes);
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    return worded(fit_.predictor.warnings());
+  }
+
+  [[nodiscard]] bool takes_missing() const { return fit_.predictor.model().card().missing; }
 
   [[nodiscard]] py::object diagnostics() const {
-    const std::optional<SamplerDiagnostics>& found = predictor_.diagnostics();
+    const std::optional<SamplerDiagnostics>& found = fit_.predictor.diagnostics();
     if (!found) return py::none();
     return py::dict("converged"_a = found->converged, "iterations"_a = found->iterations,
                     "objective"_a = found->objective, "r_hat"_a = found->r_hat,
@@ -131,15 +188,16 @@ class Fit {
   [[nodiscard]] py::tuple match(const Frame& frame, const py::dict& given,
                                 std::optional<int> threads) const {
     const Table table = to_table(frame, read_options(Parameters(given), threads));
-    NewRows rows =
-        without_gil([&] { return read_new(table, {known_.schema.inputs}, model_.card()); });
+    NewRows rows = without_gil(
+        [&] { return read_new(table, {fit_.known.schema.inputs}, fit_.predictor.model().card()); });
     return py::make_tuple(to_array(std::move(rows.inputs)), worded(rows.warnings));
   }
 
   [[nodiscard]] py::dict answers(const Array<double>& queries, const std::vector<double>& levels,
                                  std::optional<int> threads) const {
-    Answers found = without_gil(
-        [&] { return answer(predictor_, view_of(queries), {}, {levels, threads, signal_poll()}); });
+    Answers found = without_gil([&] {
+      return answer(fit_.predictor, view_of(queries), {}, {levels, threads, signal_poll()});
+    });
     return py::dict("means"_a = to_array(found.means), "sds"_a = to_array(found.sds),
                     "quantiles"_a = to_array(std::move(found.quantiles)),
                     "probabilities"_a = to_array(std::move(found.probabilities)),
@@ -148,23 +206,38 @@ class Fit {
 
   [[nodiscard]] py::tuple distributions(const Array<double>& queries,
                                         std::optional<int> threads) const {
-    Prediction found =
-        without_gil([&] { return predictor_.predict(view_of(queries), threads, signal_poll()); });
+    Prediction found = without_gil(
+        [&] { return fit_.predictor.predict(view_of(queries), threads, signal_poll()); });
     const std::vector<std::string> said = worded(found.warnings);
     return py::make_tuple(Distributions(std::move(found), threads), said);
   }
 
-  [[nodiscard]] py::dict validation(int folds, std::optional<int> threads) const {
-    const AnswerScores scores = without_gil(
-        [&] { return cross_validate(model_, known_.data, options(threads), folds).scores; });
-    py::dict result("rows"_a = scores.rows, "nll"_a = scores.nll,
+  [[nodiscard]] py::dict explanation(const Array<double>& queries,
+                                     std::optional<int> threads) const {
+    Explanation found = without_gil(
+        [&] { return explain(fit_.predictor, view_of(queries), {threads, signal_poll()}); });
+    return py::dict("contributions"_a = to_array(std::move(found.contributions)),
+                    "baseline"_a = to_array(found.baselines),
+                    "importance"_a = to_array(found.importance), "classes"_a = found.classes);
+  }
+
+  [[nodiscard]] py::array sample(const Array<double>& queries, Index count, std::uint64_t seed,
+                                 std::optional<int> threads) const {
+    return to_array(without_gil([&] {
+      return sample_jointly(fit_.predictor, view_of(queries), count, Random(seed),
+                            {threads, signal_poll()});
+    }));
+  }
+
+  [[nodiscard]] py::dict validation(int folds, const std::optional<Array<double>>& queries,
+                                    std::optional<int> threads) const {
+    const Validation held = without_gil([&] { return validate(folds, queries, threads); });
+    const AnswerScores& scores = held.scores;
+    return py::dict(**figures_dict(scores, fit_.known.data), "rows"_a = scores.rows,
+                    "by_time"_a = held.by_time,
+                    "constant"_a = figures_dict(held.constant, fit_.known.data),
                     "promised"_a = to_array(scores.calibration.promised),
                     "observed"_a = to_array(scores.calibration.observed));
-    const py::dict own =
-        known_.data.task() == Task::regression
-            ? py::dict("rmse"_a = scores.rmse, "r2"_a = scores.r2, "coverage"_a = scores.coverage)
-            : py::dict("accuracy"_a = scores.accuracy, "ece"_a = scores.ece);
-    return py::dict(**result, **own);
   }
 
   /// With `folds` at 0 there is no cross-validation.
@@ -175,7 +248,8 @@ class Fit {
                                    const std::vector<std::string>& warnings,
                                    std::optional<int> threads) const {
     return without_gil([&] {
-      PredictFindings findings{model_, known_, predictor_, options_.engine};
+      PredictFindings findings{fit_.predictor.model(), fit_.known, fit_.predictor,
+                               fit_.predictor.options().engine};
       findings.title = title;
       findings.warnings = warnings;
       findings.threads = threads;
@@ -185,14 +259,14 @@ class Fit {
       Validation held;
       if (queries) {
         rows = {Matrix(view_of(*queries)), targets};
-        found =
-            answer(predictor_, rows.inputs, targets, {.threads = threads, .poll = signal_poll()});
+        found = answer(fit_.predictor, rows.inputs, targets,
+                       {.threads = threads, .poll = signal_poll()});
         std::ranges::copy(worded(found.warnings), std::back_inserter(findings.warnings));
         findings.rows = &rows;
         findings.answers = &found;
       }
-      if (folds != 0 && known_.data.inputs.rows() > 1) {
-        held = cross_validate(model_, known_.data, options(threads), folds);
+      if (folds != 0 && fit_.known.data.inputs.rows() > 1) {
+        held = validate(folds, queries, threads);
         findings.validation = &held;
       }
       return Render(findings);
@@ -200,14 +274,16 @@ class Fit {
   }
 
  private:
-  [[nodiscard]] PredictOptions options(std::optional<int> threads) const {
-    return {options_.engine, options_.seed, threads, signal_poll(), options_.reference};
+  [[nodiscard]] Validation validate(int folds, const std::optional<Array<double>>& queries,
+                                    std::optional<int> threads) const {
+    PredictOptions options = fit_.predictor.options();
+    options.threads = threads;
+    options.poll = signal_poll();
+    return cross_validate(fit_.predictor.model(), fit_.predictor.known(), options, folds,
+                          queries ? view_of(*queries) : MatrixView());
   }
 
-  PredictModel model_;
-  KnownRows known_;
-  PredictOptions options_;
-  Predictor predictor_;
+  PredictFit fit_;
 };
 
 }  // namespace
@@ -233,10 +309,21 @@ void define_prediction(py::module_& module) {
       .def("sample", &Distributions::sample);
 
   py::class_<Fit>(module, "PredictFit")
-      .def(py::init<PredictModel, const Array<double>&, const Array<double>&,
-                    const std::vector<VariableTuple>&, const std::string&,
-                    const std::vector<std::string>&, const py::dict&, std::uint64_t,
-                    std::optional<int>>())
+      .def(py::init<const PredictModel&, const py::dict&, std::optional<int>>())
+      .def_static("load",
+                  [](const std::filesystem::path& path) {
+                    return Fit(without_gil([&] { return PredictFit::load(path); }));
+                  })
+      .def_static(
+          "from_bytes",
+          [](std::string_view bytes) {
+            return Fit(without_gil([&] { return PredictFit::from_bytes(bytes, "the pickle"); }));
+          })
+      .def("to_bytes", &Fit::to_bytes)
+      .def("save", &Fit::save)
+      .def("description", &Fit::description)
+      .def("explanation", &Fit::explanation)
+      .def("sample", &Fit::sample)
       .def("warnings", &Fit::warnings)
       .def("diagnostics", &Fit::diagnostics)
       .def("takes_missing", &Fit::takes_missing)

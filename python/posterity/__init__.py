@@ -5,11 +5,13 @@ from posterity._core import InputError, __version__
 from posterity._distributions import Distributions
 from posterity._messages import PosterityWarning
 from posterity._predict import PFNClassifier, PFNRegressor
+from posterity._predictor import Explanation
 from posterity._results import Imputation, Plot, Profiles
 
 __all__ = [
     "ClusterPFN",
     "Distributions",
+    "Explanation",
     "Imputation",
     "InputError",
     "PFNClassifier",

@@ -37,6 +37,7 @@ class _Clustering(_Assignment):
 
 class _Inputs(TypedDict):
     values: _Floats
+    times: dict[str, bool | None]
     columns: list[_Variable]
     warnings: list[str]
 
@@ -113,18 +114,19 @@ class Distributions:
 
 class PredictFit:
     def __init__(
-        self,
-        model: PredictModel,
-        inputs: _Floats,
-        targets: _Floats,
-        columns: list[_Variable],
-        target_name: str,
-        classes: list[str],
-        parameters: dict[str, Any],
-        seed: int,
-        threads: int | None,
-        /,
+        self, model: PredictModel, known: dict[str, Any], threads: int | None, /
     ) -> None: ...
+    @staticmethod
+    def load(path: str | PathLike[str], /) -> PredictFit: ...
+    @staticmethod
+    def from_bytes(stored: bytes, /) -> PredictFit: ...
+    def to_bytes(self) -> bytes: ...
+    def save(self, path: str | PathLike[str], /) -> None: ...
+    def description(self) -> dict[str, Any]: ...
+    def explanation(self, queries: _Floats, threads: int | None, /) -> dict[str, Any]: ...
+    def sample(
+        self, queries: _Floats, count: int, seed: int, threads: int | None, /
+    ) -> _Floats: ...
     def warnings(self) -> list[str]: ...
     def diagnostics(self) -> dict[str, Any] | None: ...
     def takes_missing(self) -> bool: ...
@@ -137,7 +139,9 @@ class PredictFit:
     def distributions(
         self, queries: _Floats, threads: int | None, /
     ) -> tuple[Distributions, list[str]]: ...
-    def validation(self, folds: int, threads: int | None, /) -> dict[str, Any]: ...
+    def validation(
+        self, folds: int, queries: _Floats | None, threads: int | None, /
+    ) -> dict[str, Any]: ...
     summary_text: _Render
     summary_html: _Render
     plot_svg: _Render

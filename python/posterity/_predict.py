@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any, Literal, Self, overload
 
@@ -18,13 +17,9 @@ from posterity._core import InputError, PredictModel
 from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
 from posterity._messages import warn
-from posterity._predictor import Predictor, is_plain
+from posterity._predictor import Predictor, is_gap, is_plain
 
 _SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]
-
-
-def _is_gap(label: Any) -> bool:
-    return label is None or label is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
@@ -33,9 +28,19 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         + _SHARED_DOC
     )
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Read the known rows `X`, an array or a frame, and their targets `y`."""
-        return self._fit_rows(X, y, lambda _: self._read_targets(y))
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Read the known rows `X`, an array or a frame, and their targets `y`.
+
+        `sample_weight` is relative, as in a survey. `groups` has each row's subject, and makes
+        answers and scores those for new subjects.
+        """
+        return self._fit_rows(X, y, lambda _: self._read_targets(y), sample_weight, groups)
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
@@ -89,6 +94,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         ignore: Sequence[str] | None = None,
         missing: Sequence[str] | None = None,
         keep_codes: bool = False,
+        day_first: bool | None = None,
         chains: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
@@ -104,6 +110,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             ignore=ignore,
             missing=missing,
             keep_codes=keep_codes,
+            day_first=day_first,
             chains=chains,
             draws=draws,
             warmup=warmup,
@@ -111,9 +118,21 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         )
         self.classes = classes
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Read the known rows `X`, an array or a frame, and their labels `y`."""
-        return self._fit_rows(X, y, lambda model: self._read_labels(y, model))
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Read the known rows `X`, an array or a frame, and their labels `y`.
+
+        `sample_weight` is relative, as in a survey. `groups` has each row's subject, and makes
+        answers and scores those for new subjects.
+        """
+        return self._fit_rows(
+            X, y, lambda model: self._read_labels(y, model), sample_weight, groups
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class for each row of `X`."""
@@ -132,7 +151,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     def _read_labels(self, y: Any, model: PredictModel) -> tuple[Floats, list[str]]:
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
             y = column_or_1d(y, warn=True)
-            if y.dtype.kind == "O" and any(map(_is_gap, y)):
+            if y.dtype.kind == "O" and any(map(is_gap, y)):
                 raise InputError("y has a missing label. Leave such rows out of the fit.")
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
@@ -140,7 +159,7 @@ class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         if classes is None and y.dtype.kind in "iuf":
             own = model.own_classes([str(int(label)) for label in np.unique(y)])
             classes = [int(label) for label in own] or None
-        self.classes_: NDArray[Any] = np.unique(y if classes is None else classes)
+        self.classes_ = np.unique(y if classes is None else classes)
         if classes is not None and not set(y.tolist()) <= set(self.classes_.tolist()):
             raise InputError("y has a label that is not among `classes`.")
         codes = np.searchsorted(self.classes_, y).astype(np.float64)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from posterity import _core
 from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
-from posterity._estimator import Estimator, RandomState, load_model
+from posterity._estimator import Estimator, RandomState, load_model, seed_of
 from posterity._frames import named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Plot
@@ -30,7 +33,7 @@ _KEPT = ("engine", "chains", "draws", "warmup", "steps", "missing", "keep_codes"
 
 
 class _Known(NamedTuple):
-    """All that a fit is made from, in the order in which core takes it."""
+    """All that a fit is made from."""
 
     inputs: Floats
     targets: Floats
@@ -39,11 +42,56 @@ class _Known(NamedTuple):
     classes: list[str]
     parameters: dict[str, Any]
     seed: int
+    times: dict[str, bool | None] | None = None
+    weights: Floats | None = None
+    groups: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each input's part in each row's answer. As an array it is the contributions."""
+
+    contributions: Floats
+    """Rows by `columns`. A row's sum to its answer less its baseline."""
+    baseline: Floats
+    """For each row: the mean answer for typical known rows."""
+    columns: list[str]
+    importance: Floats
+    """For each column: the mean size of its contributions."""
+    classes: NDArray[Any] | None
+    """For each row: the class whose probability is explained. That is the second of two, or else
+    the row's most probable."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.contributions, dtype=dtype, copy=copy)
 
 
 @functools.cache
 def _array_columns(count: int) -> list[_core._Variable]:
     return [(f"x{j}", "", [], np.nan, np.nan, [], False) for j in range(count)]
+
+
+def _row_weights(sample_weight: ArrayLike | None) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, dtype=np.float64)
+    if weights.ndim != 1 or weights.size == 0:
+        raise InputError(f"sample_weight needs one number a row, found the shape {weights.shape}.")
+    return weights
+
+
+def _subjects(groups: ArrayLike | None) -> Floats | None:
+    """Numbers them. A row with None or NaN is a subject of its own."""
+    if groups is None:
+        return None
+    numbers: dict[Any, int] = {}
+    labels = column_or_1d(np.asarray(groups, dtype=object)).tolist()
+    keys = [object() if is_gap(label) or label != label else label for label in labels]
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.float64)
+
+
+def is_gap(label: Any) -> bool:
+    return label is None or label is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 def _folds(folds: int) -> int:
@@ -65,7 +113,7 @@ class Predictor(Estimator):
     """The base of both estimators, whose docstrings end with the rest of this one.
 
     NaN marks a missing cell. Every column of an array is used. A pandas or polars frame is read
-    as the `posterity` command reads a file: numbers and categories are used, identifiers, dates
+    as the `posterity` command reads a file: numbers, categories and times are used, identifiers
     and free text are left out with a warning, and new rows are matched by column name.
 
     Parameters
@@ -86,6 +134,8 @@ class Predictor(Estimator):
         For a frame: spellings of missing beyond the usual ones, such as "n.a." or "-1".
     keep_codes : bool, default=False
         For a frame: take -999 and its like as measurements, even where they look like codes.
+    day_first : bool, optional
+        For a frame: whether the text 01/02/2024 is in February, where no cell settles it.
     chains, warmup : int, optional
         "nuts": the number of chains, and the steps that tune each.
     draws : int, optional
@@ -109,6 +159,7 @@ class Predictor(Estimator):
         Their names, for a frame.
     """
 
+    classes_: NDArray[Any]  # Of a classifier.
     _pickle_format = 2
     _fit_state = ("_known", "_model_source", "_fit")
 
@@ -124,6 +175,7 @@ class Predictor(Estimator):
         ignore: Sequence[str] | None = None,
         missing: Sequence[str] | None = None,
         keep_codes: bool = False,
+        day_first: bool | None = None,
         chains: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
@@ -138,6 +190,7 @@ class Predictor(Estimator):
         self.ignore = ignore
         self.missing = missing
         self.keep_codes = keep_codes
+        self.day_first = day_first
         self.chains = chains
         self.draws = draws
         self.warmup = warmup
@@ -148,6 +201,8 @@ class Predictor(Estimator):
         X: Any,
         y: ArrayLike,
         read_targets: Callable[[_core.PredictModel], tuple[Floats, list[str]]],
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
     ) -> Self:
         """`read_targets` gives `y` as numbers in an array of its own, and the classes' names."""
         self._forget_fit()
@@ -173,29 +228,80 @@ class Predictor(Estimator):
             classes,
             {key: self.__dict__[key] for key in _KEPT},
             self._seed(),
+            data["times"],
+            _row_weights(sample_weight),
+            _subjects(groups),
         )
-        self._fit = _core.PredictFit(model, *known, self._threads())
-
-        self._known = known
-        self.columns_: list[str] = [column[0] for column in known.columns]
-        self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
-        self.warnings_: list[str] = data["warnings"] + self._fit.warnings()
+        self._keep(_core.PredictFit(model, known._asdict(), self._threads()), known)
+        self.warnings_[:0] = data["warnings"]
         if is_named and known.target_name in self.columns_:
             self.warnings_.append(
                 f'The input "{known.target_name}" has the name of the target. If it is the target, '
                 "leave it out of X."
             )
-        self.diagnostics_: dict[str, Any] | None = self._fit.diagnostics()
         warn(self.warnings_, stacklevel=3)
         return self
 
-    def cross_validate(self, folds: int = 5) -> dict[str, Any]:
+    def _keep(self, fit: _core.PredictFit, known: _Known) -> None:
+        self._fit = fit
+        self._known = known._replace(inputs=np.empty((0, 0)))  # Core has them now.
+        self.columns_: list[str] = [column[0] for column in known.columns]
+        self.categories_: dict[str, list[str]] = {c[0]: c[5] for c in known.columns if c[5]}
+        self.warnings_: list[str] = fit.warnings()
+        self.diagnostics_: dict[str, Any] | None = fit.diagnostics()
+        if self.diagnostics_ is not None:  # A pickle runs a reference engine again.
+            self._known = known
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, with the known rows, for `load` or for `posterity predict FIT NEW`."""
+        self._fitted().save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """A fit from `save` or from `posterity predict --save`. Its classes are strings."""
+        fit = _core.PredictFit.load(path)
+        found = fit.description()
+        self = cls(missing=found.pop("missing") or None, keep_codes=found.pop("keep_codes"))
+        if bool(found["classes"]) != is_classifier(self):
+            kind = "classes" if found["classes"] else "numbers"
+            raise InputError(f"{path} predicts {kind}, and {cls.__name__} does not.")
+        parameters = {key: self.__dict__[key] for key in _KEPT}
+        self._keep(fit, _Known(np.empty((0, 0)), np.empty(0), parameters=parameters, **found))
+        self.n_features_in_ = len(self.columns_)
+        if self.columns_ != [column[0] for column in _array_columns(self.n_features_in_)]:
+            self.feature_names_in_ = np.array(self.columns_, dtype=object)
+        if found["classes"]:
+            self.classes_ = np.array(found["classes"])
+        return self
+
+    def explain(self, X: Any) -> Explanation:
+        """Each input's part in the mean, or in a class's probability, for each row of `X`."""
+        queries, said = self._queries(X)
+        found = self._fit.explanation(queries, self._threads())
+        warn(said, stacklevel=2)
+        classes = found.pop("classes")
+        labels = self.classes_[classes] if self._known.classes else None
+        return Explanation(**found, columns=list(self.columns_), classes=labels)
+
+    def sample(self, X: Any, size: int = 1, random_state: RandomState = 0) -> NDArray[Any]:
+        """`size` by the rows of `X`: each line is one outcome of all the rows together, with the
+        errors that they share. The lines' sums give the interval of a total."""
+        queries, said = self._queries(X)
+        count = whole_number(size, "size", 1, 10**9)
+        draws = self._fit.sample(queries, count, seed_of(random_state), self._threads())
+        warn(said, stacklevel=2)
+        return self.classes_[draws.astype(np.intp)] if self._known.classes else draws
+
+    def cross_validate(self, folds: int = 5, X: Any = None) -> dict[str, Any]:
         """Scores of up to 2,000 known rows, each predicted by a fit that did not see it.
 
         The keys are `rows`, `nll`, and the calibration curve's `promised` and `observed`; then
-        `rmse`, `r2` and the 90% intervals' `coverage`, or `accuracy` and `ece`.
+        `rmse`, `r2` and the 90% intervals' `coverage`, or `accuracy`, `ece` and, for two
+        classes, `auc`. `constant` has the same figures for a constant guess. If most of the new
+        rows `X` lie after the known times, the folds are the last periods, and `by_time` is true.
         """
-        return self._fitted().validation(_folds(folds), self._threads())
+        queries = None if X is None else self._queries(X)[0]
+        return self._fitted().validation(_folds(folds), queries, self._threads())
 
     def summary(self, X: Any = None, y: ArrayLike | None = None, *, folds: int = 5) -> str:
         """The text that the command prints, for new rows `X` and their true targets if given.
@@ -234,7 +340,7 @@ class Predictor(Estimator):
             parameters["categories"] = self._category_names(frame)
             return _core.choose_inputs(frame, model, parameters, self._threads())
         self._refuse_options_for_frames()
-        # A pickle needs the rows later, by when the caller may have changed X.
+        # A pickle may need the rows later, by when the caller may have changed X.
         if is_plain(X, 2):
             self.n_features_in_ = X.shape[1]
             values = X.copy()
@@ -244,7 +350,7 @@ class Predictor(Estimator):
         if hasattr(self, "feature_names_in_"):
             columns = [(name, *columns[0][1:]) for name in self.feature_names_in_]
         if self.categories is None:
-            return {"values": values, "columns": columns, "warnings": []}
+            return {"values": values, "columns": columns, "times": {}, "warnings": []}
         names = [column[0] for column in columns]
         frame = number_columns(names, values)
         choice = {"columns": names, "categories": self._category_names(frame), "keep_codes": True}
@@ -292,7 +398,7 @@ class Predictor(Estimator):
         if "_fit" in self.__dict__:
             return self._fit
         check_is_fitted(self)
-        # After unpickling, the known rows are read again, with the same seed.
+        # The pickle of a reference engine, or of format 1, has the known rows and no fit.
         if isinstance(self._model_source, str):
             model = load_model(_core.PredictModel, self._model_source)
         else:
@@ -300,7 +406,7 @@ class Predictor(Estimator):
                 path = Path(folder, "model.safetensors")
                 path.write_bytes(self._model_source)
                 model = _core.PredictModel(str(path))
-        self._fit = _core.PredictFit(model, *self._known, self._threads())
+        self._fit = _core.PredictFit(model, self._known._asdict(), self._threads())
         return self._fit
 
     def __sklearn_tags__(self) -> Tags:
@@ -316,13 +422,17 @@ class Predictor(Estimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        state.pop("_fit", None)
+        if (fit := state.pop("_fit", None)) is not None and fit.diagnostics() is None:
+            state["_fit"] = fit.to_bytes()
+            state.pop("_model_source", None)
         if "_known" in state:
             state["_known"] = self._known._asdict()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"day_first": None, **state})
+        if "_fit" in state:
+            self._fit = _core.PredictFit.from_bytes(state["_fit"])
         if "_known" in state:
             self._known = _Known(**state["_known"])
         if "_known" in state and state["_format"] == 1:

@@ -39,20 +39,24 @@ inline void add_predict(CLI::App& app, PredictRequest& request) {
   CLI::App& command =
       *app.add_subcommand("predict", "Give the distribution of a target for new rows");
   command
-      .add_option("KNOWN_FILE", request.known_file, "Rows with the target, or - for standard input")
+      .add_option("KNOWN_FILE", request.known_file,
+                  "Rows with the target, or a fit from --save; - for standard input")
       ->required()
       ->type_name("");
   command.add_option("NEW_FILE", request.new_file, "Rows to predict, with the same inputs")
-      ->required()
       ->type_name("");
-  command.add_option("-t,--target", request.target, "The column to predict")
-      ->required()
-      ->type_name("COLUMN");
+  command.add_option("-t,--target", request.target, "The column to predict")->type_name("COLUMN");
   add_task_flag(command, request.task, "Inferred from the target by default");
   add_column_flags(command, request.choice.columns, request.choice.ignore);
   add_repeatable(command, "--categories", request.choice.categories,
                  "Take these columns as categories, even if they hold numbers")
       ->type_name("A,B");
+  command.add_option("--weights", request.choice.weights, "The known rows' relative weights")
+      ->type_name("COLUMN");
+  command
+      .add_option("--group", request.choice.group,
+                  "Each row's subject; answers and scores are for new ones")
+      ->type_name("COLUMN");
   add_model_flag(command, request.model);
   add_run_flags(command, request.options.seed, request.reading.threads);
   add_result_flags(command, request.to, "Write every new row with its prediction",
@@ -60,10 +64,27 @@ inline void add_predict(CLI::App& app, PredictRequest& request) {
   add_whole_number(command, "--folds", request.folds, 0,
                    "Cross-validate the known rows; 5 where it is shown, 0 for none")
       ->group("Results");
+  command.add_flag("--explain", request.explain, "Give each input's part in each answer")
+      ->group("Results");
+  add_whole_number(command, "--joint", request.joint, 1,
+                   "Draw all new rows together, this many times")
+      ->group("Results");
+  add_path(command, "--save", request.to.save, "Keep the fit, for `posterity predict FIT NEW_FILE`")
+      ->group("Results");
   add_reading_flags(command, request.reading);
+  command
+      .add_flag("--day-first,!--no-day-first", request.choice.day_first,
+                "Whether 01/02/2024 is in February")
+      ->group("Reading, where the file leaves doubt");
   add_sampler_flags(command, request.options.engine, request.options.reference,
                     "The network (pfn, the default), or a method on the same prior");
-  command.final_callback([&request] { run_predict(request); });
+  command.final_callback([&request, &command] {
+    for (const char* flag : {"--task", "--columns", "--ignore", "--categories", "--weights",
+                             "--group", "--model", "--engine", "--day-first", "--save"}) {
+      if (command.count(flag) > 0 && !request.fitting_flag) request.fitting_flag = flag;
+    }
+    run_predict(request);
+  });
 }
 
 inline void add_evaluate(CLI::App& app, EvaluateRequest& request) {

@@ -36,15 +36,19 @@ struct AssignRequest {
 };
 
 struct PredictRequest {
-  std::string known_file;
-  std::string new_file;
+  std::string known_file;  ///< Or a saved fit.
+  std::optional<std::string> new_file;
   ReadOptions reading;
-  std::string target;
+  std::optional<std::string> target;
   std::optional<Task> task;
   InputChoice choice;
   std::string model = PredictModel::shipped().front();
   PredictOptions options;
   std::optional<int> folds;
+  bool explain = false;
+  std::optional<int> joint;
+  /// The first flag given that only a new fit can take.
+  std::optional<std::string> fitting_flag;
   Destinations to;
 };
 

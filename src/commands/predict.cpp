@@ -2,11 +2,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/context.h"
+#include "base/stored.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
+#include "posterity/predict_fit.h"
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
 #include "table/body.h"
@@ -69,71 +72,174 @@ int folds_for(const PredictRequest& request) {
   return request.folds.value_or(is_shown ? 5 : 0);
 }
 
-}  // namespace
+// A fit starts as every safetensors file does. No table has a zero byte before a brace there.
+bool holds_fit(const std::string& path) {
+  std::error_code is_no_file;
+  std::string start(safetensors_mark.at + 1, ' ');
+  if (!std::filesystem::is_regular_file(path, is_no_file)) return false;
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start[safetensors_mark.at - 1] == '\0' && start.ends_with(safetensors_mark.text);
+}
 
-void run_predict(PredictRequest request) {
-  const Destinations& to = request.to;
-  check_paths({request.known_file, request.new_file}, paths_of(to), request.model);
+void check_request(const PredictRequest& request, bool is_saved) {
   if (request.folds == 1) throw InputError("--folds: expected 0 for none, or at least 2.");
-  const PredictModel model = PredictModel::load(request.model);
-  PredictOptions& options = request.options;
-  const Context context(request.reading.threads);
-  Warnings warnings;
-
-  const Table known_table = Table::read(request.known_file, request.reading);
-  const InputChoice choice{split_lists(request.choice.columns, known_table),
-                           split_lists(request.choice.ignore, known_table),
-                           split_lists(request.choice.categories, known_table)};
-  const KnownRows known =
-      read_known(known_table, request.target, model.card(), choice, request.task);
-  const Schema& schema = known.schema;
-  warnings.add(known.warnings, file_name(known_table));
-
-  const Table new_table = Table::read(request.new_file, reading_like(schema, request.reading));
-  if (TableBody::of(known_table).header.empty()) {
-    check_nameless_columns(TableBody::of(new_table), known_table.names(), {&schema.target.name, 1},
-                           known_table.source());
+  if (!is_saved && !request.target) {
+    throw InputError("--target is required, unless the first file is a fit from --save.");
   }
-  check_output_size(to, new_table);
-  check_answer_size(new_table, known.data.num_classes);
-  const NewRows rows = read_new(new_table, schema, model.card());
-  warnings.add(rows.warnings, file_name(new_table));
+  if (is_saved && request.fitting_flag) {
+    throw InputError(fmt::format("{} is for making a fit, and {} is one already.",
+                                 *request.fitting_flag, request.known_file));
+  }
+  if (request.to.save && request.options.engine != PredictEngine::pfn) {
+    throw InputError("--save keeps the fit of a network, and not that of another --engine.");
+  }
+  for (const auto& [is_asked, flag] : {std::pair(request.to.output.has_value(), "--output"),
+                                       {request.explain, "--explain"},
+                                       {request.joint.has_value(), "--joint"}}) {
+    if (is_asked && !request.new_file)
+      throw InputError(fmt::format("{} needs a file of new rows.", flag));
+  }
+}
+
+/// The rows to predict, if a file of them was given.
+struct NewFile {
+  Table table;
+  NewRows rows;
+};
+
+std::optional<NewFile> read_new_file(const PredictRequest& request, const KnownRows& known,
+                                     const PredictCard& model, const Table* known_table,
+                                     Warnings& warnings) {
+  if (!request.new_file) return std::nullopt;
+  const Schema& schema = known.schema;
+  const Table table = Table::read(*request.new_file, reading_like(schema, request.reading));
+  if (known_table != nullptr && TableBody::of(*known_table).header.empty()) {
+    check_nameless_columns(TableBody::of(table), known_table->names(), {&schema.target.name, 1},
+                           known_table->source());
+  }
+  check_output_size(request.to, table);
+  check_answer_size(table, known.data.num_classes);
+  NewRows rows = read_new(table, schema, model);
+  warnings.add(rows.warnings, file_name(table));
   if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {
     warnings.add(
         {{"same_rows", "The new rows are the known rows, so their scores flatter the model."}});
   }
+  return NewFile{table, std::move(rows)};
+}
 
+/// A fit, and what goes with it until the results are written.
+struct PredictRun {
+  PredictFit fit;
+  std::optional<NewFile> fresh;
+  std::string source;  ///< What messages call the known rows.
+  double seconds = 0;
+};
+
+// The new file is read first, so that a fault in it costs no fit.
+PredictRun fit_known_rows(const PredictRequest& request, const std::string& target,
+                          Warnings& warnings) {
+  const PredictModel model = PredictModel::load(request.model);
+  const Table table = Table::read(request.known_file, request.reading);
+  InputChoice choice = request.choice;
+  for (const auto list : {&InputChoice::columns, &InputChoice::ignore, &InputChoice::categories}) {
+    choice.*list = split_lists(choice.*list, table);
+  }
+  KnownRows known = read_known(table, target, model.card(), choice, request.task);
+  warnings.add(known.warnings, file_name(table));
+  std::optional<NewFile> fresh = read_new_file(request, known, model.card(), &table, warnings);
   const Clock::time_point start = Clock::now();
   const Predictor predictor =
-      about(known_table.source(), [&] { return Predictor(model, known.data, options); });
-  const Answers answers =
-      about(new_table.source(), [&] { return answer(predictor, rows.inputs, rows.targets); });
-  const double seconds = seconds_since(start);
-  warnings.add(predictor.warnings(), file_name(known_table));
-  warnings.add(answers.warnings, file_name(new_table));
+      about(table.source(), [&] { return Predictor(model, known.data, request.options); });
+  warnings.add(predictor.warnings(), file_name(table));
+  return {{std::move(known), predictor, request.reading.missing, request.reading.keep_codes},
+          std::move(fresh),
+          table.source(),
+          seconds_since(start)};
+}
 
-  std::optional<Validation> validation;
-  if (const int folds = folds_for(request); folds > 0 && known.data.inputs.rows() > 1) {
-    validation = cross_validate(model, known.data, options, folds);
+PredictRun load_fit(PredictRequest& request, Warnings& warnings) {
+  PredictFit fit = PredictFit::load(request.known_file);
+  const std::string& target = fit.known.schema.target.name;
+  if (request.target && *request.target != target) {
+    throw InputError(fmt::format("{} predicts {}, not {}.", request.known_file, in_quotes(target),
+                                 in_quotes(*request.target)));
   }
-  const PredictFindings findings{.model = model,
-                                 .known = known,
-                                 .predictor = predictor,
-                                 .engine = options.engine,
-                                 .rows = &rows,
-                                 .answers = &answers,
-                                 .validation = validation ? &*validation : nullptr,
-                                 .title = file_name(new_table),
-                                 .warnings = warnings.all()};
+  std::ranges::copy(fit.missing, std::back_inserter(request.reading.missing));
+  request.reading.keep_codes = request.reading.keep_codes || fit.keep_codes;
+  request.folds = request.folds.value_or(0);
+  warnings.add(fit.predictor.warnings(), std::filesystem::path(request.known_file).filename());
+  std::optional<NewFile> fresh =
+      read_new_file(request, fit.known, fit.predictor.model().card(), nullptr, warnings);
+  return {std::move(fit), std::move(fresh), request.known_file};
+}
+
+// Where it was not asked for by name, a table that allows none merely goes without.
+std::optional<Validation> validate(const PredictRequest& request, const PredictRun& run) {
+  const Predictor& predictor = run.fit.predictor;
+  const int folds = folds_for(request);
+  if (folds == 0 || predictor.known().inputs.rows() < 2) return std::nullopt;
+  try {
+    return cross_validate(predictor.model(), predictor.known(), predictor.options(), folds,
+                          run.fresh ? MatrixView(run.fresh->rows.inputs) : MatrixView());
+  } catch (const InputError& error) {
+    if (request.folds || error.diagnostic().code != "one_subject") throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void run_predict(PredictRequest request) {
+  const Destinations& to = request.to;
+  std::vector<std::string> files{request.known_file};
+  if (request.new_file) files.push_back(*request.new_file);
+  const bool is_saved = holds_fit(request.known_file);
+  check_request(request, is_saved);
+  check_paths(files, paths_of(to), request.model);
+  const Context context(request.reading.threads);
+  Warnings warnings;
+  PredictRun run = is_saved ? load_fit(request, warnings)
+                            : fit_known_rows(request, request.target.value_or(""), warnings);
+  const Predictor& predictor = run.fit.predictor;
+  PredictFindings findings{.model = predictor.model(),
+                           .known = run.fit.known,
+                           .predictor = predictor,
+                           .engine = request.options.engine,
+                           .title = std::filesystem::path(run.source).filename()};
+
+  Answers answers;
+  Explanation explanation;
+  Matrix draws;
+  if (run.fresh) {
+    const NewRows& rows = run.fresh->rows;
+    const Clock::time_point start = Clock::now();
+    answers = about(run.fresh->table.source(),
+                    [&] { return answer(predictor, rows.inputs, rows.targets); });
+    run.seconds += seconds_since(start);
+    findings.title = file_name(run.fresh->table);
+    findings.rows = &rows;
+    findings.answers = &answers;
+    warnings.add(answers.warnings, findings.title);
+    if (request.joint) {
+      draws = sample_jointly(predictor, rows.inputs, *request.joint, Random(request.options.seed));
+      findings.draws = &draws;
+    }
+    if (request.explain) findings.explanation = &(explanation = explain(predictor, rows.inputs));
+  }
+  const std::optional<Validation> validation = validate(request, run);
+  if (validation) findings.validation = &*validation;
+  findings.warnings = warnings.all();
 
   std::vector<Output> outputs;
-  if (to.output) {
-    outputs.push_back(
-        table_output(*to.output, new_table, result_columns(schema.target, answers), rows.decimal));
+  if (to.output && run.fresh) {
+    outputs.push_back(table_output(*to.output, run.fresh->table, result_columns(findings), run.fresh->rows.decimal));
   }
+  if (to.save) outputs.push_back({*to.save, text_writer(run.fit.to_bytes())});
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});
   if (to.json) {
-    outputs.push_back({"-", [&](const TextSink& sink) { write_json(findings, seconds, sink); }});
+    outputs.push_back(
+        {"-", [&](const TextSink& sink) { write_json(findings, run.seconds, sink); }});
   }
   if (shows_summary(to)) outputs.push_back({"-", text_writer(summary_text(findings))});
   write_outputs(outputs);

@@ -177,7 +177,7 @@ Draws draw_sets(const std::string& name_or_path, const DrawOptions& options) {
   std::vector<DataSet> all =
       draws.is_clustering
           ? kept_draws(ClusterNetwork::of(ClusterModel::load(name_or_path)).file.tensors, INT_MAX)
-          : PredictModel::load(name_or_path).body().kept();
+          : PredictNetwork::of(PredictModel::load(name_or_path)).kept();
   Random(options.seed).shuffle(std::span(all));
   KeptDraws kept(std::move(all), options.columns);
   const int sets = kept.choose(options.rows.value_or(1), options.sets, 1);

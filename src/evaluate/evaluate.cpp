@@ -19,6 +19,7 @@
 #include "posterity/metrics.h"
 #include "predict/answer_rows.h"
 #include "predict/posterior.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
@@ -107,7 +108,7 @@ Reliability pooled_calibration(const std::vector<Trial>& trials) {
 
 std::optional<PredictEngine> engine_for(const PredictModel& model, const EvaluateOptions& options) {
   if (options.engine) return options.engine == PredictEngine::pfn ? std::nullopt : options.engine;
-  const std::optional<FunctionPrior> prior = model.body().function_prior();
+  const std::optional<FunctionPrior> prior = PredictNetwork::of(model).function_prior();
   if (prior && std::holds_alternative<GpPrior>(*prior)) return PredictEngine::exact;
   return std::nullopt;
 }
@@ -130,7 +131,7 @@ PredictEvaluation evaluate(const PredictModel& model, const EvaluateOptions& opt
       .columns = options.columns.value_or(std::clamp(5, card.min_columns, card.max_columns)),
       .sets = checked_sets(options, is_slow ? 20 : 200),
       .engine = engine};
-  KeptDraws kept(model.body().kept(), options.columns);
+  KeptDraws kept(PredictNetwork::of(model).kept(), options.columns);
   const Index longest =
       kept ? kept.usual_rows() - std::max<Index>(kept.usual_rows() / 8, 1) : max_rows;
   const std::vector<Index> sizes = checked_sizes(options, {5, 10, 20, 50, 100, 200, 500}, 1,

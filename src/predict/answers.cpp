@@ -34,7 +34,7 @@ Answers summarise(Prediction prediction, std::span<const double> targets,
       }
       if (targets.empty() || std::isnan(targets[i])) continue;
       answers.log_densities[i] = distribution.log_density(targets[i]);
-      answers.cdfs[i] = distribution.cdf(targets[i]);
+      answers.cdfs[i] = distribution.cdf(targets[i]) - distribution.mass(targets[i]) / 2;
     }
   };
   parallel_for((rows + rows_per_task - 1) / rows_per_task, summarise_rows);

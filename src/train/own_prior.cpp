@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "base/context.h"
-#include "predict/answer_rows.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {

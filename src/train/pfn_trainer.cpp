@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/context.h"
+#include "nn/features.h"
 #include "nn/kept_draws.h"
 #include "predict/networks/pfn/model.h"
 #include "train/pfn_network.h"
@@ -115,6 +116,7 @@ class PfnTrainer final : public Trainer {
                             source_.apart(20'000, 10, Random(setup.recipe.seed).split(3), false)),
             setup.parameters.creator(Random(setup.recipe.seed).split(0))) {
     write_scaling(network_.scaling(), setup.recipe.metadata);
+    setup.recipe.metadata["features"] = feature_entry(pfn_feature_names(settings));
   }
 
   [[nodiscard]] Lesson prepare(Share share, Random random) const override {
@@ -132,7 +134,8 @@ class PfnTrainer final : public Trainer {
 
   /// Through core, as users will run it.
   [[nodiscard]] std::string validate(int sets, Random random) const override {
-    const PredictModel model(load_pfn({*metadata_, parameters_->values()}));
+    const PredictModel model =
+        PredictNetwork::as_model(load_pfn({*metadata_, parameters_->values()}));
     const Index most = model.card().max_rows;
     const std::vector<DataSet> draws = source_.apart(sets, most + queries_, random, true);
     std::string line = "NLL";

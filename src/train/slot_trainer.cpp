@@ -4,6 +4,7 @@
 #include "cluster/networks/slots/model.h"
 #include "cluster/priors/training_tables.h"
 #include "cluster/search/search.h"
+#include "nn/features.h"
 #include "nn/kept_draws.h"
 #include "train/slot_network.h"
 #include "train/trainers.h"
@@ -11,23 +12,6 @@
 
 namespace posterity {
 namespace {
-
-/// Rearranges an input layer for other features. One that it did not read starts with no weight.
-void match_inputs(Tensors& tensors, const std::string& name, std::span<const int> before,
-                  std::span<const int> after) {
-  const auto found = tensors.find(name);
-  if (found == tensors.end() || found->second.shape.size() != 2) return;  // Loading says so.
-  const Tensor& old = found->second;
-  if (old.shape[0] != std::ssize(before)) return;
-  const std::int64_t width = old.shape[1];
-  Tensor matched{{std::ssize(after), width}, std::vector<float>(after.size() * width)};
-  for (Index row = 0; row < std::ssize(after); ++row) {
-    const Index from = std::ranges::find(before, after[row]) - before.begin();
-    if (from == std::ssize(before)) continue;
-    std::copy_n(&old.values[from * width], width, &matched.values[row * width]);
-  }
-  found->second = std::move(matched);
-}
 
 /// Trains a slot Cluster-PFN on the views that its own searches reach.
 class SlotTrainer final : public Trainer {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/context.h"
+#include "predict/networks/tabular/features.h"
 #include "predict/networks/tabular/model.h"
 #include "predict/priors/table_prior.h"
 #include "predict/priors/table_prior_mechanisms.h"
@@ -30,11 +31,15 @@ class TabularTrainer final : public Trainer {
  public:
   explicit TabularTrainer(const TrainerSetup& setup)
       : card_(read_tabular_card(setup.recipe.metadata)),
+        max_rows_(whole_entry(setup.recipe.metadata, "max_rows", 2, 65'535)),
+        max_columns_(whole_entry(setup.recipe.metadata, "max_columns", 1, 1000)),
         queries_(whole_entry(setup.recipe.metadata, "queries", 1, 10'000)),
         parameters_(&setup.parameters),
         network_(read_transformer_shape(setup.recipe.metadata),
                  setup.parameters.creator(Random(setup.recipe.seed).split(0))),
-        threads_(setup.threads) {}
+        threads_(setup.threads) {
+    name_tabular_features(setup.recipe.metadata);
+  }
 
   [[nodiscard]] Lesson prepare(Share share, Random random) const override {
     return [this, sets = share.count, groups = draw_groups(share, random)] {
@@ -80,9 +85,9 @@ class TabularTrainer final : public Trainer {
     Random shared = random.split(0).split(index / group_size);
     const double size = shared.uniform();
     const Index rows =
-        std::min<Index>(card_.max_rows, size < 0.1    ? log_uniform_count(2, 24, shared)
-                                        : size < 0.97 ? log_uniform_count(24, 640, shared)
-                                                      : log_uniform_count(640, 2000, shared));
+        std::min<Index>(max_rows_, size < 0.1     ? log_uniform_count(2, 24, shared)
+                                   : size < 0.985 ? log_uniform_count(24, 499, shared)
+                                                  : log_uniform_count(500, 1500, shared));
     Index classes = 0;
     if ((index / group_size + Random(random).below(2)) % 2 == 1) {
       const Index most = std::clamp<Index>(rows / 2, 3, shared.chance(0.1) ? 40 : 10);
@@ -93,14 +98,10 @@ class TabularTrainer final : public Trainer {
     const Index columns =
         own.chance(0.85) ? log_uniform_count(2, 28, own) : log_uniform_count(1, 100, own);
     while (true) {
-      DataSet table = draw_table(rows + queries_, std::min<Index>(columns, card_.max_columns),
+      DataSet table = draw_table(rows + queries_, std::min<Index>(columns, max_columns_),
                                  static_cast<int>(classes), own);
       const auto [least, most] = std::ranges::minmax(std::span(table.targets).first(rows));
       if (least == most) continue;
-      // New rows may lack cells that no known row lacks.
-      for (Index i = own.chance(0.15) ? 0 : queries_; i < queries_ / 4; ++i) {
-        table.inputs(rows + i, own.below(table.inputs.cols())) = std::nan("");
-      }
       return make_example(table, rows, own);
     }
   }
@@ -119,6 +120,8 @@ class TabularTrainer final : public Trainer {
   }
 
   PredictCard card_;
+  int max_rows_;
+  int max_columns_;
   int queries_;
   const Parameters* parameters_;
   TabularNetwork network_;

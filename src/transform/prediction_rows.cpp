@@ -12,14 +12,33 @@
 namespace posterity {
 namespace {
 
-constexpr Index max_input_levels = 1000;
+/// A category's levels must also recur, which is the tighter bound on all but the longest tables.
+constexpr Index max_input_levels = 1'000'000;
+
+// A row without a subject is one of its own.
+std::vector<Index> read_groups(const TableBody& table, Index position) {
+  const TypedColumn column = std::move(read_as_levels(table, {&position, 1}, LetterCase::kept)[0]);
+  std::vector<Index> groups;
+  for (const double code : column.values) {
+    groups.push_back(std::isnan(code) ? -1 - std::ssize(groups) : static_cast<Index>(code));
+  }
+  if (table.rows() > 1 && std::ranges::min(groups) == std::ranges::max(groups)) {
+    throw InputError({"one_subject",
+                      "all rows have one subject, so they tell nothing of how subjects differ.",
+                      {.source = table.source, .column = column.name}});
+  }
+  return groups;
+}
 
 Inputs read_inputs(const TableBody& table, std::optional<Index> target, const PredictCard& model,
                    const InputChoice& choice) {
   const Needs needs{.purpose = Purpose::prediction,
                     .model = model.name,
-                    .max_levels = model.categories ? max_input_levels : 0,
-                    .keeps_constants = !model.missing || !model.categories};
+                    .max_levels = model.categories
+                                      ? std::clamp<Index>(table.rows() / 2, 1000, max_input_levels)
+                                      : 0,
+                    .keeps_constants = !model.missing || !model.categories,
+                    .takes_times = model.times};
   Selection chosen = select_inputs(table, needs, choice, target);
   if (chosen.columns.empty()) refuse_selection(table, "no column to predict from", chosen.warnings);
   if (std::ssize(chosen.columns) > model.max_columns) {
@@ -34,6 +53,28 @@ Inputs read_inputs(const TableBody& table, std::optional<Index> target, const Pr
   if (!model.missing) require_complete(table, chosen.columns, model.name);
   for (TypedColumn& column : chosen.columns) sort_levels(column);
   return to_inputs(table, std::move(chosen));
+}
+
+// New rows often have no date yet, as a flat that is still to be listed has none. So where a whole
+// column of times is absent it is missing in every row, unless it is the only input.
+Selection read_given_inputs(const TableBody& table, const std::vector<Variable>& inputs) {
+  const auto is_absent = [&](const Variable& input) {
+    return input.is_time && !look_for_column(table, input.name);
+  };
+  if (std::ranges::all_of(inputs, is_absent)) return read_variables(table, inputs);
+  std::vector<Variable> given;
+  std::ranges::remove_copy_if(inputs, std::back_inserter(given), is_absent);
+  Selection read = read_variables(table, given);
+  for (Index j = 0; j < std::ssize(inputs); ++j) {
+    if (!is_absent(inputs[j])) continue;
+    const Column gaps{inputs[j].name, ColumnType::time, std::vector<double>(table.rows(), NAN)};
+    read.columns.insert(read.columns.begin() + j, TypedColumn{{gaps}, -1});
+    read.warnings.emplace_back(
+        "absent_times",
+        fmt::format("There is no column {}, so each answer is for any of its known times.",
+                    in_quotes(inputs[j].name)));
+  }
+  return read;
 }
 
 }  // namespace
@@ -73,8 +114,24 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
                                             body.place_of_row(without.front()).text()));
   }
   // The other rows must not bring levels, ranges or refusals.
-  Inputs inputs =
-      read_inputs(without.empty() ? body : *body.only(with_target), position, model, choice);
+  const std::shared_ptr<const TableBody> fewer = without.empty() ? nullptr : body.only(with_target);
+  const TableBody& rows = fewer ? *fewer : body;
+  InputChoice rest = choice;
+  const auto set_aside = [&](const std::string& name) {
+    const Index found = find_column(body, name);
+    if (found == position) {
+      throw InputError({"target_in_two_roles",
+                        "the target cannot also give the weights or the subjects.",
+                        {.source = body.source, .column = body.names[found]}});
+    }
+    rest.ignore.push_back(body.names[found]);
+    return found;
+  };
+  if (choice.weights) {
+    known.data.weights = read_row_weights(fewer ? TableBody::wrap(fewer) : table, body.names[set_aside(*choice.weights)]);
+  }
+  if (choice.group) known.data.groups = read_groups(rows, set_aside(*choice.group));
+  Inputs inputs = read_inputs(rows, position, model, rest);
   inputs.warnings.insert(inputs.warnings.begin() + std::ssize(body.warnings),
                          known.warnings.begin(), known.warnings.end());
   known.warnings = std::move(inputs.warnings);
@@ -82,6 +139,7 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
   known.schema.inputs = std::move(inputs.columns);
   for (const Variable& input : known.schema.inputs) {
     known.data.is_category.push_back(input.is_category());
+    known.data.is_time.push_back(input.is_time);
     known.data.names.push_back(input.name);
   }
   return known;
@@ -90,7 +148,7 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
 NewRows read_new(const Table& table, const Schema& schema, const PredictCard& model) {
   const TableBody& body = TableBody::of(table);
   const Context context(body.options.threads);
-  Selection read = read_variables(body, schema.inputs);
+  Selection read = read_given_inputs(body, schema.inputs);
   if (!model.missing) require_complete(body, read.columns, model.name);
   NewRows rows{.inputs = to_matrix(read.columns, body.rows()), .warnings = body.warnings};
   std::ranges::move(read.warnings, std::back_inserter(rows.warnings));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/text/cells.h"
+#include "io/text/times.h"
 #include "table/names.h"
 
 namespace posterity {
@@ -234,6 +235,21 @@ Verdict role_of_numbers(const TableBody& table, const TypedColumn& column, Purpo
   const Verdict identifier = as_identifier(column, words, values, purpose);
   if (identifier.role != Role::measurement || !identifier.doubt.empty()) return identifier;
   return names_classes(column.name) && extent.whole ? Verdict{.doubt = "class labels"} : date;
+}
+
+bool holds_times(const TypedColumn& column) {
+  if (column.type == ColumnType::text) {
+    const auto is_time = [](const std::string& text) {
+      return looks_like_date(text) || !std::isnan(read_time(text, true));
+    };
+    return 2 * std::ranges::count_if(column.levels, is_time) > std::ssize(column.levels);
+  }
+  if (column.type != ColumnType::number) return column.type == ColumnType::time;
+  const ValueRange& extent = column.extent;
+  if (extent.count == 0 || !column.format.unit.empty() || column.fault) return false;
+  const Words words = telling_words(column.name);
+  return (words == Words{"year"} && extent.whole && extent.low >= 1700 && extent.high <= 2200) ||
+         as_date(words, extent, Values(column.values)).role == Role::date;
 }
 
 Role role_of_levels(const TypedColumn& column, Index max_levels, Purpose purpose) {

@@ -25,6 +25,9 @@ enum class Purpose : std::uint8_t { clustering, prediction };
 /// For text or a category, which may have up to `max_levels`.
 [[nodiscard]] Role role_of_levels(const TypedColumn& column, Index max_levels, Purpose purpose);
 
+/// Whether it is stated or written as dates or times, or is whole years under that name.
+[[nodiscard]] bool holds_times(const TypedColumn& column);
+
 /// Whether the name ends in a word such as "label" or "class".
 [[nodiscard]] bool names_classes(std::string_view name);
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "io/text/cells.h"
+#include "io/text/times.h"
 #include "table/names.h"
 #include "transform/missing_codes.h"
 
@@ -24,8 +25,11 @@ std::string_view describe(Role role) {
 // Sorts the columns of a table into inputs and what is left out.
 class Selector {
  public:
-  Selector(const TableBody& table, const Needs& needs, bool are_named)
-      : table_(table), needs_(needs), are_named_(are_named) {}
+  Selector(const TableBody& table, const Needs& needs, const InputChoice& choice)
+      : table_(table),
+        needs_(needs),
+        are_named_(!choice.columns.empty()),
+        day_first_(choice.day_first) {}
 
   Selection run(Positions undeclared, Positions declared) && {
     for (TypedColumn& column : read_as_levels(table_, declared, LetterCase::ignored)) {
@@ -34,6 +38,7 @@ class Selector {
     std::vector<TypedColumn> numbers;
     const Index max_levels = are_named_ ? Table::max_rows : needs_.max_levels;
     for (TypedColumn& column : guess_types(table_, undeclared, max_levels, warnings_)) {
+      if (needs_.takes_times && holds_times(column) && take_times(column.position)) continue;
       if (column.mixture) warnings_.push_back(*column.mixture);
       if (column.type == ColumnType::time && are_named_)
         column.type = ColumnType::number, blank(column, {});
@@ -52,6 +57,21 @@ class Selector {
   }
 
  private:
+  // Dates in a form that cannot be read are left to the other rules.
+  bool take_times(Index position) {
+    TypedColumn column = read_as_times(table_, position, day_first_);
+    if (column.fault && column.fault->code == "date_order") {
+      column.fault->advice.push_back(
+          {"Pass {} or {}.", {{"day_first", "true"}, {"day_first", "false"}}});
+    } else if (column.fault || (column.extent.low == column.extent.high && !are_named_)) {
+      if (column.fault && column.extent.count > 0) warnings_.push_back(*column.fault);
+      return false;
+    }
+    accept(column, warnings_);
+    chosen_.push_back(std::move(column));
+    return true;
+  }
+
   // `otherwise` is what it is called if its levels are too many for a category.
   void take_levels(TypedColumn column, bool is_asked_for, std::optional<Role> otherwise = {}) {
     constexpr Index usual_levels = 1000;  // By which to name a category that the job cannot take.
@@ -84,7 +104,9 @@ class Selector {
                              extent.low == extent.high && extent.count == table_.rows() &&
                              table_.rows() > 1;
     const Verdict verdict = role_of_numbers(table_, column, needs_.purpose);
-    return is_constant && !column.as_levels && verdict.role <= Role::category ? Verdict{Role::constant} : verdict;
+    return is_constant && !column.as_levels && verdict.role <= Role::category
+               ? Verdict{Role::constant}
+               : verdict;
   }
 
   void take_numbers(std::vector<TypedColumn> columns) {
@@ -171,6 +193,7 @@ class Selector {
   const TableBody& table_;
   const Needs& needs_;
   bool are_named_;  ///< The user chose the columns, so none is second-guessed.
+  std::optional<bool> day_first_;
   std::vector<TypedColumn> chosen_;
   std::map<Role, Names> left_out_;
   std::map<std::string_view, Names> doubts_;
@@ -197,7 +220,7 @@ Selection select_inputs(const TableBody& table, const Needs& needs, const InputC
     if (j == target || ignored.contains(j) || (!named.empty() && !named.contains(j))) continue;
     (categories.contains(j) ? declared : undeclared).push_back(j);
   }
-  return Selector(table, needs, !named.empty()).run(undeclared, declared);
+  return Selector(table, needs, choice).run(undeclared, declared);
 }
 
 void accept(TypedColumn& column, Diagnostics& warnings, bool is_optional) {
@@ -246,6 +269,7 @@ void sort_levels(TypedColumn& column) {
 }
 
 Variable variable_of(const TypedColumn& column) {
+  if (column.type == ColumnType::time) return {{column.name}, {}, true, column.day_first};
   if (column.type != ColumnType::number) return {{column.name}, column.levels};
   Variable variable{column.format};
   variable.low = column.extent.low;

@@ -16,6 +16,7 @@ struct Needs {
   Index max_levels = 0;    ///< Of a category that nobody asked for; 0 if it takes no categories.
   /// Where a prior has units, a constant says how far new rows lie from the known ones.
   bool keeps_constants = false;
+  bool takes_times = false;
 };
 
 /// Columns of numbers and categories, ready to be laid side by side.

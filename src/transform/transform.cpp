@@ -9,6 +9,7 @@
 #include "base/context.h"
 #include "io/text/decimal_marks.h"
 #include "io/text/notations.h"
+#include "io/text/times.h"
 #include "table/names.h"
 #include "transform/missing_codes.h"
 
@@ -155,6 +156,12 @@ Selection read_variables(const TableBody& table, std::span<const Variable> varia
   std::vector<NumberColumn> formats;
   std::vector<Index> categories;
   for (const auto [position, k] : variable_at) {
+    if (variables[k].is_time) {
+      TypedColumn& times = read.columns[k] = read_as_times(table, position, variables[k].day_first);
+      if (times.fault && times.fault->code == "date_order")
+        times.fault->advice.push_back({"Write the dates like 2024-01-31.", {}});
+      continue;
+    }
     (variables[k].is_category() ? categories : numbers).push_back(position);
     if (!variables[k].is_category()) formats.push_back(variables[k]);
   }

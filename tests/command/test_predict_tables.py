@@ -33,7 +33,10 @@ def flats(tmp_path):
 def test_numbers_categories_and_gaps_are_used_and_the_rest_is_named(posterity, flats):
     answer = posterity.answer(*PREDICT)
     assert (answer["model"], answer["task"], answer["known_rows"]) == ("tabular", "regression", 198)
-    assert (answer["columns"], answer["categories"]) == (["area", "district"], ["district"])
+    assert (answer["columns"], answer["categories"]) == (
+        ["listed", "area", "district"],
+        ["district"],
+    )
     for word in ("flat_id", "listed", "note", "2 rows without a target", "hills"):
         assert word in " ".join(answer["warnings"])
     harbour, old_town, unseen, _ = answer["mean"]
@@ -100,10 +103,8 @@ def test_too_many_inputs_are_refused_with_the_way_out(posterity, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).random((20, 102))).add_prefix("x")
     for name in ("known.csv", "new.csv"):
         table.rename(columns={"x0": "price"}).to_csv(tmp_path / name, index=False)
-    refused = posterity.run(*PREDICT)
-    assert refused.returncode == 2
-    assert "at most 100 inputs, and there are 101" in refused.stderr
-    assert len(posterity.answer(*PREDICT, "--ignore", "x7")["columns"]) == 100
+    assert "at most 5 inputs, and there are 101" in posterity.refusal(*PREDICT, "--model", "gp")
+    assert len(posterity.answer(*PREDICT)["columns"]) == 101
 
 
 def test_an_extrapolation_is_named_and_less_sure(posterity, tmp_path):

@@ -85,6 +85,13 @@ def test_a_fit_labels_and_imputes(run, recorded, name):
     assert_allclose(fit_answer(run, name), recorded[name], rtol=1e-3, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", named("*.prediction"))
+def test_a_fit_for_prediction_answers(run, recorded, name):
+    found = answer(run, "predict", FILES / name, FILES / "dated.csv", "--json")
+    # Products may be taken in bfloat16.
+    assert_allclose(found["mean"] + found["sd"], recorded[name], atol=0.01)
+
+
 @pytest.mark.parametrize("name", named("*.posterior"))
 def test_a_posterior_predicts(run, recorded, name):
     assert_allclose(posterior_answer(run, name), recorded[name], rtol=1e-3, atol=1e-5)

@@ -17,7 +17,12 @@ from posterity import InputError, PFNClassifier, PFNRegressor, PosterityWarning
 pytestmark = pytest.mark.filterwarnings("ignore::posterity.PosterityWarning")
 
 
-@parametrize_with_checks([PFNRegressor(n_jobs=1), PFNClassifier(n_jobs=1)])
+@parametrize_with_checks(
+    [PFNRegressor(n_jobs=1), PFNClassifier(n_jobs=1)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "weights are relative, and no repeats"
+    },
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

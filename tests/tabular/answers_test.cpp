@@ -18,11 +18,6 @@ using Row = std::span<double>;
 
 constexpr double missing = std::numeric_limits<double>::quiet_NaN();
 
-const PredictModel& model() {
-  static const PredictModel loaded = PredictModel::load("tabular");
-  return loaded;
-}
-
 Prediction ask(const DataSet& known, MatrixView queries, int threads = 1) {
   return Predictor(model(), known, {.threads = threads}).predict(queries, threads);
 }
@@ -164,16 +159,21 @@ TEST(Tabular, UsesMoreLevelsThanHaveIndicators) {
   EXPECT_LT(held_out_loss(table, 4000), best_loss(0.4));
 }
 
-TEST(Tabular, SamplesALongTableAndSaysSo) {
+// Three distant classes have 5 rows each, of which a sample of the quick fits' size would miss some.
+TEST(Tabular, KeepsTheRareClassesOfALongTable) {
   Random random(9);
-  const DataSet table = normal_table(12'000, 2, 0, random, [&](Row x) {
-    return std::sin(3 * x[0]) * x[1] + 0.1 * random.normal();
+  Index row = 0;
+  const DataSet table = normal_table(21'000, 2, 5, random, [&](Row x) {
+    if (row++ >= 15) return x[0] > 0 ? 1.0 : 0.0;
+    x[0] = 8 * static_cast<double>(row % 3 - 1) + 0.3 * x[0];
+    x[1] = 8 + 0.3 * x[1];
+    return static_cast<double>(2 + row % 3);
   });
   const Predictor predictor(model(), table);
-  EXPECT_THAT(predictor.warnings(), ElementsAre(HasSubstr("10,000 of the 12,000")));
-  const std::array queries{0.5, 1.0, -0.5, 1.0, 0.5, -1.0};
-  const std::vector<double> q = figures(predictor.predict({queries.data(), 3, 2}));
-  for (Index i = 0; i < 3; ++i) EXPECT_NEAR(q[3 * i + 1], i == 0 ? 1 : -1, 0.06);
+  EXPECT_THAT(predictor.warnings(), ElementsAre());
+  const std::array queries{-8.0, 8.0, 0.0, 8.0, 8.0, 8.0};
+  const Answers answers = answer(predictor, {queries.data(), 3, 2});
+  for (Index i = 0; i < 3; ++i) EXPECT_EQ(answers.best_class(i), 2 + i);
 }
 
 // Sums over so many equal rows round until neither a Gram matrix nor a covariance is definite.
@@ -205,7 +205,10 @@ TEST(Tabular, RefusesWhatIsPastItsLimits) {
     EXPECT_THAT([&] { Predictor(model(), known); },
                 testing::ThrowsMessage<InputError>(HasSubstr(cause)));
   };
-  refused({Matrix(2, 101), {0, 1}}, "100");
+  refused({Matrix(2, 100'001), {0, 1}}, "100000");
+  refused({.inputs = Matrix(2, 1), .targets = {0, 1}, .weights = {1, -1}}, "weight of known row 2");
+  refused({.inputs = Matrix(2, 1), .targets = {0, 1}, .weights = {0, 0}}, "all zero");
+  refused({.inputs = Matrix(2, 1), .targets = {0, 1}, .groups = {0}}, "1 groups");
   refused({Matrix(2, 1), {0, 1}, 1001}, "1000");
   refused({Matrix(0, 1), {}}, "known row");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/descent.h"
 #include "predict/learners/base_learners.h"
 #include "predict/priors/table_prior.h"
 #include "tabular/tables.h"
@@ -56,6 +57,81 @@ TEST(Fits, LeftOutEstimatesEqualThoseOfRefittingWithoutTheRow) {
   }
 }
 
+TEST(Fits, AWeightOfTwoCountsAsTheRowGivenTwice) {
+  Random random(4);
+  const Panel terms = random_terms(3, 20, random);
+  const Panel targets = random_terms(2, 20, random).slice(1, 2);
+  std::vector<float> weights(20, 1);
+  weights[0] = weights[1] = 2;
+  std::vector<int> twice = all_but(20, 20);
+  twice.insert(twice.end(), {0, 1});
+  const Estimates weighted = LinearFit(terms, {0, 1, 1}, 3, weights).fit(targets);
+  const Estimates repeated =
+      LinearFit(terms.pick_columns(twice), {0, 1, 1}, 3).fit(targets.pick_columns(twice));
+  for (Index i = 2; i < 20; ++i) EXPECT_NEAR(weighted.means[0][i], repeated.means[0][i], 1e-5);
+}
+
+LabelledRows labelled(Index count, Random& random, auto target) {
+  LabelledRows rows{
+      random_terms(4, count, random).slice(1, 4).transposed(), {}, std::vector<float>(count, 1)};
+  for (Index i = 0; i < count; ++i)
+    rows.targets.push_back(static_cast<float>(target(rows.cells[i])));
+  return rows;
+}
+
+// The noise has a variance of 0.04, and the step one of 0.25.
+TEST(Fits, BoostedTreesFindAStepThatTwoColumnsMake) {
+  Random random(5);
+  const auto step = [&](const float* x) {
+    return (x[0] > 0 && x[1] > -0.5 ? 1 : 0) + 0.2 * random.normal();
+  };
+  const LabelledRows fresh = labelled(500, random, step);
+  const LabelledRows rows = labelled(800, random, step);
+  const Panel scores =
+      BoostedTrees(rows, labelled(200, random, step), 0, random).predict(fresh.cells);
+  EXPECT_LT(total_loss(fresh, 0, scores[0], scores.stride()) / 500, 0.06);
+}
+
+// No line does better than ln 3 = 1.1 on classes that follow a product.
+TEST(Fits, ThePerceptronFindsClassesThatFollowAProduct) {
+  Random random(6);
+  const auto label = [](const float* x) {
+    return x[0] * x[1] < -0.2 ? 0 : x[0] * x[1] < 0.2 ? 1 : 2;
+  };
+  const LabelledRows fresh = labelled(500, random, label);
+  const LabelledRows rows = labelled(800, random, label);
+  const Panel scores =
+      NeuralFit(rows, labelled(200, random, label), 3, random).predict(fresh.cells);
+  EXPECT_LT(total_loss(fresh, 3, scores[0], scores.stride()) / 500, 0.2);
+}
+
+TEST(Descent, TheRampAndItsSlopeFollowTheirFormula) {
+  const auto ramp = [](double z) { return z * (1 + z / std::sqrt(1 + z * z)) / 2; };
+  Random random(7);
+  const Panel given = random_terms(3, 21, random);
+  Panel values = given;
+  const Panel slopes = soft_rectify(values);
+  for (Index i = 0; i < 21; ++i) {
+    const double z = given[2][i];
+    EXPECT_NEAR(values[2][i], ramp(z), 1e-6);
+    EXPECT_NEAR(slopes[2][i], (ramp(z + 1e-5) - ramp(z - 1e-5)) / 2e-5, 1e-6);
+  }
+}
+
+// With a steady gradient the corrected moments are g and g^2, so each step is the rate itself.
+TEST(Descent, AdamMovesByItsRateAgainstASteadyGradient) {
+  Panel gradient(1, 2);
+  gradient[0][0] = 5;
+  gradient[0][1] = -0.01F;
+  Panel weights(1, 2);
+  Panel means = weights;
+  Panel squares = weights;
+  for (Index step = 1; step <= 3; ++step)
+    adam_update(gradient, {0.1F, 0, step}, means, squares, weights);
+  EXPECT_NEAR(weights[0][0], -0.3, 1e-4);
+  EXPECT_NEAR(weights[0][1], 0.3, 1e-4);
+}
+
 TEST(Fits, LogisticRegressionRecoversTheLogits) {
   Random random(2);
   constexpr int rows = 4000;
@@ -94,14 +170,14 @@ TEST(Fits, NoneKnowsATargetThatIsPureNoise) {
     return noise;
   }();
   const BaseLearners learners(table, random);
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < std::ssize(learners.known().fits); ++k) {
     double product = 0;
     double square = 0;
     for (Index i = 0; i < 600; ++i) {
       product += learners.known().fits[k][0][i] * learners.targets()[i];
       square += std::pow(learners.known().fits[k][0][i], 2);
     }
-    EXPECT_LT(product / std::sqrt(600 * square), 0.15) << fit_names[k];
+    EXPECT_LE(product, 0.15 * std::sqrt(600 * square)) << fit_names[k];
   }
 }
 

@@ -13,7 +13,8 @@ struct TypedColumn : StoredColumn {
   Index position = 0;        ///< In the table.
   NumberColumn format = {};  ///< For numbers. It has a range only if it comes from a fit.
   char fitted_decimal = '.';
-  ValueRange extent = {};  ///< Of the numbers.
+  std::optional<bool> day_first = std::nullopt;  ///< For times, if any cell needed an order.
+  ValueRange extent = {};                        ///< Of the numbers.
   /// Why it cannot be used as it is. That matters only once the column is wanted.
   std::optional<Diagnostic> fault = std::nullopt;
   /// For numbers: why they are rather the levels of a category.

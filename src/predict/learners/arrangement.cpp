@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/radix_sort.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
@@ -37,43 +38,20 @@ std::vector<Index> column_order(const DataSet& known) {
   return order;
 }
 
-Matrix take_columns(MatrixView inputs, std::span<const Index> columns) {
-  Matrix taken(inputs.rows(), std::ssize(columns));
-  for (Index i = 0; i < taken.rows(); ++i) {
-    for (Index j = 0; j < taken.cols(); ++j) taken(i, j) = inputs(i, columns[j]);
-  }
-  return taken;
-}
-
-DataSet take_columns(const DataSet& data, std::span<const Index> columns) {
-  DataSet taken{take_columns(data.inputs, columns), data.targets, data.num_classes};
-  for (const Index j : columns) {
-    taken.is_category.push_back(!data.is_category.empty() && data.is_category[j]);
-  }
-  return taken;
-}
-
-DataSet shuffled_sample(const DataSet& known, Index most, Random random) {
+std::vector<Index> row_order(const DataSet& known, Random random) {
   const auto key = [](double x) { return std::isnan(x) ? 0 : order_key(x); };
-  std::vector<Index> order(known.targets.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](Index a, Index b) {
+  std::vector<Index> order = all_positions(known.inputs.rows());
+  std::ranges::stable_sort(order, [&](Index a, Index b) {
     for (Index j = 0; j < known.inputs.cols(); ++j) {
       const std::uint64_t first = key(known.inputs(a, j));
       const std::uint64_t second = key(known.inputs(b, j));
       if (first != second) return first < second;
     }
-    return known.targets[a] < known.targets[b];
+    return std::pair(known.targets[a], known.weight(a)) <
+           std::pair(known.targets[b], known.weight(b));
   });
   random.shuffle(std::span(order));
-  order.resize(std::min(std::ssize(order), most));
-  DataSet sample{
-      Matrix(std::ssize(order), known.inputs.cols()), {}, known.num_classes, known.is_category};
-  for (Index i = 0; i < std::ssize(order); ++i) {
-    std::ranges::copy(known.inputs.row(order[i]), sample.inputs.row(i).begin());
-    sample.targets.push_back(known.targets[order[i]]);
-  }
-  return sample;
+  return order;
 }
 
 }  // namespace posterity

@@ -13,10 +13,7 @@ namespace posterity {
 /// Columns that pair the same ranks, as in a symmetric design, keep the order given.
 [[nodiscard]] std::vector<Index> column_order(const DataSet& known);
 
-[[nodiscard]] Matrix take_columns(MatrixView inputs, std::span<const Index> columns);
-[[nodiscard]] DataSet take_columns(const DataSet& data, std::span<const Index> columns);
-
-/// Up to `most` of the rows, in a random order that does not depend on the order given.
-[[nodiscard]] DataSet shuffled_sample(const DataSet& known, Index most, Random random);
+/// The rows in a random order that does not depend on the order given.
+[[nodiscard]] std::vector<Index> row_order(const DataSet& known, Random random);
 
 }  // namespace posterity

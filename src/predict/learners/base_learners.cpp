@@ -1,260 +1,149 @@
 #include "predict/learners/base_learners.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/context.h"
+#include "predict/archive.h"
 #include "predict/learners/blend.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
 
-/// Past this many multiplications for a Newton step on every class, least squares stands in for
-/// logistic regression.
-constexpr double max_newton_work = 1e10;
-constexpr Index max_guides = 8;
+/// With fewer rows the quick fits do as well alone, in a tenth of the time.
+constexpr Index least_rows_for_descent = 500;
+constexpr int usual_folds = 5;
+/// So many rows of each class are sure of a place in the sample, if it has room.
+constexpr Index sure_rows_per_class = 200;
 
-/// Runs jobs side by side, or on a large table in turn, each with all the threads.
-void run_jobs(std::initializer_list<std::function<void()>> jobs, Index rows) {
-  if (rows > KernelFit::max_region_rows) {
-    for (const auto& job : jobs) job();
-    return;
+/// The rows of a long table with the sample first, and the weight that makes up for each sampled
+/// row's chance of being there.
+struct Sampling {
+  std::vector<Index> order;
+  std::vector<double> weights;  ///< Empty if all rows had the same chance.
+
+  explicit Sampling(const DataSet& known) : order(all_positions(known.inputs.rows())) {
+    constexpr Index size = BaseLearners::max_sample_rows;
+    if (known.num_classes == 0) {
+      // The extremes must be there, since they set the range of the answers.
+      const auto [least, most] = std::ranges::minmax_element(known.targets);
+      Index place = size;
+      for (const Index row : {least - known.targets.begin(), most - known.targets.begin()}) {
+        if (row < size) continue;
+        do --place;
+        while (place == least - known.targets.begin() || place == most - known.targets.begin());
+        std::swap(order[place], order[row]);
+      }
+      return;
+    }
+    const Index sure = std::clamp<Index>(size / 2 / known.num_classes, 1, sure_rows_per_class);
+    const auto label = [&](Index row) { return static_cast<Index>(known.targets[row]); };
+    std::vector<double> counts(known.num_classes);
+    std::vector<bool> chosen(order.size());
+    for (const Index i : order) chosen[i] = ++counts[label(i)] <= static_cast<double>(sure);
+    for (Index i = 0, room = size - std::count(chosen.begin(), chosen.end(), true); room > 0; ++i) {
+      if (!chosen[i]) chosen[i] = true, --room;
+    }
+    std::ranges::stable_partition(order, [&](Index i) { return chosen[i]; });
+    std::vector<double> taken(known.num_classes);
+    for (const Index i : std::span(order).first(size)) ++taken[label(i)];
+    for (const Index i : std::span(order).first(size))
+      weights.push_back(counts[label(i)] / taken[label(i)]);
   }
-  const auto run = [&](Index k) { jobs.begin()[k](); };
-  parallel_for(std::ssize(jobs), rows < 64 ? 1 : Context::threads(), run);
-}
+};
 
-void take(KernelEstimates estimates, Opinions& opinions) {
-  opinions.fits[process_fit] = std::move(estimates.process.means);
-  opinions.variance = std::move(estimates.process.variance);
-  opinions.fits[neighbours_fit] = std::move(estimates.neighbours);
-  opinions.nearest = std::move(estimates.nearest);
+/// Only sampled rows are held out, so a long table needs few folds for each to see most rows.
+int folds_for_descent(const DataSet& known) {
+  if (!known.groups.empty()) return usual_folds;
+  const Index samples = known.inputs.rows() / BaseLearners::max_sample_rows;
+  return samples >= 5 ? 2 : samples >= 2 ? 3 : usual_folds;
 }
 
 }  // namespace
 
-BaseLearners::BaseLearners(const DataSet& known, Random random) : num_classes_(known.num_classes) {
+BaseLearners::BaseLearners(const DataSet& known, Random random) {
   const Index rows = known.inputs.rows();
-  std::vector<double> values = known.targets;
-  std::vector<double> sorted;
-  if (num_classes_ == 0) {
-    sorted = values;
-    std::ranges::sort(sorted);
-    const Units units = Units::of(sorted);
-    for (double& y : values) y = units(y);
-    for (double& y : sorted) y = units(y);
-    const std::vector<Warp> warps = candidate_warps(sorted);
-    scale_.emplace(units, warps[most_normal(warps, sorted)], sorted);
+  DataSet long_sample;
+  std::vector<Index> order;
+  if (rows > max_sample_rows) {
+    Sampling sampling(known);
+    order = std::move(sampling.order);
+    long_sample = take_rows(known, std::span(order).first(max_sample_rows));
+    for (Index i = 0; i < std::ssize(sampling.weights); ++i)
+      sampling.weights[i] *= long_sample.weight(i);
+    if (!sampling.weights.empty()) long_sample.weights = std::move(sampling.weights);
   }
-  Panel targets = num_classes_ == 0 ? code_numbers(values) : code_classes(known);
-
-  coder_.emplace(known, targets);
-  const Design design = coder_->centre(known.inputs);
-  const Panel& terms = design.terms;
-  const Index straight = coder_->ramps_begin();
-  additive_.emplace(terms, coder_->groups(), straight);
-  additive_->tune(targets, 4);
-  if (num_classes_ == 0) {
-    targets = choose_scale(values, sorted);
-    buckets_.emplace(*scale_, sorted);
+  const DataSet& sample = order.empty() ? known : long_sample;
+  given_targets_ = sample.targets;
+  quick_ = QuickFits(sample, std::nullopt, random, known_);
+  if (num_classes() == 0) buckets_.emplace(scale(), SortedTargets(sample.targets).values);
+  // A left-out row is no fair test where its subject stays in, or where it helped to pick columns.
+  if (!known.groups.empty() || known.inputs.cols() > max_unscreened_columns) {
+    refit_without_each_fold(sample, random.split(3));
   }
-  additive_->tune(targets, 3);
-  const std::vector<float> variances = additive_->prior_variances();
-  const float noise = additive_->noise();
-  effects_ = additive_->effects(coder_->owners(), known.inputs.cols());
-  describe_cells(design, known_);
-
-  logistic_ = num_classes_ > 0 && static_cast<double>(num_classes_ * rows * terms.rows() *
-                                                      terms.rows()) < max_newton_work;
-  const auto fit = [&](LinearFit& model) {
-    return logistic_ ? model.fit_logistic(targets_, num_classes_, unit_) : model.fit(targets);
-  };
-  const auto fit_process = [&]() {
-    std::vector<int> groups(&coder_->groups()[1],
-                            coder_->groups().data() + coder_->coordinates_end());
-    for (int& group : groups) --group;
-    process_.emplace(terms, targets, std::move(groups), variances, noise, random.split(0));
-    take(process_->fit(terms, targets), known_);
-  };
-  const auto columns = static_cast<float>(coder_->coordinates_end() - 1);
-  const ForestOptions options{
-      .rounds = rows > KernelFit::max_region_rows ? 24 : 14,
-      .column_share = num_classes_ == 0 ? 0.85F : 2.5F / std::sqrt(columns + 1)};
-  const auto fit_guided = [&]() {
-    std::vector<int> groups(straight, 1);
-    groups[0] = 0;
-    linear_.emplace(terms.slice(0, straight), std::move(groups), straight);
-    linear_->tune(targets, 4);
-    known_.fits[linear_fit] = fit(*linear_).means;
-    Estimates additive = fit(*additive_);
-    known_.fits[additive_fit] = std::move(additive.means);
-    known_.leverage = std::move(additive.variance);
-    guided_targets_ = targets_;
-    for (Index i = 0; num_classes_ == 0 && i < rows; ++i) {
-      guided_targets_[i] -= known_.fits[additive_fit][0][i];
-    }
-    const ForestOptions own{
-        .rounds = options.rounds * 3 / 4, .least_split = 3, .column_share = 0.9F};
-    guided_.emplace(guided_cells(terms, known_), guided_targets_, num_classes_, own,
-                    random.split(1));
-    add_guided(guided_->known(), known_);
-  };
-  const auto fit_forest = [&]() {
-    forest_.emplace(terms.slice(1, coder_->coordinates_end()).transposed(), targets_, num_classes_,
-                    options, random.split(2));
-    known_.places = forest_->known();
-    known_.fits[leaves_fit] = average(*forest_, known_.places, &Forest::Place::leaf, targets_);
-    known_.fits[branches_fit] = average(*forest_, known_.places, &Forest::Place::branch, targets_);
-  };
-  run_jobs({fit_process, fit_guided, fit_forest}, rows);
-
-  if (num_classes_ > 0) {
-    to_scores(known_);
-    for (int k = 0; k < num_fits; ++k) {
-      inverse_temperatures_[k] = best_inverse_temperature(known_.fits[k], targets_);
-      to_log_probabilities(known_.fits[k], inverse_temperatures_[k]);
+  if (rows >= least_rows_for_descent) {
+    const std::vector<int> own = deal_folds(sample, sample.groups, folds_for_descent(known));
+    if (std::ranges::max(own) > 0) {
+      slow_ = FoldFits(known, order.empty() ? all_positions(rows) : order, own, quick_.scale(),
+                       random.split(4), known_.fits);
     }
   }
-  std::ranges::copy(num_classes_ == 0 ? weigh_means(known_.fits, targets_)
-                                      : weigh_probabilities(known_.fits, targets_),
-                    weights_.begin());
-  known_.blend = mix(known_.fits, weights_, num_classes_ > 0);
+  calibrate();
 }
 
-Panel BaseLearners::code_classes(const DataSet& known) {
-  const Index rows = known.inputs.rows();
-  targets_.assign(known.targets.begin(), known.targets.end());
-  const auto classes = static_cast<float>(num_classes_);
-  const float one_row = 1 / static_cast<float>(rows + 1);
-  shares_.assign(num_classes_, one_row / classes);
-  for (const float label : targets_) shares_[static_cast<int>(label)] += one_row;
-  unit_ = std::sqrt(
-      (1 - std::inner_product(shares_.begin(), shares_.end(), shares_.begin(), 0.0F)) / classes);
-  Panel indicators(num_classes_, rows);
-  for (int c = 0; c < num_classes_; ++c) std::fill_n(indicators[c], rows, -shares_[c] / unit_);
-  for (Index i = 0; i < rows; ++i) indicators[static_cast<int>(targets_[i])][i] += 1 / unit_;
-  return indicators;
-}
-
-Panel BaseLearners::code_numbers(std::span<const double> values) {
-  targets_.clear();
-  for (const double y : values) targets_.push_back(static_cast<float>(scale_->latent(y)));
-  Panel latent(1, std::ssize(values));
-  std::ranges::copy(targets_, latent[0]);
-  return latent;
-}
-
-// Takes the warp under which the additive fit's left-out errors are likeliest, as Laplace's.
-Panel BaseLearners::choose_scale(std::span<const double> values, std::span<const double> sorted) {
-  const Index rows = std::ssize(values);
-  const std::vector<Warp> warps = candidate_warps(sorted);
-  Panel warped(std::ssize(warps), rows);
-  for (Index k = 0; k < warped.rows(); ++k) {
-    const double origin = warps[k](0);
-    for (Index i = 0; i < rows; ++i)
-      warped[k][i] = static_cast<float>(warps[k](values[i]) - origin);
-  }
-  const Panel left_out = additive_->fit(warped).means;
-  std::vector<double> scores(warps.size());
-  for (Index k = 0; k < warped.rows(); ++k) {
-    double error = 1e-30;
-    for (Index i = 0; i < rows; ++i) error += std::abs(left_out[k][i] - warped[k][i]);
-    scores[k] = mean_log_derivative(warps[k], sorted) - std::log(error);
-  }
-  scores[0] += 1.5 / static_cast<double>(rows);
-  scale_.emplace(Units(scale_->units()), warps[std::ranges::max_element(scores) - scores.begin()],
-                 sorted);
-  return code_numbers(values);
-}
-
-void BaseLearners::describe_cells(const Design& design, Opinions& opinions) const {
-  opinions.outside = design.outside;
-  opinions.missing = opinions.hidden = std::vector<float>(design.outside.size());
-  for (const auto& [row, column] : design.unknown) {
-    opinions.missing[row] += 1 / static_cast<float>(useful_columns());
-    opinions.hidden[row] += effects_[column];
-  }
-}
-
-// The coordinates, and the linear fit's logits of some classes. These are rounded, since
-// among rows with the same inputs a left-out estimate's last digits give the target away.
-Panel BaseLearners::guided_cells(const Panel& terms, const Opinions& opinions) const {
-  const Panel& guides = opinions.fits[linear_fit];
-  const Index columns = coder_->coordinates_end() - 1;
-  const Index count = num_classes_ == 2 ? 1 : std::min<Index>(num_classes_, max_guides);
-  Panel cells(columns + count, terms.cols());
-  std::copy(terms[1], terms[columns + 1], cells[0]);
-  std::transform(guides[guides.rows() - count], guides[guides.rows()], cells[columns],
-                 [](float x) { return std::floor(2 * x); });
-  return cells.transposed();
-}
-
-Panel BaseLearners::average(const Forest& forest, const Forest::Places& places,
-                            Forest::Run Forest::Place::* reach,
-                            std::span<const float> values) const {
-  Panel means(std::max(num_classes_, 1), std::ssize(places.places) / places.trees);
-  std::vector<WeightedRow> found;
-  for (Index i = 0; i < means.cols(); ++i) {
-    forest.neighbours(places, i, reach, found);
-    if (num_classes_ > 2) {
-      for (const auto [row, weight] : found) means[static_cast<int>(values[row])][i] += weight;
-      continue;
-    }
-    float mean = 0;
-    for (const auto [row, weight] : found) mean += weight * values[row];
-    means[0][i] = 1 - mean;
-    means[means.rows() - 1][i] = mean;
-  }
-  return means;
-}
-
-void BaseLearners::add_guided(const Forest::Places& places, Opinions& opinions) const {
-  Panel& means = opinions.fits[guided_fit];
-  means = average(*guided_, places, &Forest::Place::leaf, guided_targets_);
-  for (Index i = 0; num_classes_ == 0 && i < means.cols(); ++i) {
-    means[0][i] += opinions.fits[additive_fit][0][i];
-  }
-}
-
-// An estimated share can be 0 or less, so it passes through a soft floor that follows its class's.
-void BaseLearners::to_scores(Opinions& opinions) const {
-  for (int k = logistic_ ? process_fit : linear_fit; k < num_fits; ++k) {
-    const bool centred = k <= neighbours_fit;
-    Panel& fit = opinions.fits[k];
-    for (int c = 0; c < num_classes_; ++c) {
-      const float floor = (k <= process_fit ? 0.1F : 0.02F) *
-                          std::sqrt(shares_[c] / static_cast<float>(num_classes_));
-      for (float& x : std::span(fit[c], fit.cols())) {
-        const double share = centred ? shares_[c] + unit_ * x : x;
-        x = std::log(static_cast<float>(share + std::sqrt(share * share + 4 * floor * floor)) +
-                     1e-9F);
+void BaseLearners::refit_without_each_fold(const DataSet& sample, Random random) {
+  const std::vector<int> folds = deal_folds(sample, sample.groups, usual_folds);
+  parallel_for(std::ranges::max(folds) + 1, [&](Index fold) {
+    const FoldRows parts(folds, static_cast<int>(fold));
+    if (parts.others.size() < 2) return;
+    Opinions unused;
+    const Opinions found =
+        QuickFits(take_rows(sample, parts.others), quick_.scale(), random.split(fold), unused)
+            .consult(take_rows(sample.inputs, parts.held));
+    for (Index i = 0; i < std::ssize(parts.held); ++i) {
+      const Index row = parts.held[i];
+      for (int k = 0; k < num_quick_fits; ++k) {
+        for (Index c = 0; c < found.fits[k].rows(); ++c)
+          known_.fits[k][c][row] = found.fits[k][c][i];
+      }
+      for (const auto list : {&Opinions::leverage, &Opinions::variance, &Opinions::nearest}) {
+        (known_.*list)[row] = (found.*list)[i];
       }
     }
+  });
+}
+
+void BaseLearners::calibrate() {
+  const bool numeric = num_classes() == 0;
+  for (Index k = 0; !numeric && k < std::ssize(known_.fits); ++k) {
+    inverse_temperatures_.push_back(
+        best_inverse_temperature(known_.fits[k], targets(), row_weights()));
+    to_log_probabilities(known_.fits[k], inverse_temperatures_[k]);
   }
+  weights_ = numeric ? weigh_means(known_.fits, targets(), row_weights())
+                     : weigh_probabilities(known_.fits, targets(), row_weights());
+  known_.blend = mix(known_.fits, weights_, !numeric);
 }
 
 Opinions BaseLearners::consult(MatrixView queries) const {
-  const Design design = coder_->code(queries);
-  const Panel& terms = design.terms;
-  Opinions opinions;
-  describe_cells(design, opinions);
-  opinions.fits[linear_fit] = linear_->predict(terms).means;
-  Estimates additive = additive_->predict(terms);
-  opinions.fits[additive_fit] = std::move(additive.means);
-  opinions.leverage = std::move(additive.variance);
-  take(process_->predict(terms), opinions);
-  opinions.places = forest_->place(terms.slice(1, coder_->coordinates_end()).transposed());
-  opinions.fits[leaves_fit] = average(*forest_, opinions.places, &Forest::Place::leaf, targets_);
-  opinions.fits[branches_fit] =
-      average(*forest_, opinions.places, &Forest::Place::branch, targets_);
-  add_guided(guided_->place(guided_cells(terms, opinions)), opinions);
-  if (num_classes_ > 0) {
-    to_scores(opinions);
-    for (int k = 0; k < num_fits; ++k)
-      to_log_probabilities(opinions.fits[k], inverse_temperatures_[k]);
+  Opinions opinions = quick_.consult(queries);
+  slow_.consult(queries, opinions.fits);
+  for (Index k = 0; k < std::ssize(inverse_temperatures_); ++k) {
+    to_log_probabilities(opinions.fits[k], inverse_temperatures_[k]);
   }
-  opinions.blend = mix(opinions.fits, weights_, num_classes_ > 0);
+  opinions.blend = mix(opinions.fits, weights_, num_classes() > 0);
   return opinions;
+}
+
+void BaseLearners::store(Archive& archive, Index columns) {
+  quick_.store(archive, columns);
+  slow_.store(archive, columns, num_classes());
+  archive(buckets_, inverse_temperatures_, weights_);
+  const bool numeric = num_classes() == 0;
+  archive.require(buckets_.has_value() == numeric &&
+                      std::ssize(weights_) == num_quick_fits + slow_.size() &&
+                      inverse_temperatures_.size() == (numeric ? 0 : weights_.size()),
+                  "blend");
 }
 
 }  // namespace posterity

@@ -6,7 +6,8 @@
 namespace posterity {
 
 // Newton's method on the log loss, with a normal prior around 1.
-float best_inverse_temperature(const Panel& scores, std::span<const float> labels) {
+float best_inverse_temperature(const Panel& scores, std::span<const float> labels,
+                               std::span<const float> row_weights) {
   const Index rows = std::min(scores.cols(), std::max<Index>(100'000 / scores.rows(), 200));
   constexpr double precision = 6;
   double inverse_temperature = 1;
@@ -24,8 +25,10 @@ float best_inverse_temperature(const Panel& scores, std::span<const float> label
         const float odds = gap == 0 ? 1 : std::exp(static_cast<float>(inverse_temperature) * gap);
         total += odds, first += odds * gap, second += odds * gap * gap;
       }
-      gradient += std::max(scores[static_cast<Index>(labels[i])][i] - top, -12.0F) - first / total;
-      curvature += second / total - first * first / (total * total);
+      gradient +=
+          row_weights[i] *
+          (std::max(scores[static_cast<Index>(labels[i])][i] - top, -12.0F) - first / total);
+      curvature += row_weights[i] * (second / total - first * first / (total * total));
     }
     inverse_temperature = std::clamp(inverse_temperature + gradient / curvature,
                                      std::max(inverse_temperature / 2, 0.4), 4.0);
@@ -49,7 +52,8 @@ void to_log_probabilities(Panel& scores, float inverse_temperature) {
 
 // Minimises w' G w plus a ridge, by exact moves of weight between pairs of fits. G holds the
 // products of the fits' errors, in which a wild row counts only as much as a large one.
-std::vector<float> weigh_means(std::span<const Panel> fits, std::span<const float> targets) {
+std::vector<float> weigh_means(std::span<const Panel> fits, std::span<const float> targets,
+                               std::span<const float> row_weights) {
   const Index count = std::ssize(fits);
   const Index rows = std::ssize(targets);
   Panel errors(count, rows);
@@ -60,7 +64,7 @@ std::vector<float> weigh_means(std::span<const Panel> fits, std::span<const floa
   float typical = 1e-12F;
   for (const float size : sizes) typical += size / static_cast<float>(rows);
   for (Index i = 0; i < rows; ++i) {
-    const float factor = 1 / std::sqrt(1 + sizes[i] / (6 * typical));
+    const float factor = std::sqrt(row_weights[i]) / std::sqrt(1 + sizes[i] / (6 * typical));
     for (Index k = 0; k < count; ++k) errors[k][i] *= factor;
   }
   Panel gram = product(errors, errors.transposed());
@@ -85,7 +89,8 @@ std::vector<float> weigh_means(std::span<const Panel> fits, std::span<const floa
 }
 
 // Expectation-maximisation, with half a row's worth of credit for each fit.
-std::vector<float> weigh_probabilities(std::span<const Panel> fits, std::span<const float> labels) {
+std::vector<float> weigh_probabilities(std::span<const Panel> fits, std::span<const float> labels,
+                                       std::span<const float> row_weights) {
   const Index count = std::ssize(fits);
   const Index rows = std::ssize(labels);
   Panel chances(count, rows);
@@ -99,7 +104,7 @@ std::vector<float> weigh_probabilities(std::span<const Panel> fits, std::span<co
   const float credit = 0.5F;
   for (int step = 0; step < 60; ++step) {
     Panel mixed = product(weights, chances);
-    for (float& x : std::span(mixed[0], rows)) x = 1 / x;
+    for (Index i = 0; i < rows; ++i) mixed[0][i] = row_weights[i] / mixed[0][i];
     const Panel gains = product(mixed, by_row);
     for (Index k = 0; k < count; ++k) {
       weights[0][k] = (weights[0][k] * gains[0][k] + credit) /

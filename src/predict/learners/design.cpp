@@ -4,7 +4,10 @@
 #include <functional>
 #include <numeric>
 
+#include "base/context.h"
 #include "base/radix_sort.h"
+#include "predict/archive.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
@@ -44,19 +47,28 @@ Index DesignCoder::Category::find(double code) const {
   return level != levels.end() && level->code == code ? level - levels.begin() : -1;
 }
 
-DesignCoder::DesignCoder(const DataSet& known, const Panel& targets) {
+DesignCoder::DesignCoder(const DataSet& known, const Panel& targets, bool bends) {
   const Index rows = known.inputs.rows();
-  const Index columns = known.inputs.cols();
-  const Index ramps = std::min(std::clamp<Index>(std::lround(std::cbrt(rows)), 2, 16),
-                               std::max<Index>(max_ramps / std::max<Index>(columns, 1), 2));
-  for (Index j = 0; j < columns; ++j) {
+  std::vector<Index> columns = all_positions(known.inputs.cols());
+  if (known.inputs.cols() > max_unscreened_columns) {
+    // Columns that pass by chance mislead the fits, so few rows keep few columns.
+    columns =
+        screen_columns(known, targets, std::clamp<Index>(rows / 8, 16, max_unscreened_columns));
+    dense_ = DenseScores(known, targets);
+    first_dense_ = add_terms(dense_.outputs(), -1);
+  }
+  const Index room = std::max<Index>(max_ramps / std::max<Index>(std::ssize(columns), 1), 2);
+  const Index ramps =
+      bends ? std::min(std::clamp<Index>(std::lround(std::cbrt(rows)), 2, 16), room) : 1;
+  for (const Index j : columns) {
+    Context::poll();
     std::vector<double> sorted;
     for (const Keyed& cell : sorted_column(known.inputs, j))
       sorted.push_back(from_order_key(cell.key));
     if (sorted.empty()) continue;
-    if (rows - std::ssize(sorted) > rows / 200 + 1) gaps_.push_back({j, add_terms(1, -1)});
+    if (are_gaps_learned(rows - std::ssize(sorted), rows)) gaps_.push_back({j, add_terms(1, -1)});
     if (sorted.front() == sorted.back()) continue;
-    if (known.is_category.empty() || !known.is_category[j]) {
+    if (!known.has_category(j)) {
       add_number(j, std::move(sorted), ramps);
       continue;
     }
@@ -195,6 +207,8 @@ Design DesignCoder::code(MatrixView inputs, bool known) const {
   for (const Gap& gap : gaps_) {
     for (Index i = 0; i < rows; ++i) terms[gap.term][i] = std::isnan(inputs(i, gap.column)) ? 1 : 0;
   }
+  const Panel scores = dense_.score(inputs, known);
+  for (Index k = 0; k < scores.rows(); ++k) std::copy_n(scores[k], rows, terms[first_dense_ + k]);
   std::fill_n(terms[0], rows, 1.0F);
   for (Index t = 1; t < std::ssize(means_); ++t) {
     for (float& x : std::span(terms[t], rows)) x = std::isnan(x) ? 0 : x - means_[t];
@@ -216,6 +230,44 @@ Design DesignCoder::centre(MatrixView inputs) {
     for (float& x : term) x = std::isnan(x) ? 0 : x - means_[t];
   }
   return design;
+}
+
+void DesignCoder::Scaling::store(Archive& archive) { archive(warp, mean, sd, term); }
+
+void DesignCoder::Number::store(Archive& archive) {
+  archive(column, units, low, high, scalings, knots, first_ramp);
+}
+
+void DesignCoder::Level::store(Archive& archive) { archive(code, count, term, means); }
+
+void DesignCoder::Category::store(Archive& archive) { archive(column, levels, first_mean, means); }
+
+void DesignCoder::Gap::store(Archive& archive) { archive(column, term); }
+
+void DesignCoder::store(Archive& archive, Index columns) {
+  archive(numbers_, categories_, gaps_, first_dense_, groups_, means_, coordinates_end_);
+  dense_.store(archive, columns);
+  const auto require_terms = [&](Index column, Index first, Index count) {
+    archive.require_index(column, columns, "design");
+    archive.require(count >= 0 && count <= num_terms(), "design");
+    archive.require_index(first, num_terms() - count + 1, "design");
+  };
+  archive.require(means_.size() == groups_.size() && coordinates_end_ > 1, "design");
+  require_terms(0, 0, coordinates_end_);
+  require_terms(0, first_dense_, dense_.outputs());
+  for (const Gap& gap : gaps_) require_terms(gap.column, gap.term, 1);
+  for (const Number& number : numbers_) {
+    require_terms(number.column, number.first_ramp,
+                  std::max<Index>(std::ssize(number.knots) - 1, 0));
+    for (const Scaling& scaling : number.scalings) require_terms(0, scaling.term, 1);
+  }
+  for (const Category& category : categories_) {
+    require_terms(category.column, category.first_mean, category.means);
+    for (const Level& level : category.levels) {
+      require_terms(0, level.term, 1);
+      archive.require(std::ssize(level.means) == category.means * (folds + 1), "design");
+    }
+  }
 }
 
 }  // namespace posterity

@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "kernels/panels.h"
-#include "posterity/predict.h"
+#include "posterity/data_set.h"
+#include "predict/learners/screening.h"
 #include "transform/warp.h"
 
 namespace posterity {
@@ -21,11 +22,18 @@ struct Design {
   std::vector<float> outside;
 };
 
+/// Whether so many of the known rows lack a column's cell that the fits can learn what it means.
+[[nodiscard]] constexpr bool are_gaps_learned(Index gaps, Index rows) {
+  return gaps > rows / 200 + 1;
+}
+
 class DesignCoder {
  public:
-  /// `targets` are outputs by known rows, centred. They serve only for categories with more levels
-  /// than can have indicators, which also get their level's mean target.
-  DesignCoder(const DataSet& known, const Panel& targets);
+  DesignCoder() = default;
+  /// `targets` are outputs by known rows, centred. They serve to screen a wide table, and for
+  /// categories with more levels than can have indicators, which also get their level's mean
+  /// target. Without `bends` there are no ramps.
+  DesignCoder(const DataSet& known, const Panel& targets, bool bends = true);
 
   /// With `known`, these are the known rows, and a level's mean comes from other rows than its own.
   [[nodiscard]] Design code(MatrixView inputs, bool known = false) const;
@@ -42,6 +50,10 @@ class DesignCoder {
   [[nodiscard]] Index useful_columns() const {
     return std::ssize(numbers_) + std::ssize(categories_);
   }
+  [[nodiscard]] Index num_terms() const { return std::ssize(groups_); }
+
+  /// `columns` is the width of the rows that it will code.
+  void store(Archive& archive, Index columns);
 
  private:
   /// (warp(x) - mean) / sd, with the far tails drawn in.
@@ -51,8 +63,10 @@ class DesignCoder {
     double sd = 1;
     Index term = 0;
 
+    Scaling() = default;
     Scaling(Warp chosen, std::span<const double> sorted);
     [[nodiscard]] float operator()(double x) const;
+    void store(Archive& archive);
   };
   struct Number {
     Index column = 0;
@@ -62,12 +76,16 @@ class DesignCoder {
     std::vector<Scaling> scalings;  ///< The coordinate, and the plain number if that is warped.
     std::vector<double> knots;      ///< A ramp rises from each to the next.
     Index first_ramp = 0;
+
+    void store(Archive& archive);
   };
   struct Level {
     double code = 0;
     Index count = 0;
     Index term = 0;            ///< 0 for a level without an indicator.
     std::vector<float> means;  ///< Outputs by folds, each without that fold; the last has all rows.
+
+    void store(Archive& archive);
   };
   struct Category {
     Index column = 0;
@@ -76,10 +94,13 @@ class DesignCoder {
     Index means = 0;
 
     [[nodiscard]] Index find(double code) const;
+    void store(Archive& archive);
   };
   struct Gap {
     Index column = 0;
     Index term = 0;
+
+    void store(Archive& archive);
   };
 
   void add_number(Index column, std::vector<double> sorted, Index ramps);
@@ -91,6 +112,8 @@ class DesignCoder {
   std::vector<Number> numbers_;
   std::vector<Category> categories_;
   std::vector<Gap> gaps_;
+  DenseScores dense_;
+  Index first_dense_ = 0;
   std::vector<int> groups_{0};
   std::vector<Index> owners_{-1};
   std::vector<float> means_;

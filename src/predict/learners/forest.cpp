@@ -8,6 +8,7 @@
 
 #include "base/context.h"
 #include "kernels/splits.h"
+#include "predict/archive.h"
 
 namespace posterity {
 namespace {
@@ -44,8 +45,9 @@ class Forest::Grower {
     const std::span rows = members.subspan(run.begin, run.size);
     const Split split = depth < max_depth ? choose(rows.first(own)) : Split{};
     if (split.column < 0) {
-      tree.nodes[node] = {std::numeric_limits<float>::infinity(), 0, node};
-      tree.places[node] = place;
+      tree.nodes[node] = {std::numeric_limits<float>::max(), 0,
+                          static_cast<std::uint16_t>(tree.places.size()), node};
+      tree.places.push_back(place);
       for (const Index row : rows.subspan(own)) left_out[row * rounds] = place;
       return;
     }
@@ -68,7 +70,7 @@ class Forest::Grower {
 
     const int child = used;
     used += 2;
-    tree.nodes[node] = {split.threshold, split.column, child};
+    tree.nodes[node] = {split.threshold, static_cast<std::uint16_t>(split.column), 0, child};
     const auto within = [&](Run side) {
       return Place{side, run.size > branch_size && side.size >= 4 ? side : place.branch};
     };
@@ -92,6 +94,8 @@ Forest::Forest(const Panel& cells, std::span<const float> targets, int num_class
                const ForestOptions& options, Random random)
     : trees_(options.rounds * forest_folds),
       members_(trees_.size() * cells.rows()),
+      row_weights_(options.row_weights.begin(), options.row_weights.end()),
+      groups_(options.groups.begin(), options.groups.end()),
       known_{std::vector<Place>(cells.rows() * options.rounds), options.rounds, true} {
   const auto rows = static_cast<int>(cells.rows());
   Pools pools;
@@ -106,6 +110,10 @@ Forest::Forest(const Panel& cells, std::span<const float> targets, int num_class
     std::vector<std::uint16_t> order(rows);
     std::iota(order.begin(), order.end(), 0);
     stream.shuffle(std::span(order));
+    if (!groups_.empty()) {
+      const std::uint64_t salt = stream.bits();
+      std::ranges::stable_sort(order, {}, [&](Index i) { return scramble(salt + groups_[i]); });
+    }
     // Where classes are too many for the search, each round merges them in its own way.
     std::vector<float> merged(targets.begin(), targets.end());
     if (num_classes > max_split_classes) {
@@ -121,7 +129,8 @@ Forest::Forest(const Panel& cells, std::span<const float> targets, int num_class
       const int own = rows - (end - fold * rows / forest_folds);
       std::ranges::rotate_copy(order, order.begin() + end, members_.begin() + t * rows);
       Tree& tree = trees_[t];
-      tree = {std::vector<Node>(2 * own), std::vector<Place>(2 * own)};
+      tree.nodes.resize(2 * own);
+      tree.places.reserve(own);
       Grower grower{.search = {.cells = &cells,
                                .targets = merged.data(),
                                .num_classes = std::min(num_classes, max_split_classes)},
@@ -136,6 +145,7 @@ Forest::Forest(const Panel& cells, std::span<const float> targets, int num_class
                     .scratch = std::vector<std::uint16_t>(rows)};
       const Run all{t * rows, rows};
       grower.grow(0, {all, all}, own, 0);
+      tree.nodes.resize(grower.used);
     }
   };
   parallel_for(options.rounds, grow_round);
@@ -155,11 +165,14 @@ Forest::Places Forest::place(const Panel& cells) const {
         for (Index k = 0; k < together; ++k) {
           const Node& node = tree.nodes[at[k]];
           moved |= node.left ^ at[k];
-          at[k] = node.left + (cells[first + k][node.column] > node.threshold ? 1 : 0);
+          at[k] = node.left + (std::min(cells[first + k][node.column],
+                                        std::numeric_limits<float>::max()) > node.threshold
+                                   ? 1
+                                   : 0);
         }
       }
       for (Index k = 0; k < std::min(together, cells.rows() - first); ++k) {
-        found.places[(first + k) * count + t] = tree.places[at[k]];
+        found.places[(first + k) * count + t] = tree.places[tree.nodes[at[k]].leaf];
       }
     }
   }
@@ -187,6 +200,46 @@ void Forest::neighbours(const Places& places, Index row, Run Place::* reach,
     for (int k = 0; k < most; ++k) first[k].weight = weight;
   }
   found.resize(next - found.data());
+  const bool is_grouped = places.known && !groups_.empty();
+  if (!is_grouped && row_weights_.empty()) return;
+  const auto is_other = [&](WeightedRow near) { return groups_[near.row] != groups_[row]; };
+  if (is_grouped && std::ranges::any_of(found, is_other))
+    std::erase_if(found, std::not_fn(is_other));
+  float total = 0;
+  for (auto& [other, weight] : found)
+    total += weight *= row_weights_.empty() ? 1 : row_weights_[other];
+  for (WeightedRow& near : found) near.weight /= total;
+}
+
+void Forest::Place::store(Archive& archive) {
+  archive(leaf.begin, leaf.size, branch.begin, branch.size);
+}
+
+void Forest::Node::store(Archive& archive) { archive(threshold, column, leaf, left); }
+
+void Forest::Tree::store(Archive& archive) { archive(nodes, places); }
+
+void Forest::store(Archive& archive, Index rows, Index columns) {
+  archive(trees_, members_, row_weights_);
+  const auto require = [&](bool holds) { archive.require(holds, "forest"); };
+  require(!trees_.empty() && (row_weights_.empty() || std::ssize(row_weights_) == rows));
+  for (const Index row : members_) require(row < rows);
+  for (const Tree& tree : trees_) {
+    const Index size = std::ssize(tree.nodes);
+    require(size > 0);
+    for (Index at = 0; at < size; ++at) {
+      const Node& node = tree.nodes[at];
+      require(node.column < columns && node.leaf < std::ssize(tree.places) &&
+              (node.left == at ? node.threshold == std::numeric_limits<float>::max()
+                               : node.left > at && node.left < size - 1));
+    }
+    for (const Place& place : tree.places) {
+      for (const Run run : {place.leaf, place.branch}) {
+        require(run.begin >= 0 && run.size > 0 &&
+                run.size <= std::min(rows, std::ssize(members_) - run.begin));
+      }
+    }
+  }
 }
 
 }  // namespace posterity

@@ -24,16 +24,25 @@ class KernelFit {
  public:
   static constexpr Index max_region_rows = 1280;
 
+  KernelFit() = default;
   /// Learns the covariance. Terms 1 to `groups.size()` are the coordinates, and those of a group
   /// share a relevance. `variances` are the additive model's, for all terms, and `noise` its noise.
   KernelFit(const Panel& terms, const Panel& targets, std::vector<int> groups,
             std::span<const float> variances, float noise, Random random);
 
-  /// Conditions on the same rows, and returns their leave-one-out estimates.
-  KernelEstimates fit(const Panel& terms, const Panel& targets);
+  /// Conditions on the same rows, and returns their leave-one-out estimates. A row's noise is in
+  /// inverse proportion to its weight, if there are weights.
+  KernelEstimates fit(const Panel& terms, const Panel& targets,
+                      std::span<const float> row_weights = {});
   [[nodiscard]] KernelEstimates predict(const Panel& terms) const;
 
+  /// The posterior covariance of the function between two sets of rows, over the noise's variance.
+  [[nodiscard]] Panel covariance(const Panel& first, const Panel& second) const;
+
   [[nodiscard]] float noise() const;
+
+  /// The regions' triangular factors are most of a fit's size, so reading takes them again.
+  void store(Archive& archive, Index terms, Index outputs);
 
  private:
   /// Rows as the covariance sees them: scaled so that it needs no further parameter.
@@ -47,7 +56,10 @@ class KernelFit {
     Panel targets;  ///< Rows by outputs, like the weights.
     Panel root;
     Panel weights;
+    std::vector<float> row_weights;
     float jitter = 0;
+
+    void store(Archive& archive);
   };
   /// Rows go to fork `below` + 1 if their coordinates reach past the threshold along the direction.
   struct Fork {
@@ -55,12 +67,19 @@ class KernelFit {
     float threshold = 0;
     Index below = 0;  ///< 0 if this is no fork but a region.
     Index region = 0;
+
+    void store(Archive& archive);
   };
 
   [[nodiscard]] Points place(const Panel& terms) const;
   [[nodiscard]] Matern matern() const;
+  /// For each region, the points that fall in it.
+  [[nodiscard]] std::vector<std::vector<int>> sort_into_regions(const Points& points) const;
+  /// The prior covariance, without noise.
+  [[nodiscard]] Panel between(const Points& first, const Points& second) const;
   /// Adds the rest of the covariance to squared distances, and takes `invert_root`.
-  void to_root(Panel& squares, const Panel& additive, float jitter) const;
+  void to_root(Panel& squares, const Panel& additive, float jitter,
+               std::span<const float> row_weights = {}) const;
   /// The same for a region whose root holds its squared distances. Returns the diagonal of the
   /// inverse.
   std::vector<float> find_root(Region& region) const;

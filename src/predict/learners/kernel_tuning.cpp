@@ -89,14 +89,20 @@ void KernelFit::climb(const Panel& terms, const Panel& targets, Random& random) 
   // The indicators of classes are far from normal, and a close fit of their evidence predicts
   // worse.
   const bool numeric = targets.rows() == 1;
-  const Index batch = std::min<Index>(rows, rows > max_region_rows ? 256 : numeric ? 128 : 80);
-  const int steps = static_cast<int>(std::min<Index>((numeric ? 18 : 12) + rows / 50, 80));
-  const float coverage = static_cast<float>(batch) / static_cast<float>(rows);
+  // A table of milliseconds stays one, and a longer one repays a more thorough search.
+  const bool is_thorough = rows >= 400;
+  const Index usual_batch = is_thorough ? 256 : numeric ? 128 : 80;
+  const int steps = static_cast<int>(is_thorough ? std::min<Index>(60 + rows / 100, 100)
+                                                 : (numeric ? 18 : 12) + rows / 50);
   std::vector<float> momentum(logs_.size());
   std::vector<float> power(logs_.size());
   std::vector<int> order = first_rows(rows);
   Index next = rows;
   for (int step = 0; step < steps; ++step) {
+    // The last third of a thorough search sees rows as dense as the fit will, or nearer to that.
+    const bool is_closing = is_thorough && numeric && 3 * step >= 2 * steps;
+    const Index batch = std::min(rows, is_closing ? 2 * usual_batch : usual_batch);
+    const float coverage = static_cast<float>(batch) / static_cast<float>(rows);
     std::vector<int> chosen = first_rows(rows);
     if (batch < rows && step % 2 == 1) {
       chosen = neighbourhood(terms, batch, random);

@@ -1,4 +1,6 @@
 #include "predict/learners/linear_fit.h"
+#include "base/context.h"
+#include "predict/archive.h"
 
 #include <algorithm>
 #include <array>
@@ -70,14 +72,25 @@ class Softmax {
 
 }  // namespace
 
-LinearFit::LinearFit(Panel terms, std::vector<int> groups, Index second_kind)
+LinearFit::LinearFit(Panel terms, std::vector<int> groups, Index second_kind,
+                     std::vector<float> row_weights)
     : terms_(std::move(terms)),
       by_row_(terms_.transposed()),
-      gram_(product(by_row_, by_row_, Form::symmetric)),
+      row_weights_(std::move(row_weights)),
+      gram_(row_weights_.empty()
+                ? product(by_row_, by_row_, Form::symmetric)
+                : product(weighted(terms_).transposed(), by_row_, Form::symmetric)),
       groups_(std::move(groups)),
       second_kind_(second_kind),
       ratios_(groups_.back() + 1, 1 / static_cast<float>(second_kind)) {
   ratios_[0] = 100;
+}
+
+Panel LinearFit::weighted(Panel values) const {
+  for (Index k = 0; k < values.rows(); ++k) {
+    for (Index i = 0; i < std::ssize(row_weights_); ++i) values[k][i] *= row_weights_[i];
+  }
+  return values;
 }
 
 float LinearFit::solve(const Panel& moments) {
@@ -93,8 +106,8 @@ float LinearFit::solve(const Panel& moments) {
 // A group with g well-determined weights w proposes the ratio |w|^2 / (g noise). It gets the
 // geometric mean of that, counted g times, and of its kind's typical ratio.
 void LinearFit::tune(const Panel& targets, int steps) {
-  const Panel moments = product(terms_, targets.transposed());
-  const float total = sum_of(row_products(targets, targets));
+  const Panel moments = product(terms_, weighted(targets).transposed());
+  const float total = sum_of(row_products(weighted(targets), targets));
   const auto rows = static_cast<float>(terms_.cols());
   const auto outputs = static_cast<float>(targets.rows());
   const float pooling = 0.25F / std::sqrt(std::max(outputs - 1, 1.0F));
@@ -130,13 +143,14 @@ void LinearFit::tune(const Panel& targets, int steps) {
 }
 
 Estimates LinearFit::fit(const Panel& targets) {
-  solve(product(terms_, targets.transposed()));
+  solve(product(terms_, weighted(targets).transposed()));
   Estimates left_out = predict(terms_);
   for (Index i = 0; i < terms_.cols(); ++i) {
-    const float leverage = std::min(left_out.variance[i], 0.999F);
-    left_out.variance[i] = leverage / (1 - leverage);
+    const float leverage = std::min(row_weight(i) * left_out.variance[i], 0.999F);
+    const float pull = leverage / (1 - leverage);
+    left_out.variance[i] = std::min(left_out.variance[i], 0.999F / row_weight(i)) / (1 - leverage);
     for (Index k = 0; k < targets.rows(); ++k) {
-      left_out.means[k][i] -= left_out.variance[i] * (targets[k][i] - left_out.means[k][i]);
+      left_out.means[k][i] -= pull * (targets[k][i] - left_out.means[k][i]);
     }
   }
   return left_out;
@@ -154,7 +168,7 @@ Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes
   Softmax softmax(num_classes, rows);
   const int sweeps = num_classes == 2 ? 7 : 6;
   float looseness = 1.5F;
-  Panel weighted(rows, size);
+  Panel curved(rows, size);
   Panel errors(1, rows);
   std::vector<float> curvatures(rows);
   std::vector<float> penalties(size);
@@ -164,17 +178,19 @@ Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes
     for (int c = num_classes == 2 ? 1 : 0; c < num_classes; ++c) {
       for (Index i = 0; i < rows; ++i) {
         const float chance = softmax.chance(c, i);
-        const float curvature = curvatures[i] = std::max(chance * (1 - chance), 1e-5F);
+        const float curvature = curvatures[i] =
+            row_weight(i) * std::max(chance * (1 - chance), 1e-5F);
         errors[0][i] = (labels[i] == static_cast<float>(c) ? 1.0F : 0.0F) - chance;
-        std::transform(by_row_[i], by_row_[i + 1], weighted[i],
+        std::transform(by_row_[i], by_row_[i + 1], curved[i],
                        [curvature](float x) { return curvature * x; });
       }
+      Context::poll();
       for (Index j = 0; j < size; ++j) {
         penalties[j] = j == 0 ? 0.05F : noise_ * unit * unit / (looseness * ratios_[groups_[j]]);
       }
-      Panel root = product(weighted, by_row_, Form::symmetric);
+      Panel root = product(curved, by_row_, Form::symmetric);
       invert_penalised(root, penalties);
-      Panel gradient = product(errors, by_row_).transposed();
+      Panel gradient = product(weighted(errors), by_row_).transposed();
       for (Index j = 0; j < size; ++j) gradient[j][0] -= penalties[j] * weights_[j][c];
       const Panel newton =
           product(root, product(root, gradient, Form::lower), Form::lower_transposed);
@@ -194,8 +210,9 @@ Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes
       for (Index i = 0; i < rows; ++i) {
         const float error =
             (labels[i] == static_cast<float>(c) ? 1.0F : 0.0F) - softmax.chance(c, i);
-        left_out.means[c][i] = softmax.logits[c][i] -
-                               error * spreads[i] / std::max(1 - curvatures[i] * spreads[i], 0.02F);
+        left_out.means[c][i] =
+            softmax.logits[c][i] -
+            row_weight(i) * error * spreads[i] / std::max(1 - curvatures[i] * spreads[i], 0.02F);
       }
     }
     if (sweep >= 2 && sweep + 2 <= sweeps) {
@@ -206,9 +223,8 @@ Estimates LinearFit::fit_logistic(std::span<const float> labels, int num_classes
 }
 
 Estimates LinearFit::predict(const Panel& terms) const {
-  const Panel own = terms.slice(0, terms_.rows());
-  return {product(weights_, own, Form::transposed),
-          column_squares(product(root_, own, Form::lower))};
+  const Panel own = terms.slice(0, root_.rows());
+  return {means(own), column_squares(product(root_, own, Form::lower))};
 }
 
 std::vector<float> LinearFit::effects(std::span<const Index> owners, Index columns) const {
@@ -230,6 +246,13 @@ std::vector<float> LinearFit::prior_variances() const {
   std::vector<float> variances(groups_.size());
   for (Index j = 0; j < std::ssize(groups_); ++j) variances[j] = ratios_[groups_[j]] * noise_;
   return variances;
+}
+
+void LinearFit::store(Archive& archive, Index terms, Index outputs) {
+  archive(root_, weights_);
+  archive.require(root_.rows() <= terms && root_.cols() == root_.rows() &&
+                      weights_.rows() == root_.rows() && weights_.cols() == outputs,
+                  "linear fit");
 }
 
 }  // namespace posterity

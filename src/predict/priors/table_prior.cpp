@@ -109,6 +109,16 @@ class Graph {
         noise[i] *= std::exp(strength * (std::clamp(cause[i], -2.5, 2.5) - std::abs(strength) / 2));
       }
     }
+    // A small level, or the rows at one end of a column, may be far noisier than the rest.
+    if (random_.chance(0.1)) {
+      const Variable& cause = *columns_[random_.below(std::ssize(columns_))];
+      const double side = random_.chance(0.5) ? 1 : -1;
+      const auto any = [&] { return side * cause[random_.below(rows_)]; };
+      const double limit = std::max({any(), any(), any(), any(), any(), any()});
+      const double factor = random_.log_uniform(2, 12);
+      for (Index i = 0; i < rows_; ++i) noise[i] *= side * cause[i] >= limit ? factor : 1;
+      standardise(noise);
+    }
     add_scaled(signal, sd, noise);
     if (!units_.empty()) {
       add_scaled(signal, std::min(sd * random_.log_uniform(0.2, 5), 1.5),
@@ -212,9 +222,26 @@ double draw_noise_level(Random& random) {
   return random.chance(0.25) ? random.log_uniform(0.015, 0.2) : random.log_uniform(0.2, 2.5);
 }
 
+/// Poisson counts whose log rate follows a standard variable, as the arrivals within a unit of
+/// time.
+Variable draw_counts(Variable y, Random& random) {
+  const double strength = random.uniform(0.3, 1.3);
+  const double typical = random.log_uniform(0.2, 15);
+  for (double& value : y) {
+    double time = typical * std::exp(strength * std::min(value, 3.0));
+    for (value = 0; (time += std::log(random.uniform())) > 0;) ++value;
+  }
+  return y;
+}
+
 /// Makes a standard variable look like an amount, a share, a count, a grade or a capped reading.
 Variable record_target(Variable y, Random& random) {
+  if (random.chance(0.05)) return draw_counts(y, random);
   const double kind = random.uniform();
+  if (kind < 0.04) {
+    skew(y, random.uniform(1.3, 3));  // Amounts that span many powers of ten.
+    return y;
+  }
   if (kind < 0.35) {
     skew(y, random.log_uniform(0.1, 1.3) * (random.chance(0.9) ? 1 : -1));
   } else if (kind < 0.43) {
@@ -298,18 +325,6 @@ void mislabel_and_rename(Variable& labels, int num_classes, Random& random) {
   }
 }
 
-void duplicate_some_rows(DataSet& table, Random& random) {
-  const double share = random.log_uniform(0.02, 0.4);
-  const Matrix inputs = table.inputs;
-  const Variable targets = table.targets;
-  for (Index i = 0; i < inputs.rows(); ++i) {
-    if (!random.chance(share)) continue;
-    const Index source = random.below(inputs.rows());
-    std::ranges::copy(inputs.row(source), table.inputs.row(i).begin());
-    table.targets[i] = targets[source];
-  }
-}
-
 }  // namespace
 
 DataSet draw_table(Index rows, Index columns, int num_classes, Random& random) {
@@ -340,7 +355,6 @@ DataSet draw_table(Index rows, Index columns, int num_classes, Random& random) {
     const Variable signal = draw_effect(graph.draw_causes(), bend, random);
     table.targets = record_target(graph.disturb(signal, draw_noise_level(random)), random);
   }
-  if (random.chance(0.08)) duplicate_some_rows(table, random);
   return table;
 }
 

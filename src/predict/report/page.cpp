@@ -114,7 +114,7 @@ std::string trust(const PredictStory& story) {
   if (story.new_scores.rows >= 30) curves.push_back({"new rows", story.new_scores.calibration});
   return heading("How far to trust it",
                  story.folds() + " New rows that are unlike the known ones may fare worse.") +
-         key_figures(story.figures(validation.scores)) + "<div class='row'>" +
+         key_figures(story.figures(validation.scores, validation.constant)) + "<div class='row'>" +
          row_by_row(story, validation.answers, validation.targets) +
          calibration_figure(curves, story.known.data.task()) + "</div>\n";
 }
@@ -141,14 +141,28 @@ std::string new_rows(const PredictStory& story) {
       heading("The new rows", scored == 0 ? ""
                                           : fmt::format("The scores are over the {} with a target.",
                                                         counted(scored, "row")));
-  if (scored > 0) html += key_figures(story.figures(story.new_scores));
+  if (scored > 0) html += key_figures(story.figures(story.new_scores, story.new_constant));
   html += "<div class='row'>";
   html += story.is_regression() || scored > 0
               ? row_by_row(story, *story.answers, story.rows->targets)
               : class_counts(story);
   html += captioned(grid_table(story.first_answers(rows_shown)),
                     story.answers->rows() > rows_shown ? "The first rows." : "");
+  if (story.draws != nullptr) {
+    html +=
+        captioned(grid_table(story.totals()), "These allow for the errors that the rows share.");
+  }
   return html + "</div>\n";
+}
+
+std::string what_matters(const PredictStory& story) {
+  constexpr Index inputs_shown = 20;
+  if (story.explanation == nullptr) return "";
+  return heading(
+             "Which inputs matter",
+             escaped(story.explained(), 200) +
+                 " These are their mean sizes. They describe the model, not what causes what.") +
+         grid_table(story.importance(inputs_shown));
 }
 
 }  // namespace
@@ -175,14 +189,14 @@ std::string plot_svg(const PredictFindings& findings) {
 std::string summary_html(const PredictFindings& findings) {
   const PredictStory story(findings);
   return as_element(opening(story) + along_inputs(story, 4) + trust(story) + new_rows(story) +
-                    notes(story.warnings));
+                    what_matters(story) + notes(story.warnings));
 }
 
 std::string report_html(const PredictFindings& findings) {
   const PredictStory story(findings);
   return as_page(story.title, story.headline(),
                  opening(story) + along_inputs(story, 12) + trust(story) + new_rows(story) +
-                     notes(story.warnings));
+                     what_matters(story) + notes(story.warnings));
 }
 
 }  // namespace posterity

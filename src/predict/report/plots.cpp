@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "table/stated.h"
 
 namespace posterity {
 namespace {
@@ -93,8 +94,16 @@ class SlicePainter {
   }
 
   [[nodiscard]] std::string axes(std::string_view y_title) const {
-    if (!input_.is_category()) return frame(x_, {input_.name}, y_, {y_title});
+    if (!input_.is_category() && !input_.is_time) return frame(x_, {input_.name}, y_, {y_title});
     std::string svg = frame({0, 0, x_.start, x_.end}, {input_.name, false}, y_, {y_title});
+    if (input_.is_time) {
+      constexpr double day = 86'400;
+      const double unit = x_.high - x_.low > 4 * day ? day : 1;
+      const auto text = [&](double time) { return time_text(unit * std::round(time / unit)); };
+      return svg +
+             label(x_.start, y_.start + 17, text(x_.low), "text-anchor='start' opacity='.7'") +
+             label(x_.end, y_.start + 17, text(x_.high), "text-anchor='end' opacity='.7'");
+    }
     for (Index s = 0; s < steps(); ++s) {
       const std::string& level = input_.levels[static_cast<Index>(slice_.values[s])];
       svg += label(at(s), y_.start + 17,

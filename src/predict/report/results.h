@@ -11,7 +11,6 @@ namespace posterity {
 void write_json(const PredictFindings& findings, double seconds, const TextSink& sink);
 
 /// The answers as columns, which borrow from `answers`.
-[[nodiscard]] std::vector<AddedColumn> result_columns(const Variable& target,
-                                                      const Answers& answers);
+[[nodiscard]] std::vector<AddedColumn> result_columns(const PredictFindings& findings);
 
 }  // namespace posterity

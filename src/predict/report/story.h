@@ -16,6 +16,7 @@ struct PredictStory : PredictFindings {
 
   /// Of the new rows that have a target; its `rows` is 0 if none has.
   AnswerScores new_scores;
+  AnswerScores new_constant;  ///< Those of the constant guess on the same rows.
   /// The known rows of each class.
   std::vector<Index> class_sizes;
 
@@ -33,7 +34,14 @@ struct PredictStory : PredictFindings {
   [[nodiscard]] std::string engine_run() const;
   /// Which known rows were held out.
   [[nodiscard]] std::string folds() const;
-  [[nodiscard]] std::vector<KeyFigure> figures(const AnswerScores& scores) const;
+  [[nodiscard]] std::vector<KeyFigure> figures(const AnswerScores& scores,
+                                               const AnswerScores& constant) const;
+  /// A header, and then the inputs with the largest mean contributions, at most `count`.
+  [[nodiscard]] Grid importance(Index count) const;
+  /// What the contributions are parts of.
+  [[nodiscard]] std::string explained() const;
+  /// What the joint draws say of the new rows' total, or of each class's number of rows.
+  [[nodiscard]] Grid totals() const;
   /// A header, and then the answers for at most `count` new rows.
   [[nodiscard]] Grid first_answers(Index count) const;
   /// At most `count` classes: the commonest, in their own order.

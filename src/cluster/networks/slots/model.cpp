@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <numeric>
-#include <sstream>
 
 #include "base/text.h"
+#include "nn/features.h"
 
 namespace posterity {
 namespace {
@@ -14,38 +14,7 @@ namespace {
 constexpr int most_table_columns = 100'000;
 constexpr int most_table_clusters = 1000;
 
-/// The positions in `names` of an entry's words. Without the entry they are the first `unnamed`.
-std::vector<int> read_features(const Metadata& metadata, const std::string& key,
-                               std::span<const std::string_view> names, int unnamed) {
-  std::vector<int> chosen;
-  if (!metadata.contains(key)) {
-    chosen.resize(unnamed);
-    std::iota(chosen.begin(), chosen.end(), 0);
-    return chosen;
-  }
-  std::istringstream words(metadata.at(key));
-  for (std::string word; words >> word;) {
-    const auto at = static_cast<int>(std::ranges::find(names, word) - names.begin());
-    if (at == std::ssize(names)) {
-      throw InputError(fmt::format("its \"{}\" has {}, which this Posterity does not know", key,
-                                   in_quotes(word)));
-    }
-    if (std::ranges::count(chosen, at) > 0) {
-      throw InputError(fmt::format("its \"{}\" has {} twice", key, in_quotes(word)));
-    }
-    chosen.push_back(at);
-  }
-  if (chosen.empty()) throw InputError(fmt::format("its \"{}\" is empty", key));
-  return chosen;
-}
-
 }  // namespace
-
-std::string feature_entry(std::span<const int> chosen, std::span<const std::string_view> names) {
-  std::string entry;
-  for (const int feature : chosen) entry.append(entry.empty() ? "" : " ").append(names[feature]);
-  return entry;
-}
 
 SlotSettings read_settings(const Metadata& metadata) {
   const bool gaussian =

@@ -12,10 +12,6 @@ namespace posterity {
 [[nodiscard]] ModelCard read_card(const Metadata& metadata);
 [[nodiscard]] SlotSettings read_settings(const Metadata& metadata);
 
-/// The names at these positions of a list of features, as a model file holds them.
-[[nodiscard]] std::string feature_entry(std::span<const int> chosen,
-                                        std::span<const std::string_view> names);
-
 struct SlotModel final : ClusterNetwork {
   /// Throws InputError with the cause; the caller adds the file's name.
   explicit SlotModel(TensorFile contents);

@@ -1,5 +1,7 @@
 #include "predict/networks/pfn/encoding.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 namespace posterity {
@@ -10,6 +12,22 @@ constexpr double input_limit = 50;
 constexpr double target_limit = 1e9;
 
 }  // namespace
+
+std::vector<std::string> pfn_feature_names(const PfnSettings& settings) {
+  std::vector<std::string> names;
+  const auto add_numbered = [&](std::string_view word, int count) {
+    for (int k = 0; k < count; ++k) names.push_back(fmt::format("{}_{}", word, k));
+  };
+  add_numbered("input", settings.card.max_columns);
+  add_numbered("lacks_input", settings.card.max_columns);
+  names.insert(names.end(), {"is_known", "log_rows"});
+  if (settings.card.regression) {
+    names.insert(names.end(), {"targets_centre", "targets_log_scale", "target"});
+  } else {
+    add_numbered("is_class", settings.card.max_classes);
+  }
+  return names;
+}
 
 ContextSummary summarise(const PfnScaling& scaling, std::span<const double> targets) {
   ContextSummary context{.rows = std::ssize(targets)};

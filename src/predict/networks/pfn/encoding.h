@@ -5,6 +5,9 @@
 
 namespace posterity {
 
+/// In the order of `encode_rows`.
+[[nodiscard]] std::vector<std::string> pfn_feature_names(const PfnSettings& settings);
+
 /// What the known rows' targets say as a whole, in standard units of the prior.
 struct ContextSummary {
   Index rows = 0;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/context.h"
+#include "nn/features.h"
 #include "nn/kept_draws.h"
 #include "nn/schedule.h"
 #include "nn/softmax.h"
@@ -81,6 +82,7 @@ class PfnModel final : public PredictNetwork {
         network_(settings, read_scaling(settings, file_.metadata), stored_parameters(file_.tensors),
                  arithmetic) {}
 
+  [[nodiscard]] const TensorFile& file() const override { return file_; }
   [[nodiscard]] const PredictCard& card() const override { return network_.settings().card; }
   [[nodiscard]] std::optional<FunctionPrior> function_prior() const override {
     return network_.settings().prior;
@@ -152,6 +154,8 @@ class PfnModel final : public PredictNetwork {
 std::shared_ptr<const PredictNetwork> load_pfn(TensorFile file,
                                                std::optional<Arithmetic> arithmetic) {
   const PfnSettings settings = read_pfn_settings(file.metadata);
+  match_features(file, "features", pfn_feature_names(settings), settings.features(),
+                 {"embed.weight"});
   return std::make_shared<const PfnModel>(std::move(file), settings,
                                           arithmetic.value_or(pfn_arithmetic(settings)));
 }

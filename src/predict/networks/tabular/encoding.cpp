@@ -1,4 +1,5 @@
 #include "predict/networks/tabular/encoding.h"
+#include "predict/archive.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,9 +13,6 @@ namespace {
 /// or log loss follows, less the blend's.
 enum NumberTrait : std::uint8_t { signed_error, absolute_error, root_error, at_lowest, at_highest };
 enum ClassTrait : std::uint8_t { surprise, log_loss, is_right, entropy, squared_loss };
-
-/// Where the features of a known row's own target begin.
-constexpr int target_features_at = 66;
 
 Index likeliest(const Panel& blend, Index row) {
   Index best = 0;
@@ -32,7 +30,21 @@ float log_odds(float log_chance) {
   return log_chance - std::log(std::max(1 - std::exp(log_chance), 1e-5F));
 }
 
+/// A systematic sample in proportion to the weights. With equal weights it is the first rows, which
+/// are in random order.
+std::vector<Index> context_rows(std::span<const float> weights) {
+  const Index count = std::min(std::ssize(weights), max_context_rows);
+  std::vector<Index> rows;
+  float passed = 0.5F;
+  for (Index i = 0; std::ssize(rows) < count; i = (i + 1) % std::ssize(weights)) {
+    for (passed += weights[i]; passed >= 1 && std::ssize(rows) < count; --passed) rows.push_back(i);
+  }
+  return rows;
+}
+
 }  // namespace
+
+void BucketShare::store(Archive& archive) { archive(bucket, share); }
 
 float share_of(std::span<const BucketShare> point_masses, int bucket) {
   const auto found = std::ranges::find(point_masses, bucket, &BucketShare::bucket);
@@ -64,27 +76,28 @@ class TableEncoder::Writer {
 
 TableEncoder::TableEncoder(const DataSet& known, Random random) : learners_(known, random) {
   const Opinions& opinions = learners_.known();
-  const Index rows = known.inputs.rows();
+  const Index rows = std::ssize(learners_.targets());
   const bool numeric = known.num_classes == 0;
+  const std::vector<float>& weights = learners_.row_weights();
   float total = 0;
   for (Index i = 0; i < rows; ++i) {
     typical_variance_ += std::log1p(opinions.variance[i]) / static_cast<float>(rows);
     if (!numeric) continue;
-    total += std::abs(learners_.targets()[i] - opinions.blend[0][i]);
-    const double y = learners_.scale().units()(known.targets[i]);
+    total += weights[i] * std::abs(learners_.targets()[i] - opinions.blend[0][i]);
+    const double y = learners_.scale().units()(learners_.given_targets()[i]);
     buckets_.push_back(static_cast<int>(learners_.buckets().buckets->find(y)));
   }
   if (numeric) error_ = std::max(1.25F * total / static_cast<float>(rows), 2e-3F);
   for (Index i = 0; i < rows; ++i) {
     outcomes_.push_back(numeric ? number_outcome(i) : class_outcome(i));
     for (int k = 0; k < std::ssize(mean_outcome_.values); ++k) {
-      mean_outcome_.values[k] += outcomes_[i].values[k] / static_cast<float>(rows);
+      mean_outcome_.values[k] += weights[i] * outcomes_[i].values[k] / static_cast<float>(rows);
     }
   }
-  if (numeric) find_point_masses(known.targets);
+  if (numeric) find_point_masses(learners_.given_targets());
   summarise();
   EncodedQueries context;
-  for (Index i = 0; i < std::min(rows, max_context_rows); ++i) describe(opinions, i, context);
+  for (const Index i : context_rows(weights)) describe(opinions, i, true, context);
   context_ = std::move(context.rows);
   squash(context_);
 }
@@ -98,7 +111,7 @@ TableEncoder::Outcome TableEncoder::number_outcome(Index row) const {
   Outcome outcome{{std::clamp(own, -4.0F, 4.0F), std::abs(own), std::sqrt(std::abs(own)),
                    buckets_[row] == learners_.buckets().lowest ? 1.0F : 0.0F,
                    buckets_[row] == learners_.buckets().highest ? 1.0F : 0.0F}};
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < num_quick_fits; ++k) {
     outcome.values[Outcome::traits + k] = std::abs(error(opinions.fits[k])) - std::abs(own);
   }
   return outcome;
@@ -112,7 +125,7 @@ TableEncoder::Outcome TableEncoder::class_outcome(Index row) const {
   const float miss = 1 - std::exp(-loss);
   Outcome outcome{{loss - expected, loss, likeliest(opinions.blend, row) == label ? 1.0F : 0.0F,
                    expected, miss * miss}};
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < num_quick_fits; ++k) {
     outcome.values[Outcome::traits + k] = -opinions.fits[k][label][row] - loss;
   }
   return outcome;
@@ -121,13 +134,13 @@ TableEncoder::Outcome TableEncoder::class_outcome(Index row) const {
 // What every row is told about the whole table.
 void TableEncoder::summarise() {
   const auto rows = static_cast<float>(outcomes_.size());
-  const auto columns = static_cast<float>(learners_.useful_columns());
+  const auto columns = static_cast<float>(learners_.coder().useful_columns());
   const auto& mean = mean_outcome_.values;
   const bool numeric = learners_.num_classes() == 0;
   summary_ = {std::log(std::min(rows, 2000.0F) / 100), std::log((columns + 1) / 8),
               4 * std::sqrt(columns / std::min(rows, 2000.0F)) - 1, 10 / rows, typical_variance_};
   const float unit = numeric ? 1 : mean[log_loss] + 0.02F;
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < num_quick_fits; ++k) {
     summary_.push_back(5 * learners_.weights()[k] - 0.7F);
     summary_.push_back(10 * mean[Outcome::traits + k] / unit);
   }
@@ -197,7 +210,7 @@ void TableEncoder::describe_number(const Opinions& opinions, Index row, Writer& 
   const float blend = opinions.blend[0][row];
   const TargetBuckets& buckets = learners_.buckets();
   float disagreement = 0;
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < num_quick_fits; ++k) {
     const float gap = (opinions.fits[k][0][row] - blend) / error_;
     disagreement += learners_.weights()[k] * gap * gap;
     features.put({2 * gap});
@@ -215,7 +228,7 @@ void TableEncoder::describe_classes(const Opinions& opinions, Index row, Writer&
   const Index top = likeliest(opinions.blend, row);
   const float odds = log_odds(opinions.blend[top][row]);
   float disagreement = 0;
-  for (int k = 0; k < num_fits; ++k) {
+  for (int k = 0; k < num_quick_fits; ++k) {
     const float gap = log_odds(opinions.fits[k][top][row]) - odds;
     disagreement += learners_.weights()[k] * gap * gap;
     features.put({2 * gap});
@@ -235,9 +248,10 @@ void TableEncoder::add_class_outputs(const Opinions& opinions, Index row,
     Writer features(out.classes, class_features);
     Writer terms(out.corrections, corrections);
     float mean = 0;
-    for (int k = 0; k < num_fits; ++k) {
+    for (Index k = 0; k < std::ssize(opinions.fits); ++k)
+      mean += learners_.weights()[k] * opinions.fits[k][c][row];
+    for (int k = 0; k < num_quick_fits; ++k) {
       const float fit = opinions.fits[k][c][row];
-      mean += learners_.weights()[k] * fit;
       features.put({2 * (fit - blend), 8 * (std::exp(fit) - std::exp(blend)), fit + 1});
       terms.put({fit - blend});
     }
@@ -250,7 +264,8 @@ void TableEncoder::add_class_outputs(const Opinions& opinions, Index row,
   }
 }
 
-void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries& out) const {
+void TableEncoder::describe(const Opinions& opinions, Index row, bool shows_target,
+                            EncodedQueries& out) const {
   const bool numeric = learners_.num_classes() == 0;
   Writer features(out.rows, row_features);
   for (const float value : summary_) features.put({value});
@@ -272,7 +287,7 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
     for (int k = 0; k < count; ++k) features.put({4 * (near.values[k] - mean_outcome_.values[k])});
     return near.values[signed_error];
   };
-  const float branch_error = survey(&Forest::Place::branch, Outcome::traits + num_fits);
+  const float branch_error = survey(&Forest::Place::branch, Outcome::traits + num_quick_fits);
   const float leaf_error = survey(&Forest::Place::leaf, Outcome::traits);
   std::vector<BucketShare> shares;
   if (numeric) {
@@ -290,7 +305,7 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
     describe_classes(opinions, row, features);
   }
 
-  if (opinions.places.known) {
+  if (shows_target) {
     features.skip_to(target_features_at);
     features.put({2});
     for (const float value : outcomes_[row].values) features.put({2 * value});
@@ -299,7 +314,7 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
     const float blend = opinions.blend[0][row];
     Writer terms(out.corrections, corrections);
     // A poor fit lies far off, so that even a small multiple of its whole gap would do harm.
-    for (int k = 0; k < num_fits; ++k) {
+    for (int k = 0; k < num_quick_fits; ++k) {
       const float excess = std::max(mean_outcome_.values[Outcome::traits + k], 0.0F);
       terms.put({(opinions.fits[k][0][row] - blend) / (1 + 2 * excess)});
     }
@@ -315,10 +330,28 @@ void TableEncoder::describe(const Opinions& opinions, Index row, EncodedQueries&
 
 EncodedQueries TableEncoder::encode(const Opinions& opinions) const {
   EncodedQueries out;
-  for (Index i = 0; i < opinions.blend.cols(); ++i) describe(opinions, i, out);
+  for (Index i = 0; i < opinions.blend.cols(); ++i) describe(opinions, i, false, out);
   squash(out.rows);
   squash(out.classes);
   return out;
+}
+
+void TableEncoder::Outcome::store(Archive& archive) { archive(values); }
+
+void TableEncoder::store(Archive& archive, Index columns) {
+  learners_.store(archive, columns);
+  archive(error_, typical_variance_, buckets_, point_masses_, outcomes_, mean_outcome_, summary_,
+          context_);
+  const auto require = [&](bool holds) { archive.require(holds, "description of the known rows"); };
+  const bool numeric = learners_.num_classes() == 0;
+  const Index count = numeric ? learners_.buckets().buckets->size() : 0;
+  require(error_ > 0 && outcomes_.size() == learners_.targets().size() &&
+          buckets_.size() == (numeric ? outcomes_.size() : 0) &&
+          summary_.size() == (numeric ? 27 : 26) && !context_.empty() &&
+          context_.size() % row_features == 0 &&
+          context_.size() <= max_context_rows * row_features);
+  for (const int bucket : buckets_) require(bucket >= 0 && bucket < count);
+  for (const BucketShare& mass : point_masses_) require(mass.bucket >= 0 && mass.bucket < count);
 }
 
 }  // namespace posterity

@@ -5,63 +5,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <stdexcept>
 
-#include "base/context.h"
-#include "base/text.h"
-#include "nn/schedule.h"
-#include "predict/learners/arrangement.h"
-#include "predict/networks/tabular/network.h"
+#include "predict/networks/tabular/features.h"
+#include "predict/networks/tabular/posterior.h"
 #include "predict/priors/table_prior.h"
 #include "predict/priors/table_prior_mechanisms.h"
 
 namespace posterity {
 namespace {
 
-/// Of the known values of a column of numbers.
-struct Range {
-  Index column = 0;
-  double low = std::numeric_limits<double>::infinity();
-  double high = -low;
-};
-
-std::vector<Range> known_ranges(const DataSet& known) {
-  std::vector<Range> ranges;
-  for (Index j = 0; j < known.inputs.cols(); ++j) {
-    if (!known.is_category.empty() && known.is_category[j]) continue;
-    Range range{.column = j};
-    for (Index i = 0; i < known.inputs.rows(); ++i) {
-      range.low = std::min(range.low, known.inputs(i, j));  // NaN changes neither.
-      range.high = std::max(range.high, known.inputs(i, j));
-    }
-    if (range.low < range.high) ranges.push_back(range);
-  }
-  return ranges;
-}
-
-/// Names the first few inputs that have a value more than half their known range outside it.
-Diagnostics extrapolations(std::span<const Range> ranges, MatrixView queries) {
-  Diagnostics warnings;
-  for (const auto& [column, low, high] : ranges) {
-    double beyond = 0;
-    for (Index i = 0; i < queries.rows(); ++i) {
-      beyond = std::max({beyond, low - queries(i, column), queries(i, column) - high});
-    }
-    if (beyond <= high / 2 - low / 2) continue;
-    if (warnings.size() == 3) {
-      warnings.emplace_back("outside_range",
-                            "Further inputs have values far outside their known ranges too.");
-      break;
-    }
-    warnings.emplace_back(
-        "outside_range",
-        fmt::format("some values lie far outside {:.10g} to {:.10g}, the range in the known "
-                    "rows. Their answers are extrapolations.",
-                    low, high),
-        Place{.input = column});
-  }
-  return warnings;
-}
+/// No weight belongs to a row or a column, so the sizes in a model's recipe bound only the tables
+/// that it learns from. This bounds the time and the memory that screening takes.
+constexpr int max_tabular_columns = 100'000;
 
 /// For known rows that all have one target, where there is nothing to fit.
 class Unanimous final : public Posterior {
@@ -94,58 +49,19 @@ class Unanimous final : public Posterior {
     return {.probabilities = std::move(chances)};
   }
 
+  [[nodiscard]] std::optional<Matrix> correlations(MatrixView first,
+                                                   MatrixView second) const override {
+    return Matrix(first.rows(), second.rows());
+  }
+
  private:
   std::vector<double> chances_;
   std::shared_ptr<const Distribution> distribution_;
 };
 
-class TabularPosterior final : public Posterior {
- public:
-  /// `known` has the given table's `columns`, in that order.
-  TabularPosterior(const TabularNetwork& network, const DataSet& known, std::vector<Index> columns,
-                   std::vector<Range> ranges, const PredictOptions& options)
-      : network_(&network),
-        columns_(std::move(columns)),
-        ranges_(std::move(ranges)),
-        table_(known, Random(options.seed).split(1)),
-        cache_(network.read(table_)) {
-    // A NaN from any fit reaches the weights, and would reach every answer.
-    if (!std::isfinite(table_.learners().weights().front())) {
-      throw std::runtime_error("The fits lost their precision on this table. Try another seed.");
-    }
-  }
-
-  [[nodiscard]] Prediction predict(MatrixView queries) const override {
-    const BaseLearners& learners = table_.learners();
-    const bool numeric = learners.num_classes() == 0;
-    Prediction result{.warnings = extrapolations(ranges_, queries)};
-    result.distributions.resize(numeric ? queries.rows() : 0);
-    result.probabilities = Matrix(numeric ? 0 : queries.rows(), learners.num_classes());
-    for_query_parts(queries.rows(), [&](Index first, Index count) {
-      const MatrixView rows(queries.row(first).data(), count, queries.cols());
-      const EncodedQueries encoded = table_.encode(learners.consult(take_columns(rows, columns_)));
-      if (!numeric) {
-        const Matrix chances = network_->probabilities(table_, cache_, encoded);
-        std::copy_n(chances.data(), count * chances.cols(), result.probabilities.row(first).data());
-        return;
-      }
-      const Units& units = learners.scale().units();
-      Index row = first;
-      for (Floats& masses : network_->masses(table_, cache_, encoded)) {
-        result.distributions[row++] = std::make_shared<const Riemann>(
-            learners.buckets().buckets, std::move(masses), units.centre, units.spread);
-      }
-    });
-    return result;
-  }
-
- private:
-  const TabularNetwork* network_;
-  std::vector<Index> columns_;
-  std::vector<Range> ranges_;
-  TableEncoder table_;
-  ContextCache cache_;
-};
+bool is_unanimous(const DataSet& known) {
+  return std::ranges::min(known.targets) == std::ranges::max(known.targets);
+}
 
 class TabularModel final : public PredictNetwork {
  public:
@@ -155,29 +71,21 @@ class TabularModel final : public PredictNetwork {
         network_(read_transformer_shape(file_.metadata), stored_parameters(file_.tensors),
                  arithmetic) {}
 
+  [[nodiscard]] const TensorFile& file() const override { return file_; }
   [[nodiscard]] const PredictCard& card() const override { return card_; }
 
   [[nodiscard]] std::unique_ptr<Posterior> condition(const DataSet& known,
                                                      const PredictOptions& options) const override {
-    const Index rows = known.inputs.rows();
-    if (rows == 0) throw InputError(fmt::format("The {} model needs a known row.", card_.name));
-    std::vector<Index> columns = column_order(known);
-    const DataSet sample = shuffled_sample(take_columns(known, columns), card_.max_rows,
-                                           Random(options.seed).split(0));
-    std::unique_ptr<Posterior> posterior;
-    if (std::ranges::min(sample.targets) == std::ranges::max(sample.targets)) {
-      posterior = std::make_unique<Unanimous>(sample);
-    } else {
-      posterior = std::make_unique<TabularPosterior>(network_, sample, std::move(columns),
-                                                     known_ranges(known), options);
-    }
-    if (rows > card_.max_rows) {
-      posterior->warnings.emplace(
-          posterior->warnings.begin(), "sampled_rows",
-          fmt::format("The {} model used a random sample of {} of the {} known rows.", card_.name,
-                      with_commas(card_.max_rows), with_commas(rows)));
-    }
-    return posterior;
+    if (known.targets.empty())
+      throw InputError(fmt::format("The {} model needs a known row.", card_.name));
+    if (is_unanimous(known)) return std::make_unique<Unanimous>(known);
+    return std::make_unique<TabularPosterior>(network_, known, Random(options.seed));
+  }
+
+  [[nodiscard]] std::unique_ptr<Posterior> read(const DataSet& known,
+                                                Archive& archive) const override {
+    if (known.targets.empty() || is_unanimous(known)) return condition(known, {});
+    return std::make_unique<TabularPosterior>(network_, known, archive);
   }
 
   [[nodiscard]] DataSet draw(Task task, Index rows, Index columns, Random& random) const override {
@@ -200,13 +108,16 @@ PredictCard read_tabular_card(const Metadata& metadata) {
           .prior = choice_entry(metadata, "prior", {"tables"}),
           .regression = true,
           .max_classes = whole_entry(metadata, "max_classes", 2, 10'000),
-          .max_columns = whole_entry(metadata, "max_columns", 1, 1000),
-          .max_rows = whole_entry(metadata, "max_rows", 2, 65'535),
+          .max_columns = max_tabular_columns,
+          .max_rows = std::numeric_limits<int>::max(),
           .missing = true,
-          .categories = true};
+          .categories = true,
+          .times = true,
+          .weights = true};
 }
 
 std::shared_ptr<const PredictNetwork> load_tabular(TensorFile file, Arithmetic arithmetic) {
+  match_tabular_features(file);
   return std::make_shared<const TabularModel>(std::move(file), arithmetic);
 }
 

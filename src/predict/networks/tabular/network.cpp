@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "kernels/masses.h"
@@ -22,20 +23,79 @@ float corrected(const EncodedQueries& queries, Index output, const float* gates)
                                         &queries.corrections[output * corrections], 0.0F);
 }
 
+/// One of the logistic distributions of an answer.
+struct Component {
+  float centre;
+  float scale;
+  float weight;
+
+  Component(const EncodedQueries& queries, Index row, const float* head, int j) {
+    const float* own = head + j * NumberHead::per_component;
+    centre = corrected(queries, row, own);
+    scale = queries.errors[row] *
+            limited_exp(own[NumberHead::log_scale] + NumberHead::resting_log_scales[j]);
+    weight = limited_exp(own[NumberHead::log_weight] + NumberHead::resting_log_weights[j]);
+  }
+};
+
+LatentSpread spread_of(const EncodedQueries& queries, Index row, const float* head) {
+  float total = 0;
+  float mean = 0;
+  float log_scale = 0;
+  for (int j = 0; j < NumberHead::components; ++j) {
+    const auto [centre, scale, weight] = Component(queries, row, head, j);
+    total += weight;
+    mean += weight * centre;
+    log_scale += weight * std::log(scale);
+  }
+  return {mean / total, 2 * std::numbers::ln2_v<float> * std::exp(log_scale / total)};
+}
+
+// A logistic tail of a logarithm is a power law of the target, whose variance it would swamp. So it
+// thins out like a normal one beyond the furthest that a known row reached.
+void thin_upper_tail(std::span<const float> borders, LatentSpread spread, float reach,
+                     Floats& masses) {
+  constexpr float least_factor = 1e-3F;
+  for (Index k = 0; k < std::ssize(masses); ++k) {
+    const float beyond = 4 * ((borders[k] - spread.centre) / (reach * spread.deviation) - 1);
+    if (beyond > 0)
+      masses[k] *= beyond < 3 ? std::max(std::exp(-beyond * beyond), least_factor) : least_factor;
+  }
+}
+
+// The floor falls with the fourth power of the distance in the target's units. Were it level, the
+// far buckets of a heavy-tailed target would make up all the variance of its small values.
+void add_floor(const BaseLearners& learners, float blend, float error, Floats& masses) {
+  constexpr double reach = 30;
+  const TargetScale& scale = learners.scale();
+  const double centre = scale.inverse(blend);
+  const double inverse_width =
+      1 / (reach * (scale.inverse(blend + error / 2) - scale.inverse(blend - error / 2)) + 1e-30);
+  const std::vector<double>& borders = learners.buckets().buckets->borders();
+  for (Index k = 0; k < std::ssize(masses); ++k) {
+    const auto distance =
+        static_cast<float>(std::min(std::abs(borders[k] - centre) * inverse_width, 1e4));
+    masses[k] += NumberHead::floor / (1 + distance * distance * distance * distance);
+  }
+}
+
 Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Index row,
                   const float* head) {
   const TargetBuckets& buckets = table.learners().buckets();
   const Index count = buckets.buckets->size();
   Floats masses(count + width_block);
+  LatentSpread spread = spread_of(queries, row, head);
+  const float widening = queries.least_deviations.empty()
+                             ? 1
+                             : std::max(queries.least_deviations[row] / spread.deviation, 1.0F);
+  spread.deviation *= widening;
   for (int j = 0; j < NumberHead::components; ++j) {
-    const float* own = head + j * NumberHead::per_component;
-    const float scale = limited_exp(own[NumberHead::log_scale] + NumberHead::resting_log_scales[j]);
-    const float weight =
-        limited_exp(own[NumberHead::log_weight] + NumberHead::resting_log_weights[j]);
-    add_logistic_masses(buckets.latent.data(), count, corrected(queries, row, own),
-                        queries.errors[row] * scale, weight, masses.data());
+    const auto [centre, scale, weight] = Component(queries, row, head, j);
+    add_logistic_masses(buckets.latent.data(), count, centre, widening * scale, weight,
+                        masses.data());
   }
   masses.resize(count);
+  if (queries.upper_reach) thin_upper_tail(buckets.latent, spread, *queries.upper_reach, masses);
   const float below = limited_exp(head[NumberHead::tilt_below]);
   const float above = limited_exp(head[NumberHead::tilt_above]);
   for (Index k = 0; k < buckets.lowest; ++k) masses[k] *= below;
@@ -46,7 +106,8 @@ Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Inde
   const float unpiled = 1 - on_masses + NumberHead::least_unpiled;
   const float total = unpiled + odds * on_masses;
   const float factor = unpiled / total / std::accumulate(masses.begin(), masses.end(), 1e-30F);
-  for (float& mass : masses) mass = factor * mass + NumberHead::floor;
+  for (float& mass : masses) mass *= factor;
+  add_floor(table.learners(), queries.blend[row], queries.errors[row], masses);
   for (const auto [bucket, share] : queries.point_masses[row])
     masses[bucket] += odds * share / total;
   return masses;
@@ -98,11 +159,27 @@ Floats TabularNetwork::states(const TableEncoder& table, const ContextCache& cac
   return normal;
 }
 
+Floats TabularNetwork::number_heads(const TableEncoder& table, const ContextCache& cache,
+                                    const Floats& rows) const {
+  Floats heads;
+  number_head_.apply(states(table, cache, rows), heads);
+  number_shortcut_.apply(rows, heads, Finish::add);
+  return heads;
+}
+
+std::vector<LatentSpread> TabularNetwork::spreads(const TableEncoder& table,
+                                                  const ContextCache& cache,
+                                                  const EncodedQueries& queries) const {
+  const Floats heads = number_heads(table, cache, queries.rows);
+  std::vector<LatentSpread> all(queries.blend.size());
+  for (Index i = 0; i < std::ssize(all); ++i)
+    all[i] = spread_of(queries, i, &heads[i * NumberHead::size]);
+  return all;
+}
+
 std::vector<Floats> TabularNetwork::masses(const TableEncoder& table, const ContextCache& cache,
                                            const EncodedQueries& queries) const {
-  Floats heads;
-  number_head_.apply(states(table, cache, queries.rows), heads);
-  number_shortcut_.apply(queries.rows, heads, Finish::add);
+  const Floats heads = number_heads(table, cache, queries.rows);
   std::vector<Floats> all(queries.blend.size());
   for (Index i = 0; i < std::ssize(all); ++i) {
     all[i] = row_masses(table, queries, i, &heads[i * NumberHead::size]);

@@ -29,12 +29,18 @@ struct NumberHead {
   static constexpr float least_unpiled = 0.03F;
   /// Logarithms from the network are limited to this, either way.
   static constexpr float limit = 8;
-  /// Each bucket's least mass.
+  /// The least mass of a bucket near the answer.
   static constexpr float floor = 1e-9F;
 };
 
 /// The network's outputs times this are the multiples of the corrections.
 inline constexpr float gate_unit = 0.25F;
+
+/// Of a latent value under the network's answer, point masses aside.
+struct LatentSpread {
+  float centre = 0;
+  float deviation = 0;  ///< The geometric mean of its components' mean absolute deviations.
+};
 
 class TabularNetwork {
  public:
@@ -47,6 +53,9 @@ class TabularNetwork {
   /// For each query, the mass of each of the table's buckets.
   [[nodiscard]] std::vector<Floats> masses(const TableEncoder& table, const ContextCache& cache,
                                            const EncodedQueries& queries) const;
+  [[nodiscard]] std::vector<LatentSpread> spreads(const TableEncoder& table,
+                                                  const ContextCache& cache,
+                                                  const EncodedQueries& queries) const;
   /// Queries by classes.
   [[nodiscard]] Matrix probabilities(const TableEncoder& table, const ContextCache& cache,
                                      const EncodedQueries& queries) const;
@@ -63,6 +72,9 @@ class TabularNetwork {
   [[nodiscard]] Tokens embed(const TableEncoder& table, const Floats& rows) const;
   [[nodiscard]] Floats states(const TableEncoder& table, const ContextCache& cache,
                               const Floats& rows) const;
+
+  [[nodiscard]] Floats number_heads(const TableEncoder& table, const ContextCache& cache,
+                                    const Floats& rows) const;
 
   TransformerShape shape_;
   Embedding numbers_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/panels.h"
+#include "predict/archive.h"
 
 namespace posterity {
 namespace {
@@ -53,6 +54,21 @@ void gather_repeats(std::vector<double>& borders, std::span<const double> sorted
 
 }  // namespace
 
+SortedTargets::SortedTargets(std::vector<double> targets) : values(std::move(targets)) {
+  std::ranges::sort(values);
+  units = Units::of(values);
+  for (double& y : values) y = units(y);
+}
+
+std::vector<Warp> SortedTargets::candidate_warps() const {
+  std::vector<Warp> warps = posterity::candidate_warps(values);
+  // The others start some way below the least value, which is too far where values span powers of
+  // ten. Zero must be near enough to matter, and far enough to survive the change of units.
+  const double gap = values.front() - units(0);
+  if (gap > 1e-9 && gap < 1) warps.push_back({units(0), gap / 4});
+  return warps;
+}
+
 TargetScale::TargetScale(Units units, Warp warp, std::span<const double> sorted)
     : units_(units), warp_(warp), low_(sorted.front()), high_(sorted.back()) {
   const double origin = warp(0);
@@ -96,6 +112,21 @@ TargetBuckets::TargetBuckets(const TargetScale& scale, std::span<const double> s
   buckets = std::make_shared<const Buckets>(std::move(borders));
   lowest = buckets->find(sorted.front());
   highest = buckets->find(sorted.back());
+}
+
+void TargetScale::store(Archive& archive) {
+  archive(units_, warp_, low_, high_, mean_, sd_);
+  archive.require(low_ <= high_ && sd_ > 0, "target's scale");
+}
+
+void TargetBuckets::store(Archive& archive) {
+  std::vector<double> borders = buckets ? buckets->borders() : std::vector<double>();
+  archive(borders, latent, lowest, highest);
+  if (!archive.reading()) return;
+  buckets = std::make_shared<const Buckets>(std::move(borders));
+  archive.require(std::ssize(latent) == buckets->size() + 1 + Panel::block, "buckets");
+  archive.require_index(lowest, buckets->size(), "buckets");
+  archive.require_index(highest, buckets->size(), "buckets");
 }
 
 }  // namespace posterity

@@ -10,9 +10,23 @@
 
 namespace posterity {
 
+class Archive;
+
+/// Targets that are not all equal, rising, in their own units.
+struct SortedTargets {
+  explicit SortedTargets(std::vector<double> targets);
+
+  /// Those for any column, and for positive targets the logarithm too.
+  [[nodiscard]] std::vector<Warp> candidate_warps() const;
+
+  Units units;
+  std::vector<double> values;
+};
+
 /// A target's latent value is its warp, standardised. Past the known range it goes on in a line.
 class TargetScale {
  public:
+  TargetScale() = default;
   /// `sorted` are the known targets in `units`, and are not all equal.
   TargetScale(Units units, Warp warp, std::span<const double> sorted);
 
@@ -25,11 +39,13 @@ class TargetScale {
   }
   [[nodiscard]] const Units& units() const { return units_; }
 
+  void store(Archive& archive);
+
  private:
   Units units_;
   Warp warp_;
-  double low_;
-  double high_;
+  double low_ = 0;
+  double high_ = 0;
   double mean_ = 0;
   double sd_ = 1;
 };
@@ -38,7 +54,10 @@ class TargetScale {
 /// repeat, as counts and grades do, gets one bucket as wide as the step to the next value, so that
 /// its density is its probability over that step.
 struct TargetBuckets {
+  TargetBuckets() = default;
   TargetBuckets(const TargetScale& scale, std::span<const double> sorted);
+
+  void store(Archive& archive);
 
   std::shared_ptr<const Buckets> buckets;  ///< In the scale's units.
   /// The borders as latent values, the outer two far away, with padding for the kernels.

@@ -1,0 +1,45 @@
+// The fits that learn from every known row by descent: a perceptron and boosted trees.
+#pragma once
+
+#include <optional>
+
+#include "predict/learners/boosted_trees.h"
+#include "predict/learners/coded_targets.h"
+#include "predict/learners/design.h"
+#include "predict/learners/neural_fit.h"
+
+namespace posterity {
+
+/// Both are fitted once for each fold. A known row is judged by the pair that did not see it, and a
+/// new row by the mean of all. Their opinions are outputs by rows: latent values, or logits.
+class FoldFits {
+ public:
+  FoldFits() = default;
+  /// The first rows in `order` have `folds`, and the opinions about them are appended to
+  /// `left_out`. Any other row is held out only with its subject.
+  FoldFits(const DataSet& known, std::span<const Index> order, std::span<const int> folds,
+           const std::optional<TargetScale>& scale, Random random, std::vector<Panel>& left_out);
+
+  [[nodiscard]] Index size() const { return members_.empty() ? 0 : members_[0].trees ? 2 : 1; }
+  /// Appends an opinion for each fit.
+  void consult(MatrixView queries, std::vector<Panel>& fits) const;
+
+  void store(Archive& archive, Index columns, int num_classes);
+
+ private:
+  struct Member {
+    DesignCoder coder;
+    NeuralFit perceptron;
+    std::optional<BoostedTrees> trees;
+
+    /// Rows by coordinates.
+    [[nodiscard]] Panel cells_of(const Design& design) const;
+    /// For each fit, rows by scores.
+    [[nodiscard]] std::vector<Panel> scores(const Panel& cells) const;
+  };
+
+  int num_classes_ = 0;
+  std::vector<Member> members_;
+};
+
+}  // namespace posterity
