@@ -145,6 +145,7 @@ at::Tensor DataFile::numbers(const std::vector<std::string>& names, Columns& col
   }
   const TableBody& body = TableBody::of(*table_);
   std::vector<Variable> wanted;
+  wanted.reserve(names.size());
   for (const std::string& name : names) {
     wanted.push_back(
         {columns.formats.contains(name) ? columns.formats.at(name) : NumberColumn{name}});
