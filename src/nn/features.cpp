@@ -40,6 +40,13 @@ std::string feature_entry(std::span<const std::string> names) {
   return fmt::format("{}", fmt::join(names, " "));
 }
 
+std::string feature_entry(std::span<const int> chosen, std::span<const std::string_view> names) {
+  std::vector<std::string> picked;
+  picked.reserve(chosen.size());
+  for (const int feature : chosen) picked.emplace_back(names[feature]);
+  return feature_entry(picked);
+}
+
 void match_inputs(Tensors& tensors, const std::string& name, std::span<const int> before,
                   std::span<const int> after) {
   const auto found = tensors.find(name);

@@ -18,6 +18,9 @@ namespace posterity {
 
 /// The names, as a model file holds them.
 [[nodiscard]] std::string feature_entry(std::span<const std::string> names);
+/// The same for those at the `chosen` positions.
+[[nodiscard]] std::string feature_entry(std::span<const int> chosen,
+                                        std::span<const std::string_view> names);
 
 /// Rearranges an input layer for other features. One that it did not read gets no weight.
 void match_inputs(Tensors& tensors, const std::string& name, std::span<const int> before,

@@ -30,7 +30,7 @@ class RowTrainer final : public Trainer {
         settings_(read_row_settings(metadata_)),
         parameters_(&setup.parameters),
         threads_(setup.threads) {
-    setup.recipe.metadata["row_features"] = row_feature_names;
+    setup.recipe.metadata["row_features"] = row_network_features;
     const RowNetwork declared(settings_,
                               setup.parameters.creator(Random(setup.recipe.seed).split(0)));
   }

@@ -44,8 +44,8 @@ std::vector<Category> other_categories(const TableBody& table, const Selection& 
 
 Measurements to_measurements(const TableBody& table, Selection numbers,
                              std::vector<Category> categories) {
+  warn_of_empty_rows(table, numbers.columns, numbers.warnings);
   Inputs inputs = to_inputs(table, std::move(numbers));
-  warn_of_empty_rows(table, inputs.values, inputs.warnings);
   return {std::move(inputs.values),
           {inputs.columns.begin(), inputs.columns.end()},
           std::move(categories),
@@ -78,9 +78,8 @@ void warn_of_class_labels(Selection& chosen, const std::set<Index>& declared) {
 
 ClusterInputs to_cluster_inputs(const TableBody& table, Selection chosen,
                                 std::vector<Category> profiled) {
-  ClusterInputs inputs{to_inputs(table, std::move(chosen)), std::move(profiled)};
-  warn_of_empty_rows(table, inputs.values, inputs.warnings);
-  return inputs;
+  warn_of_empty_rows(table, chosen.columns, chosen.warnings);
+  return {to_inputs(table, std::move(chosen)), std::move(profiled)};
 }
 
 }  // namespace

@@ -128,7 +128,8 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
     return found;
   };
   if (choice.weights) {
-    known.data.weights = read_row_weights(fewer ? TableBody::wrap(fewer) : table, body.names[set_aside(*choice.weights)]);
+    known.data.weights = read_row_weights(fewer ? TableBody::wrap(fewer) : table,
+                                          body.names[set_aside(*choice.weights)]);
   }
   if (choice.group) known.data.groups = read_groups(rows, set_aside(*choice.group));
   Inputs inputs = read_inputs(rows, position, model, rest);
@@ -150,9 +151,9 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
   const Context context(body.options.threads);
   Selection read = read_given_inputs(body, schema.inputs);
   if (!model.missing) require_complete(body, read.columns, model.name);
+  warn_of_empty_rows(body, read.columns, read.warnings);
   NewRows rows{.inputs = to_matrix(read.columns, body.rows()), .warnings = body.warnings};
   std::ranges::move(read.warnings, std::back_inserter(rows.warnings));
-  warn_of_empty_rows(body, rows.inputs, rows.warnings);
 
   const Variable& target = schema.target;
   const std::optional<Index> position =

@@ -213,12 +213,17 @@ Inputs to_inputs(const TableBody& table, Selection selection) {
   return inputs;
 }
 
-void warn_of_empty_rows(const TableBody& table, MatrixView values, Diagnostics& warnings) {
+void warn_of_empty_rows(const TableBody& table, std::span<const TypedColumn> columns,
+                        Diagnostics& warnings) {
+  const auto is_full = [&](const TypedColumn& column) {
+    return column.extent.count == table.rows();
+  };
+  if (std::ranges::any_of(columns, is_full)) return;
   Index count = 0;
   Index first = 0;
-  for (Index i = 0; i < values.rows(); ++i) {
-    const auto is_missing = [](double value) { return std::isnan(value); };
-    if (std::ranges::all_of(values.row(i), is_missing) && count++ == 0) first = i;
+  for (Index i = 0; i < table.rows(); ++i) {
+    const auto is_missing = [i](const TypedColumn& column) { return std::isnan(column.values[i]); };
+    if (std::ranges::all_of(columns, is_missing) && count++ == 0) first = i;
   }
   if (count == 0) return;
   warnings.emplace_back("empty_rows",

@@ -16,7 +16,8 @@ namespace posterity {
 /// The matrix, its variables, and the warnings about the table and about the selection.
 [[nodiscard]] Inputs to_inputs(const TableBody& table, Selection selection);
 
-void warn_of_empty_rows(const TableBody& table, MatrixView values, Diagnostics& warnings);
+void warn_of_empty_rows(const TableBody& table, std::span<const TypedColumn> columns,
+                        Diagnostics& warnings);
 
 /// Throws InputError at the first missing cell, for a model that takes none.
 void require_complete(const TableBody& table, std::span<const TypedColumn> columns,

@@ -8,6 +8,7 @@
 #include "cluster/networks/rows/network.h"
 #include "cluster/networks/slots/model.h"
 #include "cluster/tables.h"
+#include "nn/features.h"
 #include "support.h"
 
 namespace posterity {

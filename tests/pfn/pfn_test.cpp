@@ -61,7 +61,8 @@ std::vector<double> log_scores(const Predictor& predictor, const DataSet& asked,
 class EveryPfn : public testing::TestWithParam<const char*> {
  protected:
   PredictModel model = PredictModel::load(GetParam());
-  PredictModel single{load_pfn(decode_safetensors(shipped_model(GetParam())), Arithmetic::float32)};
+  PredictModel single = PredictNetwork::as_model(
+      load_pfn(decode_safetensors(shipped_model(GetParam())), Arithmetic::float32));
 };
 
 TEST_P(EveryPfn, ACachedContextAnswersAsAFreshOneDoes) {

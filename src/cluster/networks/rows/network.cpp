@@ -8,7 +8,7 @@ namespace posterity {
 RowSettings read_row_settings(const Metadata& metadata) {
   static_cast<void>(choice_entry(metadata, "prior", {"gaussian"}));
   if (metadata.contains("row_features")) {
-    static_cast<void>(choice_entry(metadata, "row_features", {row_feature_names}));
+    static_cast<void>(choice_entry(metadata, "row_features", {row_network_features}));
   }
   const ModelCard card{
       .name = text_entry(metadata, "name"),

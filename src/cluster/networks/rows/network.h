@@ -12,7 +12,7 @@ namespace posterity {
 
 /// What the encoders below write, in that order, as a model file names it. One that names nothing
 /// reads the same.
-inline constexpr std::string_view row_feature_names = "unit_box_cells given_count";
+inline constexpr std::string_view row_network_features = "unit_box_cells given_count";
 
 struct RowSettings {
   ModelCard card;
