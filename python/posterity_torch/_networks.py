@@ -157,7 +157,12 @@ class _Forward:
         if self._all_under_no_grad is None:
             extra = {name: tensor[:2].clone() for name, tensor in inputs.extra.items()}
             few = _native.Inputs(inputs.x[:2].detach().clone(), extra, inputs.key)
-            leaves = [each.detach().requires_grad_(each.is_floating_point()) for each in values]
+            leaves = [
+                each.detach().clone() if name in self._written else each.detach()
+                for name, each in zip(self._names, values, strict=False)
+            ]
+            for leaf in leaves:
+                leaf.requires_grad_(leaf.is_floating_point())
             self._all_under_no_grad = not self._run(few, leaves + states, False).requires_grad
         return _KeepGradients() if self._all_under_no_grad else nullcontext()
 

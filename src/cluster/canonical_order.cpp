@@ -198,9 +198,32 @@ Index point_mass_copies(std::vector<Index> copies) {
   return 2 + 6 * *high;
 }
 
+/// Below this many twins by chance, a record's copies are taken for repeats.
+constexpr float unlikely_twins = 0.2F;
+
+/// How many times the whole table was repeated, as by a join. That shows in a divisor of every
+/// record's copies, or where nearly all have copies, in those that chance does not explain.
+Index common_repeats(const std::vector<Index>& copies, const std::vector<float>& twins) {
+  // So many counts hardly share a divisor by chance.
+  constexpr Index enough_records = 10;
+  const Index records = std::ssize(copies);
+  if (records < enough_records || 10 * std::ranges::count(copies, 1) > records) return 1;
+  Index divisor = 0;
+  std::vector<Index> unexplained;
+  for (Index r = 0; r < records; ++r) {
+    divisor = std::gcd(divisor, copies[r]);
+    if (twins[r] < unlikely_twins) unexplained.push_back(copies[r]);
+  }
+  if (divisor > 1 || std::ssize(unexplained) < std::max(enough_records, records / 10))
+    return divisor;
+  const auto middle = unexplained.begin() + std::ssize(unexplained) / 2;
+  std::ranges::nth_element(unexplained, middle);
+  return *middle;
+}
+
 /// `keyed` is sorted, so copies of a record are neighbours. Gives each copy a key of its own, or
 /// keeps only the first, and any with a label, where equal rows cannot be chance and are too few to
-/// be a group.
+/// be a group. Repeats of the whole table count once.
 void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>& columns,
                      const Annotations& notes) {
   if (std::ranges::adjacent_find(keyed, {}, &Keyed::key) == keyed.end()) return;
@@ -220,12 +243,14 @@ void separate_copies(std::vector<Keyed>& keyed, const std::vector<RankedColumn>&
   }
   const std::vector<float> twins = chance_twins(firsts, copies, columns);
   const Index most = point_mass_copies(copies);
+  const Index repeats = common_repeats(copies, twins);
   std::vector<Keyed> kept;
   for (Index r = 0, begin = 0; r < std::ssize(firsts); begin += copies[r++]) {
-    const bool once = copies[r] <= most && twins[r] < 0.2;
+    const bool once = copies[r] <= most && twins[r] < unlikely_twins;
+    const Index own = once ? 1 : std::max<Index>(1, (copies[r] + repeats / 2) / repeats);
     for (Index copy = 0; copy < copies[r]; ++copy) {
       const Keyed& row = keyed[begin + copy];
-      if (once && copy > 0 && label(row) < 0) break;
+      if (copy >= own && label(row) < 0) break;
       kept.push_back({scramble(row.key + copy), row.item});
     }
   }

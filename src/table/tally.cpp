@@ -4,7 +4,11 @@ namespace posterity {
 
 ValueRange ValueRange::of(std::span<const double> values) {
   ValueRange range;
-  for (; range.whole && !values.empty(); values = values.subspan(1)) range.add(values[0]);
+  // A sum with 2^52 has no room for a fraction, and larger values have none anyway.
+  range.whole = std::ranges::none_of(values, [](double value) {
+    const double size = std::min(0x1p52, std::abs(value));
+    return size + 0x1p52 - 0x1p52 != size;
+  });
   // Several at a time, which the compiler does not do by itself where there may be NaNs.
   using Lanes [[gnu::vector_size(16)]] = double;
   std::array<Lanes, 2> lows{Lanes{} + range.low, Lanes{} + range.low};

@@ -153,3 +153,11 @@ def test_models_lists_the_default_first(posterity):
         "gaussian",
     ]
     assert posterity.run("models").stdout.startswith("general (the default for `cluster`)")
+
+
+@pytest.mark.parametrize("times", [[50], [2, 9, 30, 14, 5]])
+def test_repeats_of_coarsely_rounded_rows_make_no_clusters(posterity, faithful, tmp_path, times):
+    header, *rows = faithful.read_text().splitlines(keepends=True)
+    repeated = (row * times[i % len(times)] for i, row in enumerate(rows))
+    (tmp_path / "repeated.csv").write_text(header + "".join(repeated))
+    assert posterity.answer("cluster", "repeated.csv")["clusters"] == 2

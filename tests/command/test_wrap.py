@@ -257,7 +257,7 @@ def test_an_operator_that_is_lacking_is_named(posterity, files):
         ),
         (
             ["--train", "gap.csv", "--target", "y", "--columns", "a,b,c"],
-            'line 3, column "b": expected a number',
+            'line 3, column "b": the cell is missing',
         ),
         (["--train", "known.csv", "--target", "u", "--ignore", "v"], "labels are 0 to 1"),
         ([*CLASSES[:-1], "no,yes"], 'expected one of "no", "yes", found "=yes"'),

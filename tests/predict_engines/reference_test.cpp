@@ -186,7 +186,7 @@ TEST(ReferenceEngines, SayWhatTheyRefuseAndWhy) {
   const auto with = [&](PredictEngine engine, const SamplerOptions& given) {
     return refusal(GpHyperPrior{}, known, {.engine = engine, .reference = given});
   };
-  EXPECT_THAT(with(svi, {.chains = 2}), HasSubstr("svi does not use chains"));
+  EXPECT_THAT(with(svi, {.chains = 2}), HasSubstr("svi does not use --chains"));
   EXPECT_THAT(with(nuts, {.steps = 2}), HasSubstr("an engine that does: mle, svi."));
   EXPECT_THAT(with(nuts, {.draws = 3}), HasSubstr("--draws must be from 4"));
   EXPECT_THAT(with(nuts, {.draws = 100'000}), HasSubstr("chains times draws"));

@@ -77,9 +77,12 @@ std::vector<Candidate> find_candidates(const TextTable& table) {
   bool is_at_end = true;
   for (Index i = table.rows() - 1; i >= 0; --i) {
     const char first = table.text[table.row_starts[i]];
-    const bool is_plain = labels_end == 0 && (is_digit(first) || first == '-');
+    if (labels_end == 0 && first >= '-' && first <= '9') {  // A minus, a point or a digit.
+      is_at_end = false;
+      continue;
+    }
     FieldReader reader = table.row(i);
-    for (Index j = 0; j < label_columns && !is_plain && !reader.done(); ++j) {
+    for (Index j = 0; j < label_columns && !reader.done(); ++j) {
       const std::string_view label = reader.next().trimmed();
       std::string word = summary_word(label);
       if (!word.empty() && (is_at_end || !is_one_of(word, other_statistics))) {
