@@ -233,7 +233,8 @@ void run_predict(PredictRequest request) {
 
   std::vector<Output> outputs;
   if (to.output && run.fresh) {
-    outputs.push_back(table_output(*to.output, run.fresh->table, result_columns(findings), run.fresh->rows.decimal));
+    outputs.push_back(table_output(*to.output, run.fresh->table, result_columns(findings),
+                                   run.fresh->rows.decimal));
   }
   if (to.save) outputs.push_back({*to.save, text_writer(run.fit.to_bytes())});
   if (to.report) outputs.push_back({*to.report, text_writer(report_html(findings))});

@@ -65,7 +65,7 @@ class TableBody {
   Diagnostics warnings;
   /// Of delimited text. It hints at the decimal mark, and a comma means no hint of a decimal comma.
   char separator = ',';
-  bool writes_na = false;  ///< Whether the table shows that its gaps are spelled NA.
+  bool writes_na = false;      ///< Whether the table shows that its gaps are spelled NA.
   bool writes_points = false;  ///< Whether it shows that its decimal mark is a point.
 };
 

@@ -75,7 +75,8 @@ StatedTable::StatedTable(std::vector<Column> columns, std::string source, ReadOp
   for (Index j = 0; j < std::ssize(stated); ++j) {
     Column& column = stated[j];
     column.name = names[j];
-    writes_points = writes_points || (column.type == ColumnType::number && !ValueRange::of(column.values).whole);
+    writes_points = writes_points ||
+                    (column.type == ColumnType::number && !ValueRange::of(column.values).whole);
     const auto lacks_level = [&](double code) {
       return !std::isnan(code) && (code < 0 || code >= static_cast<double>(column.levels.size()) ||
                                    code != std::trunc(code));

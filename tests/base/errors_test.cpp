@@ -18,9 +18,10 @@ TEST(Diagnostic, IsWordedForItsReader) {
   EXPECT_EQ(stray_word().text(cli::as_flag),
             "t.csv, line 4, column \"a\": found {}.\nPass --missing \"{}\" or --keep-codes. Or "
             "pass --no-header.");
-  EXPECT_STREQ(InputError(stray_word()).what(),
-               "t.csv, line 4, column \"a\": found {}.\nPass missing = \"{}\" or keep_codes = true. Or "
-               "pass header = false.");
+  EXPECT_STREQ(
+      InputError(stray_word()).what(),
+      "t.csv, line 4, column \"a\": found {}.\nPass missing = \"{}\" or keep_codes = true. Or "
+      "pass header = false.");
 }
 
 TEST(Diagnostic, LeavesOutAdviceThatItsReaderCannotFollow) {

@@ -63,7 +63,6 @@ void expect_well_formed(const EngineAnswer& answer) {
   }
 }
 
-
 auto attempt(const Matrix& points, const ClusterOptions& options) {
   return [=] { std::ignore = run_engine(points, options); };
 }

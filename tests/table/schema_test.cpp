@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "table/reading.h"
 #include "support.h"
+#include "table/reading.h"
 
 namespace posterity {
 namespace {

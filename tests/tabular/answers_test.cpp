@@ -159,7 +159,8 @@ TEST(Tabular, UsesMoreLevelsThanHaveIndicators) {
   EXPECT_LT(held_out_loss(table, 4000), best_loss(0.4));
 }
 
-// Three distant classes have 5 rows each, of which a sample of the quick fits' size would miss some.
+// Three distant classes have 5 rows each, of which a sample of the quick fits' size would miss
+// some.
 TEST(Tabular, KeepsTheRareClassesOfALongTable) {
   Random random(9);
   Index row = 0;

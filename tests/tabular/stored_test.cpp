@@ -38,7 +38,8 @@ std::vector<double> figures_of(const PredictFit& fit, Matrix queries) {
   queries(0, 2) = NAN;
   queries(1, 0) = 130 * seconds_a_day;
   const Answers answers = answer(fit.predictor, queries);
-  const Matrix& all = answers.task() == Task::regression ? answers.quantiles : answers.probabilities;
+  const Matrix& all =
+      answers.task() == Task::regression ? answers.quantiles : answers.probabilities;
   return {all.data(), all.data() + all.rows() * all.cols()};
 }
 
@@ -81,10 +82,13 @@ TEST(PredictFit, AChangedByteUnderANewChecksumIsRefusedOrAnswers) {
   int refused = 0;
   for (int trial = 0; trial < 300; ++trial) {
     std::string changed = stream;
-    changed[model_end + random.below(std::ssize(stream) - model_end)] = static_cast<char>(random.bits());
+    changed[model_end + random.below(std::ssize(stream) - model_end)] =
+        static_cast<char>(random.bits());
     file.tensors.at("fit").bytes = changed;
     try {
-      ASSERT_EQ(answer(PredictFit::from_bytes(encode_tensor_bytes(file), "fit").predictor, queries).rows(), 2);
+      ASSERT_EQ(answer(PredictFit::from_bytes(encode_tensor_bytes(file), "fit").predictor, queries)
+                    .rows(),
+                2);
     } catch (const InputError&) {
       ++refused;
     }
@@ -96,18 +100,27 @@ TEST(Times, AreReadInTheirUsualForms) {
   constexpr double day = 1'706'659'200;  // 31 January 2024.
   constexpr double afternoon = day + 14.5 * 3600;
   for (const auto& [text, expected] : std::vector<std::pair<std::string, double>>{
-           {"2024-01-31", day}, {"2024/1/31", day}, {"31.01.24", day}, {"31-Jan-2024", day}, {"31JAN2024", day},
-           {"Wednesday, January 31st, 2024", day}, {"2024-01-31T14:30:00Z", afternoon},
-           {"2024-01-31 15:30:00.250+01:00", afternoon + 0.25}, {"31/1/2024 2:30 PM", afternoon},
-           {"2024-01", day - 30 * seconds_a_day}, {"Q1 2024", day - 30 * seconds_a_day},
-           {"2024-W05", day - 2 * seconds_a_day}, {"14:30", afternoon - day}}) {
+           {"2024-01-31", day},
+           {"2024/1/31", day},
+           {"31.01.24", day},
+           {"31-Jan-2024", day},
+           {"31JAN2024", day},
+           {"Wednesday, January 31st, 2024", day},
+           {"2024-01-31T14:30:00Z", afternoon},
+           {"2024-01-31 15:30:00.250+01:00", afternoon + 0.25},
+           {"31/1/2024 2:30 PM", afternoon},
+           {"2024-01", day - 30 * seconds_a_day},
+           {"Q1 2024", day - 30 * seconds_a_day},
+           {"2024-W05", day - 2 * seconds_a_day},
+           {"14:30", afternoon - day}}) {
     EXPECT_EQ(read_time(text, true), expected) << text;
   }
   EXPECT_EQ(read_time("1/31/2024", false), day);
   for (const char* text : {"2023-02-29", "1/31/2024", "May", "1.2.3", "25:61", "2024-01-31 noon"}) {
     EXPECT_TRUE(std::isnan(read_time(text, true))) << text;
   }
-  for (const double number : {20'240'131.0, 45'322.0, day, 1000 * day}) EXPECT_EQ(time_of_number(number), day);
+  for (const double number : {20'240'131.0, 45'322.0, day, 1000 * day})
+    EXPECT_EQ(time_of_number(number), day);
   EXPECT_EQ(time_of_number(20'240'131'143'000), afternoon);
 }
 

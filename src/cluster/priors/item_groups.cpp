@@ -133,7 +133,7 @@ class Responses {
   std::vector<Index> subgroups_;
   std::vector<double> spreads_;
   Matrix gaps_;      ///< Squared, summed over the responses.
-  Matrix largest_;  ///< The largest of those terms.
+  Matrix largest_;   ///< The largest of those terms.
   Matrix overlaps_;  ///< Of each pair's gap with each trait.
 };
 

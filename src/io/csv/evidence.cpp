@@ -88,8 +88,8 @@ bool Evidence::holds_units(Index i) const {
          std::ranges::all_of(numeric_, fits);
 }
 
-// No row has, in every column of numbers, a word of its own that is no number in any notation and that no row
-// below has there.
+// No row has, in every column of numbers, a word of its own that is no number in any notation and
+// that no row below has there.
 bool Evidence::describes_columns(Index i) const {
   std::set<std::string_view> seen;
   const auto is_description = [&](Index j) {
@@ -123,9 +123,10 @@ std::optional<Index> Evidence::import_codes() const {
 }
 
 bool Evidence::writes_points() const {
-  return std::ranges::any_of(std::span(cells_).subspan(cells_.size() / 2), [](const std::vector<Cell>& row) {
-    return std::ranges::count(row, CellKind::point, &Cell::kind) > 0;
-  });
+  return std::ranges::any_of(std::span(cells_).subspan(cells_.size() / 2),
+                             [](const std::vector<Cell>& row) {
+                               return std::ranges::count(row, CellKind::point, &Cell::kind) > 0;
+                             });
 }
 
 bool Evidence::writes_na() const {

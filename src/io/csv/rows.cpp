@@ -40,12 +40,19 @@ void check_lone_quotes(const TextTable& table, std::size_t start, std::size_t en
   }
   if (lines < 3 && std::ranges::max(numbers) < 2) return;
   // Whoever names the separator vouches for the quotes, unless one is all that its cell holds.
-  const bool is_ditto = std::ranges::any_of(std::array{'\n', '\r', table.separator}, [&](char next) {
-    return record.find(std::string{table.separator, '"', next}) != record.npos;
-  });
+  const bool is_ditto =
+      std::ranges::any_of(std::array{'\n', '\r', table.separator}, [&](char next) {
+        return record.find(std::string{table.separator, '"', next}) != record.npos;
+      });
   if (table.options.separator && !is_ditto) return;
-  Diagnostic lone("lone_quotes", fmt::format("a quote here and another on line {} enclose what look like rows.\n", table.line_at(end - 1)), table.place(start));
-  lone.advice.push_back({"If they belong to their cells, remove them, or put those cells in quotes and write each twice.", {}});
+  Diagnostic lone("lone_quotes",
+                  fmt::format("a quote here and another on line {} enclose what look like rows.\n",
+                              table.line_at(end - 1)),
+                  table.place(start));
+  lone.advice.push_back(
+      {"If they belong to their cells, remove them, or put those cells in quotes and write each "
+       "twice.",
+       {}});
   if (!is_ditto) lone.advice.push_back({"If all this is one cell, pass {}.", {{"separator"}}});
   throw InputError(std::move(lone));
 }

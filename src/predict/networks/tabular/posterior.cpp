@@ -108,7 +108,8 @@ TabularPosterior::TabularPosterior(const TabularNetwork& network, const DataSet&
   donors_ = Donors(rows);
   timeline_ = Timeline(rows);
   // A series that rises ends near its highest value, and that this is near 1 or 100 is no evidence.
-  if (timeline_.scale() && support_.high.value > 0 && !support_.high.is_taken) support_.high = {HUGE_VAL};
+  if (timeline_.scale() && support_.high.value > 0 && !support_.high.is_taken)
+    support_.high = {HUGE_VAL};
   levels_ = LevelEffects(rows);
   table_ = TableEncoder(rows, random.split(1));
   // A NaN from any fit reaches the weights, and would reach every answer.
