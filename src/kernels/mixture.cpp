@@ -40,7 +40,7 @@ Vectors scratch(int count) {
     double values[row_block];  // NOLINT(*-avoid-c-arrays)
   };
   thread_local std::vector<Line> lines;
-  if (std::ssize(lines) < count) lines.resize(count);
+  if (std::ssize(lines) <= count) lines.resize(count + 1);  // A table of categories asks for none.
   return {lines[0].values};
 }
 

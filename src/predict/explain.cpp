@@ -37,7 +37,9 @@ Matrix candidate_rows(const DataSet& known) {
   std::vector<Index> rows;
   double due = 0.5;
   for (const Index i : order) {
-    for (due += count * known.weight(i) / total; due >= 1; --due) rows.push_back(i);
+    due += count * known.weight(i) / total;
+    rows.insert(rows.end(), static_cast<std::size_t>(due), i);
+    due -= std::floor(due);
   }
   return take_rows(known.inputs, rows);
 }
@@ -52,7 +54,8 @@ Matrix centred_traits(const DataSet& known, MatrixView candidates, MatrixView an
     double mean = 0;
     double seen = 0;
     for (Index i = 0; i < candidates.rows(); ++i) {
-      if (!std::isnan(trait[i] = value(i) / 2)) mean += (trait[i] - mean) / ++seen;
+      trait[i] = value(i) / 2;
+      if (!std::isnan(trait[i])) mean += (trait[i] - mean) / ++seen;
     }
     double spread = 0;
     for (double& x : trait)

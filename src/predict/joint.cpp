@@ -114,6 +114,11 @@ Matrix sample_jointly(const Predictor& predictor, MatrixView queries, Index coun
         "Joint draws come from the network or the exact engine. The others would be run again for "
         "every value.");
   }
+  if (!predictor.known().groups.empty()) {
+    throw InputError(
+        "Joint draws cannot be had from a fit with groups: they would take the rows of one new "
+        "subject for independent, and make the interval of a total too narrow.");
+  }
   std::vector<Index> spread(std::min(queries.rows(), max_anchors));
   for (Index k = 0; k < std::ssize(spread); ++k)
     spread[k] = (k + 1) * queries.rows() / std::ssize(spread) - 1;

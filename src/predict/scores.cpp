@@ -69,10 +69,10 @@ AnswerScores score_classes(const Answers& answers, std::span<const double> targe
   std::vector<int> classes;
   double due = 0.5;
   for (const Index i : rows) {
-    for (due += repeats * shares[i]; due >= 1; --due) {
-      repeated.push_back(i);
-      classes.push_back(static_cast<int>(targets[i]));
-    }
+    due += repeats * shares[i];
+    repeated.insert(repeated.end(), static_cast<std::size_t>(due), i);
+    classes.resize(repeated.size(), static_cast<int>(targets[i]));
+    due -= std::floor(due);
   }
   const ClassificationScores binned =
       score_classification(classes, take_rows(answers.probabilities, repeated), 10);

@@ -19,6 +19,7 @@ constexpr Index max_input_levels = 1'000'000;
 std::vector<Index> read_groups(const TableBody& table, Index position) {
   const TypedColumn column = std::move(read_as_levels(table, {&position, 1}, LetterCase::kept)[0]);
   std::vector<Index> groups;
+  groups.reserve(column.values.size());
   for (const double code : column.values) {
     groups.push_back(std::isnan(code) ? -1 - std::ssize(groups) : static_cast<Index>(code));
   }

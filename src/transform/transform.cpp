@@ -110,6 +110,22 @@ void match_format(const TableBody& table, TypedColumn& column, const NumberColum
                                   in_quotes(unit)),
                       {.source = table.source, .column = column.name}});
   }
+  // A spreadsheet shows 29% and stores 0.29, so the side without the sign may hold either.
+  const auto are_shares = [](double low, double high) {
+    return low >= -1.5 && high <= 1.5 && (low < 0 || high > 0);
+  };
+  const bool fit_has_shares = known.low <= known.high && are_shares(known.low, known.high);
+  const bool has_shares =
+      column.extent.count > 0 && are_shares(column.extent.low, column.extent.high);
+  if ((known.unit == "%" && unit.empty() && has_shares && !fit_has_shares &&
+       !column.extent.whole) ||
+      (unit == "%" && known.unit.empty() && fit_has_shares && !has_shares &&
+       column.extent.high > 0)) {
+    throw InputError({"other_unit",
+                      "of the fit's values and these, one side has percentages such as 29% and the "
+                      "other shares such as 0.29.\nWrite both alike.",
+                      {.source = table.source, .column = column.name}});
+  }
   if (!unit.empty() && known.unit.empty() && known.low <= known.high) {
     column.warnings.emplace_back(
         "unit", fmt::format("Took {} to be the unit that column {} had in the fit.",

@@ -116,3 +116,18 @@ def test_an_extrapolation_is_named_and_less_sure(posterity, tmp_path):
     assert 'column "size": some values lie far outside 10.5 to 20.5' in answer["warnings"][0]
     assert answer["mean"][1] > price.max()
     assert answer["sd"][1] > 2 * answer["sd"][0]
+
+
+def test_replicates_with_one_outcome_are_no_copies(posterity, tmp_path):
+    deaths = {1: 0, 2: 0, 3: 27, 4: 54, 5: 60}
+    rows = (f"{dose}.5,{int(i < dead)}\n" for dose, dead in deaths.items() for i in range(60))
+    (tmp_path / "doses.csv").write_text("dose,y\n" + "".join(rows))
+    answer = posterity.answer("predict", "doses.csv", "doses.csv", "--target", "y")
+    assert "copies" not in " ".join(answer["warnings"])
+
+
+def test_joint_draws_are_refused_for_a_fit_with_groups(posterity, tmp_path):
+    rows = (f"s{i // 4},{i % 7}.5,{i % 7 + i // 4 % 3}.25\n" for i in range(60))
+    (tmp_path / "visits.csv").write_text("subject,x,y\n" + "".join(rows))
+    flags = ["--target", "y", "--group", "subject", "--joint", "10"]
+    assert "groups" in posterity.refusal("predict", "visits.csv", "visits.csv", *flags)

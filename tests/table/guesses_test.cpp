@@ -101,6 +101,12 @@ TEST(NewRows, AreReadWithoutRegardToEachOther) {
   EXPECT_THAT(read_after(small, {"-", "(1.5)"}), holds({NAN, -1.5}));
 }
 
+TEST(NewRows, WithSharesForPercentagesAreRefused) {
+  EXPECT_THAT([] { return read_after({"29.1%", "55%"}, {"0.291"}); }, refuses("percentages"));
+  EXPECT_THAT([] { return read_after({"0.291", "0.55"}, {"29.1%"}); }, refuses("percentages"));
+  EXPECT_THAT(read_after({"29.1%", "55%"}, {"31.5", "0.5"}), holds({31.5, 0.5}));
+}
+
 TEST(MissingCodes, AreForeignToTheirColumn) {
   EXPECT_THAT(numbers_in({"9.99", "19.99", "99.99"}), holds({9.99, 19.99, 99.99}));
   EXPECT_THAT(numbers_in({"5", "10", "99"}), holds({5, 10, 99}));
@@ -170,6 +176,8 @@ TEST(Summaries, AgreeWithTheirRows) {
   EXPECT_EQ(rows(first + second + "Max,6,30\nMean,3.5,20\n"), 4);
   EXPECT_EQ(rows(first + "North Total,4,40\n" + second + "South Total,10,40\nGrand Total,14,80\n"),
             4);
+  EXPECT_EQ(rows(first + second + "All,14,80\n"), 4);
+  EXPECT_EQ(rows(first + second + "All Saints,3,70\n"), 5);
   EXPECT_EQ(rows("Total,14,80\n" + first + second), 4);
   EXPECT_EQ(rows(first + "Average,3,12\n" + second + "Average,5.5,11\n"), 6);
   EXPECT_THAT(refusal("k,a,b\n" + first + second + "Total,50,900\n"),

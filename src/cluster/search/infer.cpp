@@ -62,8 +62,8 @@ std::pair<Division, Calibration> run_searches(const SlotModel& model, const Samp
   Search& best = most_central(searches, count);
   std::vector<double> belief = posterior;
   for (int k = 1; given && k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
-  Calibration calibration = best.calibrate(belief);
-  return {{best.state(), std::move(posterior)}, std::move(calibration)};
+  const Calibration calibration = best.calibrate(belief);
+  return {{best.state(), std::move(posterior)}, calibration};
 }
 
 /// Keeps the given share of the network's doubt, which was about the few rows that it saw.

@@ -96,6 +96,7 @@ void join_by_ward(std::vector<TreeNode>& nodes, int dims) {
     Point mean;
   };
   std::vector<Open> open;
+  open.reserve(nodes.size());
   for (int n = 0; n < std::ssize(nodes); ++n) {
     open.push_back({n, nodes[n].moments.size, nodes[n].moments.mean});
   }

@@ -13,7 +13,9 @@
 namespace posterity {
 namespace {
 
-constexpr std::string_view totals = "total totals totale subtotal sum summe gesamt zwischensumme";
+constexpr std::string_view totals =
+    "total totals totale subtotal sum summe gesamt zwischensumme ergebnis gesamtergebnis all "
+    "overall";
 constexpr std::string_view means = "average avg mean mittelwert moyenne";
 /// These are looked for only at the end of a table.
 constexpr std::string_view other_statistics =

@@ -62,12 +62,20 @@ std::vector<Index> find_equal_rows(const DataSet& known) {
   for (Index j = 0; j < known.inputs.cols(); ++j) {
     weigh_by_frequency([&](Index i) { return known.inputs(i, j); });
   }
-  // Inputs that come with several targets are shown to recur, however rare they look.
-  for_equal_keys(keyed_by(all, [&](Index i) { return cells[i]; }), [&](std::span<const Keyed> run) {
-    const auto differs = [&](const Keyed& row) {
+  // Inputs that come with several targets are shown to recur, however rare they look. Where a
+  // quarter of the rows have such inputs the design has replicates, and the others recur too.
+  const auto by_inputs = keyed_by(all, [&](Index i) { return cells[i]; });
+  const auto is_mixed = [&](std::span<const Keyed> run) {
+    return std::ranges::any_of(run, [&](const Keyed& row) {
       return known.targets[row.item] != known.targets[run[0].item];
-    };
-    if (std::ranges::none_of(run, differs)) return;
+    });
+  };
+  Index replicates = 0;
+  for_equal_keys(by_inputs, [&](std::span<const Keyed> run) {
+    replicates += is_mixed(run) ? std::ssize(run) : 0;
+  });
+  for_equal_keys(by_inputs, [&](std::span<const Keyed> run) {
+    if (4 * replicates < rows && !is_mixed(run)) return;
     for (const Keyed& row : run) expected[row.item] = static_cast<double>(run.size());
   });
   weigh_by_frequency([&](Index i) { return known.targets[i]; });

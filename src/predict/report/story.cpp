@@ -220,7 +220,7 @@ std::string PredictStory::explained() const {
 
 Grid PredictStory::totals() const {
   Grid grid{{counted(draws->rows(), "joint draw"), "mean", "5%", "median", "95%"}};
-  const auto add = [&](std::string name, const auto& term) {
+  const auto add = [&](const std::string& name, const auto& term) {
     std::vector<double> sums(draws->rows());
     for (Index d = 0; d < draws->rows(); ++d) {
       for (const double value : draws->row(d)) sums[d] += term(value);

@@ -37,7 +37,9 @@ std::vector<Index> context_rows(std::span<const float> weights) {
   std::vector<Index> rows;
   float passed = 0.5F;
   for (Index i = 0; std::ssize(rows) < count; i = (i + 1) % std::ssize(weights)) {
-    for (passed += weights[i]; passed >= 1 && std::ssize(rows) < count; --passed) rows.push_back(i);
+    passed += weights[i];
+    rows.insert(rows.end(), std::min(static_cast<Index>(passed), count - std::ssize(rows)), i);
+    passed -= std::floor(passed);
   }
   return rows;
 }
