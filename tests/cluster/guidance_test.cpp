@@ -23,6 +23,7 @@ MixtureDraw in_a_line(const std::vector<double>& places) {
 double agreement_with_cut(const MixtureDraw& draw, const Clustering& result,
                           const std::vector<double>& cuts) {
   std::vector<int> best;
+  best.reserve(draw.points.rows());
   for (Index i = 0; i < draw.points.rows(); ++i) {
     best.push_back(std::ranges::lower_bound(cuts, draw.points(i, 0)) - cuts.begin());
   }
@@ -65,6 +66,7 @@ TEST(Weights, SetTheSharesWhateverTheirScaleAndLeaveOutRowsOfNone) {
   const MixtureDraw draw = in_a_line({0, 12, 24});
   for (const double scale : {1e-6, 1e6}) {
     std::vector<double> weights;
+    weights.reserve(draw.labels.size());
     for (const int label : draw.labels) weights.push_back(scale * std::array{4, 1, 0}[label]);
     const Clustering result = cluster(model("general"), draw.points, {.weights = weights});
     ASSERT_EQ(result.num_clusters, 2);

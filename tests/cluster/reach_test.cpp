@@ -100,7 +100,8 @@ TEST(Reach, RepeatedRowsMakeNoGroups) {
   const MixtureDraw once = about({{0, 0}, {12, 0}}, 100);
   std::vector<double> cells;
   for (Index i = 0; i < 200; ++i) {
-    for (double copies = std::exp(1 + 1.1 * random.normal()); copies > 0; --copies) {
+    for (long copies = std::lround(std::ceil(std::exp(1 + 1.1 * random.normal()))); copies > 0;
+         --copies) {
       cells.insert(cells.end(), once.points.row(i).begin(), once.points.row(i).end());
     }
   }

@@ -35,6 +35,7 @@ KnownRows known_of(const std::string& text, const InputChoice& choice = {}) {
 
 std::vector<double> first_values(const Matrix& values, Index count) {
   std::vector<double> first;
+  first.reserve(count);
   for (Index i = 0; i < count; ++i) first.push_back(values(i, 0));
   return first;
 }

@@ -187,13 +187,16 @@ std::vector<Figures> read_figures(const TextTable& table, std::span<const Candid
   return figures;
 }
 
-// Whether `test` holds for more than half of the row's numbers, or for one of two.
-bool mostly(std::span<Figures> figures, Index row, const auto& test) {
-  const auto has = [&](const Figures& column) { return column.has(row); };
-  const Index filled = std::ranges::count_if(figures, has);
-  const Index passed =
-      std::ranges::count_if(figures, [&](Figures& column) { return has(column) && test(column); });
-  return passed > 0 && 2 * passed >= filled + (filled == 2 ? 0 : 1);
+// The share of the row's numbers for which `test` holds; 0 if it has none.
+double share_of_figures(std::span<Figures> figures, Index row, const auto& test) {
+  double filled = 0;
+  double passed = 0;
+  for (Figures& column : figures) {
+    if (!column.has(row)) continue;
+    ++filled;
+    passed += test(column) ? 1 : 0;
+  }
+  return passed / std::max(filled, 1.0);
 }
 
 // With the rows back to an earlier candidate, those up to a later one, or all.
@@ -201,8 +204,13 @@ bool sums_up_a_block(std::span<Figures> figures, std::span<const Candidate> cand
                      Index rows) {
   const Candidate& candidate = candidates[c];
   const auto sums_up = [&](Index first, Index end) {
-    return mostly(figures, candidate.row,
-                  [&](Figures& column) { return column.agrees(candidate, first, end); });
+    const auto agrees = [&](Figures& column) { return column.agrees(candidate, first, end); };
+    // An ordinary row is often near a mean, but seldom a sum that lies beyond every row.
+    const auto is_sum = [&](Figures& column) {
+      return column.lies_beyond(candidate.row) && agrees(column);
+    };
+    return share_of_figures(figures, candidate.row, agrees) > 0.5 ||
+           share_of_figures(figures, candidate.row, is_sum) >= 0.5;
   };
   // A mean of one of many blocks would agree by chance.
   const Index reach = is_one_of(candidate.word, totals) ? most_blocks : 1;
@@ -226,11 +234,13 @@ void doubt(TextTable& table, const Candidate& candidate, std::span<Figures> figu
   const bool is_last = next == table.rows();
   const Setting skip_it{"skip_footer",
                         std::to_string(lines_from(table.text, start) + table.lines_dropped)};
+  // "All" is as often a level like any other.
   const bool is_bare_total =
+      candidate.word != "all" &&
       has_only(words_of(candidate.label), fmt::format("{} grand overall sub", totals));
-  if (is_bare_total && mostly(figures, candidate.row, [&](const Figures& column) {
-        return column.lies_beyond(candidate.row);
-      })) {
+  if (is_bare_total && share_of_figures(figures, candidate.row, [&](const Figures& column) {
+                         return column.lies_beyond(candidate.row);
+                       }) > 0.5) {
     Diagnostic unsure("ambiguous_total",
                       fmt::format("the row {} lies beyond all others, but is not their sum.\n",
                                   in_quotes(candidate.label)),
