@@ -228,7 +228,7 @@ Grid PredictStory::totals() const {
     std::ranges::sort(sums);
     const auto count = static_cast<double>(sums.size());
     const auto at = [&](double level) { return sums[static_cast<Index>(level * count)]; };
-    std::vector<std::string>& row = grid.emplace_back(1, std::move(name));
+    std::vector<std::string>& row = grid.emplace_back(1, name);
     for (const double value :
          {std::reduce(sums.begin(), sums.end()) / count, at(0.05), at(0.5), at(0.95)}) {
       row.push_back(rounded(value, is_regression() ? (at(0.95) - at(0.05)) / 30 : 1));
