@@ -14,6 +14,7 @@
 #include "posterity/report.h"
 #include "predict.h"
 #include "scores.h"
+#include "several.h"
 #include "streams.h"
 #include "wording.h"
 
@@ -265,6 +266,7 @@ void define(py::module_& module) {
       .def("impute", &OwnedFindings::imputed, "level"_a, "seed"_a, "threads"_a);
 
   define_prediction(module);
+  define_several_targets(module);
   module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
   module.def("drift", drift, "fitted"_a, "points"_a, "columns"_a);
   module.def("cluster", cluster_rows, "model"_a, "data"_a, "parameters"_a, "seed"_a, "threads"_a);

@@ -147,6 +147,16 @@ class PredictFit:
     plot_svg: _Render
     report_html: _Render
 
+class JointFit(PredictFit):
+    """For several targets. It has the calls of a PredictFit, but for those about one target."""
+
+    def __init__(self, known: dict[str, Any], names: list[str], threads: int | None, /) -> None: ...
+    @staticmethod
+    def is_saved_in(path: str | PathLike[str], /) -> bool: ...
+    @staticmethod
+    def is_start_of_fit(stored: bytes, /) -> bool: ...
+    def check(self, queries: _Floats, threads: int | None, /) -> list[str]: ...
+
 def choose_inputs(
     frame: _Frame, model: PredictModel, parameters: dict[str, Any], threads: int | None, /
 ) -> _Inputs: ...

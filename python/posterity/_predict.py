@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, check_array, column_or_1d
 
@@ -18,6 +19,7 @@ from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
 from posterity._messages import warn
 from posterity._predictor import Predictor, is_gap, is_plain
+from posterity._several import has_several_columns, read_several, require_one_target
 
 _SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]
 
@@ -38,9 +40,11 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """Read the known rows `X`, an array or a frame, and their targets `y`.
 
         `sample_weight` is relative, as in a survey. `groups` has each row's subject, and makes
-        answers and scores those for new subjects.
+        answers and scores those for new subjects. If `y` has several columns, they are predicted
+        together: each result gains a last axis of targets, and `sample` draws them jointly.
         """
-        return self._fit_rows(X, y, lambda _: self._read_targets(y), sample_weight, groups)
+        read = read_several if has_several_columns(y) else self._read_targets
+        return self._fit_rows(X, y, lambda _: read(y), sample_weight, groups)
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...
@@ -59,6 +63,7 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
         """The distribution for each row of `X`: its density, CDF, mode, draws and more.
         Each takes some kilobytes, so ask about millions of rows in parts."""
         queries, said = self._queries(X)
+        require_one_target(self._fit, "predict_distribution")
         found, more = self._fit.distributions(queries, self._threads())
         warn(said + more, stacklevel=2)
         return Distributions(found)
@@ -72,6 +77,11 @@ class PFNRegressor(RegressorMixin, Predictor):  # type: ignore[misc]
     def _code_targets(self, y: ArrayLike) -> Floats:
         checked = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan")
         return np.asarray(column_or_1d(checked))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = self.model is None and self.engine == "pfn"
+        return tags
 
 
 class PFNClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]

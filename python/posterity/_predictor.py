@@ -25,6 +25,7 @@ from posterity._estimator import Estimator, RandomState, load_model, seed_of
 from posterity._frames import named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Plot
+from posterity._several import fit_from_bytes, fit_several, load_fit, require_one_target
 
 _SHIPPED = _core.PredictModel.shipped()
 
@@ -232,13 +233,17 @@ class Predictor(Estimator):
             _row_weights(sample_weight),
             _subjects(groups),
         )
-        self._keep(_core.PredictFit(model, known._asdict(), self._threads()), known)
+        if targets.ndim == 2:
+            self._keep(fit_several(known._asdict(), y, source, self._threads()), known)
+        else:
+            self._keep(_core.PredictFit(model, known._asdict(), self._threads()), known)
         self.warnings_[:0] = data["warnings"]
-        if is_named and known.target_name in self.columns_:
-            self.warnings_.append(
-                f'The input "{known.target_name}" has the name of the target. If it is the target, '
-                "leave it out of X."
-            )
+        self.warnings_ += [
+            f'The input "{target}" has the name of the target. If it is the target, '
+            "leave it out of X."
+            for target in getattr(y, "columns", [name])
+            if isinstance(target, str) and target in self.columns_
+        ]
         warn(self.warnings_, stacklevel=3)
         return self
 
@@ -259,7 +264,7 @@ class Predictor(Estimator):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A fit from `save` or from `posterity predict --save`. Its classes are strings."""
-        fit = _core.PredictFit.load(path)
+        fit = load_fit(path)
         found = fit.description()
         self = cls(missing=found.pop("missing") or None, keep_codes=found.pop("keep_codes"))
         if bool(found["classes"]) != is_classifier(self):
@@ -277,6 +282,7 @@ class Predictor(Estimator):
     def explain(self, X: Any) -> Explanation:
         """Each input's part in the mean, or in a class's probability, for each row of `X`."""
         queries, said = self._queries(X)
+        require_one_target(self._fit, "explain")
         found = self._fit.explanation(queries, self._threads())
         warn(said, stacklevel=2)
         classes = found.pop("classes")
@@ -285,10 +291,13 @@ class Predictor(Estimator):
 
     def sample(self, X: Any, size: int = 1, random_state: RandomState = 0) -> NDArray[Any]:
         """`size` by the rows of `X`: each line is one outcome of all the rows together, with the
-        errors that they share. The lines' sums give the interval of a total."""
+        errors that they share. The lines' sums give the interval of a total. With several targets
+        the result is `size` by rows by targets, and the rows are independent."""
         queries, said = self._queries(X)
         count = whole_number(size, "size", 1, 10**9)
         draws = self._fit.sample(queries, count, seed_of(random_state), self._threads())
+        if isinstance(self._fit, _core.JointFit):
+            said += self._fit.check(queries, self._threads())
         warn(said, stacklevel=2)
         return self.classes_[draws.astype(np.intp)] if self._known.classes else draws
 
@@ -299,6 +308,9 @@ class Predictor(Estimator):
         `rmse`, `r2` and the 90% intervals' `coverage`, or `accuracy`, `ece` and, for two
         classes, `auc`. `constant` has the same figures for a constant guess. If most of the new
         rows `X` lie after the known times, the folds are the last periods, and `by_time` is true.
+
+        With several targets the keys are `rows`, `targets` and `together`. Each target, and all
+        together, have `ranks` among 99 draws, `coverage`, `r2`, and whether they are `calibrated`.
         """
         queries = None if X is None else self._queries(X)[0]
         return self._fitted().validation(_folds(folds), queries, self._threads())
@@ -385,6 +397,8 @@ class Predictor(Estimator):
         if X is None and y is not None:
             raise InputError("y needs the new rows X that it belongs to.")
         queries, said = (None, []) if X is None else self._queries(X)
+        if y is not None:
+            require_one_target(self._fitted(), "Scoring y here")
         targets: Floats | list[float] = [] if y is None else self._code_targets(y)
         warnings = self.warnings_ + said
         return render(queries, targets, _folds(folds), title, warnings, self._threads())
@@ -432,7 +446,7 @@ class Predictor(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"day_first": None, **state})
         if "_fit" in state:
-            self._fit = _core.PredictFit.from_bytes(state["_fit"])
+            self._fit = fit_from_bytes(state["_fit"])
         if "_known" in state:
             self._known = _Known(**state["_known"])
         if "_known" in state and state["_format"] == 1:

@@ -45,7 +45,9 @@ inline void add_predict(CLI::App& app, PredictRequest& request) {
       ->type_name("");
   command.add_option("NEW_FILE", request.new_file, "Rows to predict, with the same inputs")
       ->type_name("");
-  command.add_option("-t,--target", request.target, "The column to predict")->type_name("COLUMN");
+  command
+      .add_option("-t,--target", request.target, "The column to predict, or several numeric ones")
+      ->type_name("A[,B]");
   add_task_flag(command, request.task, "Inferred from the target by default");
   add_column_flags(command, request.choice.columns, request.choice.ignore);
   add_repeatable(command, "--categories", request.choice.categories,
@@ -67,7 +69,7 @@ inline void add_predict(CLI::App& app, PredictRequest& request) {
   command.add_flag("--explain", request.explain, "Give each input's part in each answer")
       ->group("Results");
   add_whole_number(command, "--joint", request.joint, 1,
-                   "Draw all new rows together, this many times")
+                   "Draw all new rows and targets, this many times")
       ->group("Results");
   add_path(command, "--save", request.to.save, "Keep the fit, for `posterity predict FIT NEW_FILE`")
       ->group("Results");

@@ -7,8 +7,7 @@
 #include "base/context.h"
 #include "base/stored.h"
 #include "base/text.h"
-#include "commands/commands.h"
-#include "commands/steps.h"
+#include "commands/predict_steps.h"
 #include "posterity/predict_fit.h"
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
@@ -18,34 +17,6 @@
 
 namespace posterity::cli {
 namespace {
-
-// Prints each warning as it comes, and keeps them all for the results.
-class Warnings {
- public:
-  /// Warnings about a file say which, since there are two.
-  void add(Diagnostics warnings, const std::string& file = "") {
-    for (Diagnostic& warning : warnings) {
-      warning.place.source = file;
-      all_.push_back(warning.text(as_flag));
-    }
-    print_warnings(warnings);
-  }
-
-  [[nodiscard]] const std::vector<std::string>& all() const { return all_; }
-
- private:
-  std::vector<std::string> all_;
-};
-
-std::string file_name(const Table& table) {
-  return std::filesystem::path(table.source()).filename();
-}
-
-// What the known rows tell of the new file's layout.
-ReadOptions reading_like(const Schema& schema, ReadOptions reading) {
-  for (const Variable& input : schema.inputs) reading.expected_names.push_back(input.name);
-  return reading;
-}
 
 // Each new row gets a probability for every class.
 void check_answer_size(const Table& fresh, Index classes) {
@@ -112,7 +83,7 @@ std::optional<NewFile> read_new_file(const PredictRequest& request, const KnownR
                                      Warnings& warnings) {
   if (!request.new_file) return std::nullopt;
   const Schema& schema = known.schema;
-  const Table table = Table::read(*request.new_file, reading_like(schema, request.reading));
+  const Table table = Table::read(*request.new_file, reading_like(schema.inputs, request.reading));
   if (known_table != nullptr && TableBody::of(*known_table).header.empty()) {
     check_nameless_columns(TableBody::of(table), known_table->names(), {&schema.target.name, 1},
                            known_table->source());
@@ -120,7 +91,7 @@ std::optional<NewFile> read_new_file(const PredictRequest& request, const KnownR
   check_output_size(request.to, table);
   check_answer_size(table, known.data.num_classes);
   NewRows rows = read_new(table, schema, model);
-  warnings.add(rows.warnings, file_name(table));
+  warnings.add(rows.warnings, file_name(table.source()));
   if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {
     warnings.add(
         {{"same_rows", "The new rows are the known rows, so their scores flatter the model."}});
@@ -137,21 +108,16 @@ struct PredictRun {
 };
 
 // The new file is read first, so that a fault in it costs no fit.
-PredictRun fit_known_rows(const PredictRequest& request, const std::string& target,
-                          Warnings& warnings) {
+PredictRun fit_known_rows(const PredictRequest& request, const Table& table,
+                          const std::string& target, Warnings& warnings) {
   const PredictModel model = PredictModel::load(request.model);
-  const Table table = Table::read(request.known_file, request.reading);
-  InputChoice choice = request.choice;
-  for (const auto list : {&InputChoice::columns, &InputChoice::ignore, &InputChoice::categories}) {
-    choice.*list = split_lists(choice.*list, table);
-  }
-  KnownRows known = read_known(table, target, model.card(), choice, request.task);
-  warnings.add(known.warnings, file_name(table));
+  KnownRows known = read_known(table, target, model.card(), request.choice, request.task);
+  warnings.add(known.warnings, file_name(table.source()));
   std::optional<NewFile> fresh = read_new_file(request, known, model.card(), &table, warnings);
   const Clock::time_point start = Clock::now();
   const Predictor predictor =
       about(table.source(), [&] { return Predictor(model, known.data, request.options); });
-  warnings.add(predictor.warnings(), file_name(table));
+  warnings.add(predictor.warnings(), file_name(table.source()));
   return {{std::move(known), predictor, request.reading.missing, request.reading.keep_codes},
           std::move(fresh),
           table.source(),
@@ -168,7 +134,7 @@ PredictRun load_fit(PredictRequest& request, Warnings& warnings) {
   std::ranges::copy(fit.missing, std::back_inserter(request.reading.missing));
   request.reading.keep_codes = request.reading.keep_codes || fit.keep_codes;
   request.folds = request.folds.value_or(0);
-  warnings.add(fit.predictor.warnings(), std::filesystem::path(request.known_file).filename());
+  warnings.add(fit.predictor.warnings(), file_name(request.known_file));
   std::optional<NewFile> fresh =
       read_new_file(request, fit.known, fit.predictor.model().card(), nullptr, warnings);
   return {std::move(fit), std::move(fresh), request.known_file};
@@ -198,15 +164,26 @@ void run_predict(PredictRequest request) {
   check_request(request, is_saved);
   check_paths(files, paths_of(to), request.model);
   const Context context(request.reading.threads);
+  if (is_saved && JointPredictor::is_saved_in(request.known_file))
+    return predict_several(request, JointPredictor::load(request.known_file));
+  std::optional<Table> table;
+  if (!is_saved) {
+    table = Table::read(request.known_file, request.reading);
+    for (const auto list : {&InputChoice::columns, &InputChoice::ignore, &InputChoice::categories})
+      request.choice.*list = split_lists(request.choice.*list, *table);
+    const std::vector<std::string> targets = split_targets(request.target.value_or(""), *table);
+    if (targets.size() > 1) return predict_several(request, *table, targets);
+  }
   Warnings warnings;
-  PredictRun run = is_saved ? load_fit(request, warnings)
-                            : fit_known_rows(request, request.target.value_or(""), warnings);
+  PredictRun run = table ? fit_known_rows(request, *table, request.target.value_or(""), warnings)
+                         : load_fit(request, warnings);
+  table.reset();
   const Predictor& predictor = run.fit.predictor;
   PredictFindings findings{.model = predictor.model(),
                            .known = run.fit.known,
                            .predictor = predictor,
                            .engine = request.options.engine,
-                           .title = std::filesystem::path(run.source).filename()};
+                           .title = file_name(run.source)};
 
   Answers answers;
   Explanation explanation;
@@ -217,7 +194,7 @@ void run_predict(PredictRequest request) {
     answers = about(run.fresh->table.source(),
                     [&] { return answer(predictor, rows.inputs, rows.targets); });
     run.seconds += seconds_since(start);
-    findings.title = file_name(run.fresh->table);
+    findings.title = file_name(run.fresh->table.source());
     findings.rows = &rows;
     findings.answers = &answers;
     warnings.add(answers.warnings, findings.title);

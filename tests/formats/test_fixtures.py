@@ -85,11 +85,18 @@ def test_a_fit_labels_and_imputes(run, recorded, name):
     assert_allclose(fit_answer(run, name), recorded[name], rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", named("*.prediction"))
+@pytest.mark.parametrize("name", named("predict-*.prediction"))
 def test_a_fit_for_prediction_answers(run, recorded, name):
     found = answer(run, "predict", FILES / name, FILES / "dated.csv", "--json")
     # Products may be taken in bfloat16.
     assert_allclose(found["mean"] + found["sd"], recorded[name], atol=0.01)
+
+
+@pytest.mark.parametrize("name", named("several-*.prediction"))
+def test_a_fit_of_several_targets_answers(run, recorded, name):
+    found = answer(run, "predict", FILES / name, FILES / "new.csv", "--json")
+    # They come from draws, a few of which another processor's rounding may change.
+    assert_allclose(np.ravel(found["mean"] + found["sd"]), recorded[name], atol=0.01)
 
 
 @pytest.mark.parametrize("name", named("*.posterior"))

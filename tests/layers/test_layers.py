@@ -24,6 +24,7 @@ LAYERS = {
         "answers",
         "predict_fit",
         "predict_report",
+        "several_targets",
     ],
     "evaluate": ["evaluate"],
     "commands": [],

@@ -23,6 +23,7 @@ CHAPTERS = [
     ["docs/cluster.md", "docs/reference/cluster-engines.md"],
     ["docs/predict.md", "docs/reference/predict-engines.md"],
     ["docs/posthoc.md", "docs/reference/posthoc-methods.md", "docs/reference/wrap.md"],
+    ["docs/simulations.md"],
     ["docs/own-prior.md"],
 ]
 # The other lines of `sh` blocks install, build or train.
