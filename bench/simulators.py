@@ -93,7 +93,7 @@ def two_moons(name: str, idle: int) -> Task:
 
 def gaussian_mixture() -> Task:
     def log_likelihood(t: Floats, x: Floats) -> Floats:
-        return np.logaddexp(*(norm.logpdf(x, t, sd).sum(1) for sd in (1, 0.1)))
+        return np.asarray(np.logaddexp(*(norm.logpdf(x, t, sd).sum(1) for sd in (1, 0.1))))
 
     def simulate(t: Floats, rng: Rng) -> Floats:
         return rng.normal(t, rng.choice([1, 0.1], (len(t), 1)))
@@ -175,7 +175,9 @@ def lotka_volterra() -> Task:
 def arm(t: Floats) -> Floats:
     """The tip of an arm on a rail, from the place on the rail and three angles."""
     angles = t[:, 1:].cumsum(1)
-    return np.column_stack([np.cos(angles) @ [0.5, 0.5, 1], t[:, 0] + np.sin(angles) @ [0.5, 0.5, 1]])
+    return np.column_stack(
+        [np.cos(angles) @ [0.5, 0.5, 1], t[:, 0] + np.sin(angles) @ [0.5, 0.5, 1]]
+    )
 
 
 def decay(t: Floats) -> Floats:

@@ -143,6 +143,16 @@ TEST(SeveralTargets, KeepWholeNumbersZerosListedValuesConstantsAndSums) {
   EXPECT_LT(mean_of(draws, [](auto t) { return std::abs(t[4] + t[5] - 1); }), 1e-4);
 }
 
+TEST(SeveralTargets, TakeAPriorThatSpansManyPowersOfTen) {
+  const JointPredictor fit(simulate(1000, 2, 2, [](Row t, Row x, Random& random) {
+    for (Index k = 0; k < 2; ++k)
+      t[k] = random.log_uniform(1e-6, 1e2), x[k] = t[k] * std::exp(0.2 * random.normal());
+  }));
+  const Matrix draws = draws_at(fit, {1e-5, 1});
+  EXPECT_NEAR(mean_of(draws, [](auto t) { return std::pow(std::log(t[0] / 1e-5), 2); }), 0.04,
+              0.015);
+}
+
 TEST(SeveralTargets, WeightsChangeThePrior) {
   JointData known = simulate(3000, 2, 2, sums);
   // This moves the prior mean of b to a half, and so its posterior mean by 9/58.

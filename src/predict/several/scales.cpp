@@ -43,22 +43,30 @@ bool ends_in_cliff(double outermost, double inner, double innermost) {
 }  // namespace
 
 Standardiser::Standardiser(std::span<const double> sorted) : units_(Units::of(sorted)) {
-  std::vector<double> scaled(sorted.size());
-  std::ranges::transform(sorted, scaled.begin(), units_);
+  const auto in_units = [](std::span<const double> values, Units units) {
+    std::vector<double> scaled(values.size());
+    std::ranges::transform(values, scaled.begin(), units);
+    return scaled;
+  };
+  const std::vector<double> scaled = in_units(sorted, units_);
   moments_ = moments_of(scaled, std::identity());
-  const std::vector<Warp> warps = candidate_warps(scaled);
-  double best =
-      least_warp_gain + 2 / static_cast<double>(sorted.size()) - std::log(moments_.spread);
+  double best = least_warp_gain + 2 / static_cast<double>(sorted.size()) -
+                std::log(moments_.spread) - std::log(units_.spread);
   constexpr Index most_tried = 4000;
   std::vector<double> some;
-  for (Index i = 0; i < std::ssize(scaled); i += 1 + std::ssize(scaled) / most_tried)
-    some.push_back(scaled[i]);
-  for (const Warp& warp : warps) {
-    const double score =
-        mean_log_derivative(warp, scaled) - std::log(moments_of(some, warp).spread);
-    if (score > best && some.front() < some.back()) best = score, warp_ = warp;
-  }
-  if (warp_) moments_ = moments_of(scaled, *warp_);
+  for (Index i = 0; i < std::ssize(sorted); i += 1 + std::ssize(sorted) / most_tried)
+    some.push_back(sorted[i]);
+  const auto offer = [&](Units units, Warp warp) {
+    const std::vector<double> tried = in_units(some, units);
+    const double score = mean_log_derivative(warp, tried) -
+                         std::log(moments_of(tried, warp).spread) - std::log(units.spread);
+    if (score > best && tried.front() < tried.back()) best = score, units_ = units, warp_ = warp;
+  };
+  const Units bulk = units_;
+  for (const Warp& warp : candidate_warps(scaled)) offer(bulk, warp);
+  // A logarithm, for positive values that span many powers of ten. `Units` reach 1e12.
+  if (sorted.front() > 0) offer({0, std::max(sorted.front() / 10, sorted.back() / 1e12)}, {0, 1});
+  if (warp_) moments_ = moments_of(in_units(sorted, units_), *warp_);
 }
 
 double Standardiser::operator()(double x) const {
