@@ -1,7 +1,5 @@
 #include "base/context.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -11,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/cores.h"
 #include "base/option_checks.h"
 
 namespace posterity {
@@ -20,14 +19,6 @@ thread_local const Context* current = nullptr;
 
 /// Often enough for Ctrl-C to feel immediate, and seldom enough to cost nothing.
 constexpr std::chrono::milliseconds poll_interval{20};
-
-int available_cores() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
 
 }  // namespace
 
@@ -59,7 +50,7 @@ Context::Context(std::shared_ptr<Canceller> canceller)
 Context::~Context() { current = outer_; }
 
 int Context::threads() {
-  return current != nullptr && current->threads_ ? *current->threads_ : available_cores();
+  return current != nullptr && current->threads_ ? *current->threads_ : default_threads();
 }
 
 void Context::poll() {
