@@ -86,7 +86,9 @@ def two_moons(name: str, idle: int) -> Task:
     def log_likelihood(t: Floats, x: Floats) -> Floats:
         arc = x[:2] - shift(t)
         radius = np.hypot(*arc.T)
-        return -((radius - 0.1) ** 2) / 2e-4 - np.log(radius) - 1e6 * arc[:, 0].clip(None, 0) ** 2
+        return np.asarray(
+            -((radius - 0.1) ** 2) / 2e-4 - np.log(radius) - 1e6 * arc[:, 0].clip(None, 0) ** 2
+        )
 
     return Task(name, 2, box(-1, 1), simulate, log_likelihood)
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -38,21 +39,48 @@ def _array_of(values: Any, kind: str, levels: list[str]) -> Any:
     return whole.cast({"integer": "int64", "boolean": "bool", "time": "timestamp[us]"}[kind])
 
 
-def _write(source: BinaryIO, sink: BinaryIO) -> None:
+def _read_arrays(source: BinaryIO) -> dict[str, Any]:
     head = json.loads(source.readline())
-    arrays = {
+    return {
         column["name"]: _array_of(
             np.frombuffer(source.read(8 * head["rows"])), column["type"], column["levels"]
         )
         for column in head["columns"]
     }
-    if origin := source.read():
-        table = _table_in(origin)
-        for name, array in arrays.items():
-            table = table.append_column(name, array)
-    else:
-        table = pa.table(arrays)
-    pq.write_table(table, sink)
+
+
+def _with_arrays(table: Any, arrays: dict[str, Any]) -> Any:
+    for name, array in arrays.items():
+        table = table.append_column(name, array)
+    return table
+
+
+def _write(source: BinaryIO, sink: BinaryIO) -> None:
+    arrays = _read_arrays(source)
+    origin = source.read()
+    pq.write_table(_with_arrays(_table_in(origin), arrays) if origin else pa.table(arrays), sink)
+
+
+def _batches(path: str) -> Iterator[Any]:
+    reader = pq.ParquetFile(
+        pa.OSFile(path), page_checksum_verification=True, buffer_size=1 << 14, pre_buffer=False
+    )
+    columns = len(reader.schema_arrow)
+    _core.check_table_size(0, columns, "")
+    for batch in reader.iter_batches(1 + 1_000_000 // (columns + 8), use_threads=False):
+        batch.validate(full=True)
+        if batch.num_rows > 0:
+            yield pa.Table.from_batches([batch])
+
+
+def _join(path: str, source: BinaryIO, sink: BinaryIO) -> None:
+    writer = None
+    for batch in _batches(path):
+        table = _with_arrays(batch, _read_arrays(source))
+        writer = writer or pq.ParquetWriter(sink, table.schema)
+        writer.write_table(table)
+    if writer:
+        writer.close()
 
 
 def main() -> int:
@@ -64,6 +92,11 @@ def main() -> int:
             sys.stdout.buffer.write(_core.pack_stream(stream))
         elif sys.argv[1:] == ["write"]:
             _write(sys.stdin.buffer, sys.stdout.buffer)
+        elif sys.argv[1:-1] == ["split"]:
+            for batch in _batches(sys.argv[2]):
+                sys.stdout.buffer.write(_core.pack_stream(batch.__arrow_c_stream__()))
+        elif sys.argv[1:-1] == ["join"]:
+            _join(sys.argv[2], sys.stdin.buffer, sys.stdout.buffer)
         elif sys.argv[1:] != ["check"]:
             raise _core.InputError(
                 "This program is for `posterity`, which starts it for a Parquet file."

@@ -9,6 +9,7 @@
 #include "cluster/report/results.h"
 #include "commands/commands.h"
 #include "commands/steps.h"
+#include "commands/streaming.h"
 #include "posterity/analysis.h"
 #include "posterity/report.h"
 
@@ -148,6 +149,7 @@ void run_assign(AssignRequest request) {
   reading.missing.insert(reading.missing.end(), saved.missing.begin(), saved.missing.end());
   reading.keep_codes = reading.keep_codes || saved.keep_codes;
   for (const NumberColumn& column : saved.columns) reading.expected_names.push_back(column.name);
+  if (assign_in_parts(request, saved)) return;
   const Table table = Table::read(request.file, reading);
   check_output_size(request.to, table);
   Run run{.table = table, .data = match_cluster_inputs(table, saved.variables()), .saved = &saved};
@@ -156,19 +158,10 @@ void run_assign(AssignRequest request) {
 
   const Clock::time_point start = Clock::now();
   Clustering& clustering = run.clustering;
-  clustering = {saved.fit.assign(run.data.values), 0, saved.count_posterior, saved.fit};
+  clustering = labelled_by(saved, run.data.values);
   run.seconds = seconds_since(start);
-  std::vector<bool> is_used(saved.fit.num_clusters());
-  for (const int label : clustering.labels) is_used[label] = true;
-  clustering.num_clusters = static_cast<int>(std::ranges::count(is_used, true));
-  clustering.warnings = find_drift(saved.baselines, run.data.values, run.data.columns);
-  if (const Index far = std::ranges::count(clustering.outliers, 1); 2 * far > table.rows()) {
-    clustering.warnings.emplace_back(
-        "many_outliers",
-        fmt::format(
-            "{} of {} rows lie far from every cluster. Check that the units are those of the fit.",
-            far, table.rows()));
-  }
+  clustering.warnings = assignment_warnings(
+      saved, run.data.values, std::ranges::count(clustering.outliers, 1), table.rows());
   deliver(run, request.to, reading, request.seed);
 }
 

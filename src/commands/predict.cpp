@@ -8,6 +8,7 @@
 #include "base/stored.h"
 #include "base/text.h"
 #include "commands/predict_steps.h"
+#include "commands/streaming.h"
 #include "posterity/predict_fit.h"
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
@@ -124,7 +125,8 @@ PredictRun fit_known_rows(const PredictRequest& request, const Table& table,
           seconds_since(start)};
 }
 
-PredictRun load_fit(PredictRequest& request, Warnings& warnings) {
+// Empty if the new rows were answered in parts, which ends the work.
+std::optional<PredictRun> load_fit(PredictRequest& request, Warnings& warnings) {
   PredictFit fit = PredictFit::load(request.known_file);
   const std::string& target = fit.known.schema.target.name;
   if (request.target && *request.target != target) {
@@ -135,9 +137,10 @@ PredictRun load_fit(PredictRequest& request, Warnings& warnings) {
   request.reading.keep_codes = request.reading.keep_codes || fit.keep_codes;
   request.folds = request.folds.value_or(0);
   warnings.add(fit.predictor.warnings(), file_name(request.known_file));
+  if (predict_in_parts(request, fit)) return std::nullopt;
   std::optional<NewFile> fresh =
       read_new_file(request, fit.known, fit.predictor.model().card(), nullptr, warnings);
-  return {std::move(fit), std::move(fresh), request.known_file};
+  return PredictRun{std::move(fit), std::move(fresh), request.known_file};
 }
 
 // Where it was not asked for by name, a table that allows none merely goes without.
@@ -175,8 +178,11 @@ void run_predict(PredictRequest request) {
     if (targets.size() > 1) return predict_several(request, *table, targets);
   }
   Warnings warnings;
-  PredictRun run = table ? fit_known_rows(request, *table, request.target.value_or(""), warnings)
-                         : load_fit(request, warnings);
+  std::optional<PredictRun> found =
+      table ? fit_known_rows(request, *table, request.target.value_or(""), warnings)
+            : load_fit(request, warnings);
+  if (!found) return;
+  PredictRun& run = *found;
   table.reset();
   const Predictor& predictor = run.fit.predictor;
   PredictFindings findings{.model = predictor.model(),

@@ -101,7 +101,7 @@ void drop_notes(TextTable& table, std::size_t first_row) {
 
 void advise_on_footer(const TextTable& table, std::size_t offset, Diagnostic& fault) {
   const Index lines = lines_from(table.text, offset);
-  if (lines > longest_advised_footer || lines >= table.line_at(offset)) return;
+  if (table.has_more || lines > longest_advised_footer || lines >= table.line_at(offset)) return;
   fault.advice.push_back({"If the table ends above this line, pass {}.",
                           {{"skip_footer", std::to_string(lines + table.lines_dropped)}}});
 }

@@ -231,16 +231,19 @@ void doubt(TextTable& table, const Candidate& candidate, std::span<Figures> figu
   const std::size_t start = table.row_starts[candidate.row];
   Index next = candidate.row + 1;
   while (next < table.rows() && is_empty_row(table, next)) ++next;
-  const bool is_last = next == table.rows();
+  const bool is_last = next == table.rows() && !table.has_more;
   const Setting skip_it{"skip_footer",
                         std::to_string(lines_from(table.text, start) + table.lines_dropped)};
   // "All" is as often a level like any other.
   const bool is_bare_total =
       candidate.word != "all" &&
       has_only(words_of(candidate.label), fmt::format("{} grand overall sub", totals));
-  if (is_bare_total && share_of_figures(figures, candidate.row, [&](const Figures& column) {
-                         return column.lies_beyond(candidate.row);
-                       }) > 0.5) {
+  // In a part of a long file, the rows that a subtotal sums up may lie in other parts.
+  const bool is_in_part = table.has_more || table.lines_before > 0;
+  if ((is_bare_total || (is_in_part && is_one_of(candidate.word, totals))) &&
+      share_of_figures(figures, candidate.row, [&](const Figures& column) {
+        return column.lies_beyond(candidate.row);
+      }) > 0.5) {
     Diagnostic unsure("ambiguous_total",
                       fmt::format("the row {} lies beyond all others, but is not their sum.\n",
                                   in_quotes(candidate.label)),

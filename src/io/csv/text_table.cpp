@@ -243,14 +243,14 @@ std::shared_ptr<const TableBody> TextTable::only(std::span<const Index> rows) co
 Place TextTable::place_of_row(Index row) const { return {.line = line_at(row_starts[row])}; }
 
 void TextTable::advise_on_row(Index row, Diagnostic& fault) const {
-  if (row > 0) return advise_on_footer(*this, row_starts[row], fault);
+  if (row > 0 || lines_before > 0) return advise_on_footer(*this, row_starts[row], fault);
   fault.advice.push_back(
       {"If the line names the columns, pass {} {}.",
        {{"skip", std::to_string(line_at(row_starts[0]) - 1)}, {"header", "true"}}});
 }
 
 Index TextTable::line_at(std::size_t offset) const {
-  return std::ranges::count(std::string_view(text).substr(0, offset), '\n') + 1;
+  return std::ranges::count(std::string_view(text).substr(0, offset), '\n') + 1 + lines_before;
 }
 
 }  // namespace posterity

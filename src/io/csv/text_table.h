@@ -37,6 +37,9 @@ class TextTable final : public TableBody {
   std::string text;  ///< UTF-8, in which every line ends with a line feed.
   std::vector<std::size_t> row_starts;
   Index lines_dropped = 0;  ///< From the end of `text`.
+  /// For a part of a long file: the lines before `text`, and whether any come after it.
+  Index lines_before = 0;
+  bool has_more = false;
 };
 
 inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";

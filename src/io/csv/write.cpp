@@ -175,7 +175,7 @@ void write_csv(const Table& table, std::span<const AddedColumn> added, char deci
 }
 
 void write_delimited(const Table& table, std::span<const AddedColumn> added, char decimal,
-                     std::optional<char> wanted, const TextSink& sink) {
+                     std::optional<char> wanted, const TextSink& sink, bool with_header) {
   const TableBody& body = TableBody::of(table);
   const auto* typed = dynamic_cast<const TextTable*>(&body);
   // One column shows no separator, and spaces cannot mark an empty cell.
@@ -184,8 +184,9 @@ void write_delimited(const Table& table, std::span<const AddedColumn> added, cha
   const char separator =
       keeps_separator ? body.separator : wanted.value_or(decimal == ',' ? ';' : ',');
   const Marks marks{separator, decimal, keeps_separator};
-  if (typed != nullptr && typed->text.starts_with(byte_order_mark)) sink(byte_order_mark);
-  sink(header_line(body, added, separator));
+  if (with_header && typed != nullptr && typed->text.starts_with(byte_order_mark))
+    sink(byte_order_mark);
+  if (with_header) sink(header_line(body, added, separator));
 
   const auto append_row = [&](Index i, std::string& text) {
     if (typed != nullptr) append_cells(*typed, i, marks, text);

@@ -2,12 +2,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/context.h"
 #include "base/file_kinds.h"
 #include "base/files.h"
 #include "io/csv/write.h"
 #include "io/files/formats.h"
+#include "io/files/parts.h"
 #include "io/parquet/parquet.h"
 #include "io/workbook/write.h"
 #include "io/zip/gzip.h"
@@ -55,6 +57,14 @@ std::string as_parquet(const Table& table, std::span<const AddedColumn> added) {
   return parquet_of(columns, origin != nullptr ? origin->file : std::string_view());
 }
 
+void write_text(const Table& table, std::span<const AddedColumn> added, char decimal,
+                TableFormat format, const TextSink& sink, bool with_header) {
+  // A table that states its numbers writes them with a point.
+  if (dynamic_cast<const StatedTable*>(&TableBody::of(table)) != nullptr) decimal = '.';
+  write_delimited(table, added, decimal, format.has_tabs ? std::optional('\t') : std::nullopt, sink,
+                  with_header);
+}
+
 void check_format_is_known(const std::filesystem::path& path) {
   const TableFormat::Kind kind = format_of(path).kind;
   if (kind != TableFormat::Kind::unknown && kind != TableFormat::Kind::macro_workbook) return;
@@ -79,11 +89,40 @@ void send_table(const Table& table, std::span<const AddedColumn> added, char dec
   const TableFormat format = format_of(path);
   if (format.kind == TableFormat::Kind::workbook) return sink(as_workbook(table, added));
   if (format.kind == TableFormat::Kind::parquet) return sink(as_parquet(table, added));
-  // A table that states its numbers writes them with a point.
-  if (dynamic_cast<const StatedTable*>(&TableBody::of(table)) != nullptr) decimal = '.';
   const auto write = [&](const TextSink& to) {
-    write_delimited(table, added, decimal, format.has_tabs ? std::optional('\t') : std::nullopt,
-                    to);
+    write_text(table, added, decimal, format, to, true);
+  };
+  format.is_gzipped ? gzip(write, sink) : write(sink);
+}
+
+bool can_send_parts(const std::filesystem::path& input, const std::filesystem::path& output) {
+  using enum TableFormat::Kind;
+  const TableFormat::Kind kind = format_of(output).kind;
+  return kind == text || (kind == parquet && format_of(input).kind == parquet);
+}
+
+void send_parts(const TableParts& parts, const std::function<void(const PartSink&)>& produce,
+                bool are_whole, const std::filesystem::path& path, const TextSink& sink) {
+  const TableFormat format = format_of(path);
+  if (format.kind == TableFormat::Kind::parquet) {
+    const auto results = [&](const BatchSink& take) {
+      produce([&](const Table& part, std::span<const AddedColumn> added, char /*decimal*/) {
+        std::vector<PackedColumn> columns;
+        for (Column& column : result_values(part, added)) {
+          const AddedColumn& kind = added[columns.size()];
+          const char* number = are_whole && !kind.is_probability ? "integer" : "number";
+          columns.push_back({std::move(column), kind.levels.empty() ? number : "text"});
+        }
+        take(columns);
+      });
+    };
+    return join_parquet(parts.path(), results, sink);
+  }
+  const auto write = [&](const TextSink& to) {
+    bool is_first = true;
+    produce([&](const Table& part, std::span<const AddedColumn> added, char decimal) {
+      write_text(part, added, decimal, format, to, std::exchange(is_first, false));
+    });
   };
   format.is_gzipped ? gzip(write, sink) : write(sink);
 }

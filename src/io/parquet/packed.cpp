@@ -56,4 +56,20 @@ std::vector<PackedColumn> unpack_columns(std::string_view& bytes) {
   return columns;
 }
 
+std::vector<PackedColumn> read_packed_columns(std::FILE* file) {
+  std::string bytes;
+  for (int c = std::getc(file); c != EOF && c != '\n'; c = std::getc(file))
+    bytes += static_cast<char>(c);
+  if (bytes.empty() && std::ferror(file) == 0) return {};
+  const nlohmann::json head = nlohmann::json::parse(bytes);
+  const std::size_t size =
+      head.at("rows").get<std::size_t>() * head.at("columns").size() * sizeof(double);
+  const std::size_t start = bytes.size() + 1;
+  bytes.resize(start + size, '\n');
+  if (std::fread(bytes.data() + start, 1, size, file) != size)
+    throw std::runtime_error("cannot read a temporary file");
+  std::string_view rest = bytes;
+  return unpack_columns(rest);
+}
+
 }  // namespace posterity

@@ -3,6 +3,7 @@
 // doubles.
 #pragma once
 
+#include <cstdio>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,5 +26,11 @@ struct PackedColumn {
 
 /// Takes the columns from the start of `bytes`, and leaves what follows them.
 [[nodiscard]] std::vector<PackedColumn> unpack_columns(std::string_view& bytes);
+
+/// The next packed columns in a file, or none at its end.
+[[nodiscard]] std::vector<PackedColumn> read_packed_columns(std::FILE* file);
+
+/// The rows in a batch of a file with so many columns. python/posterity/_parquet.py has its own.
+[[nodiscard]] constexpr Index batch_rows(Index columns) { return 1 + 1'000'000 / (columns + 8); }
 
 }  // namespace posterity

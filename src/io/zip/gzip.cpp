@@ -35,24 +35,37 @@ int pump(z_stream& stream, std::string_view& in, std::string& out, const ByteSin
 }
 
 void inflate_members(std::string_view packed, const std::string& source, const ByteSink& sink) {
-  z_stream stream{};
-  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, inflateEnd);
-  std::string piece(gzip_piece_bytes, '\0');
-  for (;;) {
-    const int status =
-        pump(stream, packed, piece, sink, [&] { return inflate(&stream, Z_NO_FLUSH); });
-    if (status == Z_OK) continue;
-    if (status != Z_STREAM_END) {
-      throw InputError(Diagnostic("damaged_file", "it is damaged, cut short, or no gzip file.",
-                                  {.source = source}));
-    }
-    if (packed.find_first_not_of('\0') == packed.npos) return;  // Tapes pad with zeros.
-    inflateReset(&stream);
-  }
+  gunzip_pieces([&](const ByteSink& take) { take(packed); }, source, sink);
 }
 
 }  // namespace
+
+void gunzip_pieces(const std::function<void(const ByteSink&)>& read, const std::string& source,
+                   const ByteSink& sink) {
+  z_stream stream{};
+  if (inflateInit2(&stream, gzip_window) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ender(&stream, inflateEnd);
+  const auto refuse = [&] {
+    throw InputError(Diagnostic("damaged_file", "it is damaged, cut short, or no gzip file.",
+                                {.source = source}));
+  };
+  std::string piece(gzip_piece_bytes, '\0');
+  int status = Z_OK;
+  bool is_padding = false;  // Tapes pad with zeros.
+  read([&](std::string_view packed) {
+    while (!packed.empty()) {
+      if (status == Z_STREAM_END) {
+        is_padding = is_padding || packed[0] == '\0';
+        if (is_padding && packed.find_first_not_of('\0') != packed.npos) refuse();
+        if (is_padding) return;
+        inflateReset(&stream);
+      }
+      status = pump(stream, packed, piece, sink, [&] { return inflate(&stream, Z_NO_FLUSH); });
+      if (status != Z_OK && status != Z_STREAM_END) refuse();
+    }
+  });
+  if (status != Z_STREAM_END) refuse();
+}
 
 std::string gunzip(std::string_view packed, const std::string& source, std::size_t max_bytes,
                    const ByteSink& watch) {

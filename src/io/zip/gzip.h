@@ -14,6 +14,10 @@ using ByteSink = std::function<void(std::string_view)>;
 [[nodiscard]] std::string gunzip(std::string_view packed, const std::string& source,
                                  std::size_t max_bytes, const ByteSink& watch);
 
+/// The same, with no limit, for the bytes that `read` gives to its own sink.
+void gunzip_pieces(const std::function<void(const ByteSink&)>& read, const std::string& source,
+                   const ByteSink& sink);
+
 /// Sends `sink` one gzip member that holds all that `write` gives to its own sink.
 void gzip(const std::function<void(const ByteSink&)>& write, const ByteSink& sink);
 

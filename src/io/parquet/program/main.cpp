@@ -2,10 +2,12 @@
 #include <arrow/array.h>
 #include <arrow/builder.h>
 #include <arrow/c/bridge.h>
+#include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/table.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/writer.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -43,10 +45,9 @@ std::shared_ptr<arrow::Table> table_in(std::string_view file) {
   return table;
 }
 
-std::string read(std::string_view file) {
+std::string packed(const std::shared_ptr<arrow::Table>& table) {
   ArrowArrayStream stream{};
-  check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table_in(file)),
-                                       &stream));
+  check(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(table), &stream));
   std::vector<Column> columns = columns_of(stream, "");
   stream.release(&stream);
   return pack_columns(std::move(columns));
@@ -86,43 +87,98 @@ std::shared_ptr<arrow::Array> array_of(const Column& column, std::string_view ty
                                                      value_of(levels.Finish())));
 }
 
-std::string write(std::string_view input) {
-  const std::vector<PackedColumn> columns = unpack_columns(input);
-  std::shared_ptr<arrow::Table> table =
-      input.empty()
-          ? arrow::Table::Make(arrow::schema(arrow::FieldVector()), arrow::ChunkedArrayVector(),
-                               std::ssize(columns.at(0).column.values))
-          : table_in(input);
+std::shared_ptr<arrow::Table> with_columns(std::shared_ptr<arrow::Table> table,
+                                           std::span<const PackedColumn> columns) {
   for (const auto& [column, type] : columns) {
     const std::shared_ptr<arrow::Array> array = array_of(column, type);
     table =
         value_of(table->AddColumn(table->num_columns(), arrow::field(column.name, array->type()),
                                   std::make_shared<arrow::ChunkedArray>(array)));
   }
-  const auto file = value_of(arrow::io::BufferOutputStream::Create());
-  check(parquet::arrow::WriteTable(
-      *table, arrow::default_memory_pool(), file, parquet::DEFAULT_MAX_ROW_GROUP_LENGTH,
+  return table;
+}
+
+std::unique_ptr<parquet::arrow::FileWriter> writer_for(const arrow::Schema& schema) {
+  return value_of(parquet::arrow::FileWriter::Open(
+      schema, arrow::default_memory_pool(),
+      value_of(arrow::io::FileOutputStream::Open(STDOUT_FILENO)),
       parquet::WriterProperties::Builder().compression(arrow::Compression::SNAPPY)->build(),
       parquet::ArrowWriterProperties::Builder().store_schema()->build()));
-  return value_of(file->Finish())->ToString();
+}
+
+/// A full disk is no fault of the input.
+void check_written(const arrow::Status& status) {
+  if (status.IsIOError()) throw std::runtime_error(status.message());
+  check(status);
+}
+
+void write(std::string_view input) {
+  const std::vector<PackedColumn> columns = unpack_columns(input);
+  const auto table =
+      with_columns(input.empty() ? arrow::Table::Make(arrow::schema(arrow::FieldVector()),
+                                                      arrow::ChunkedArrayVector(),
+                                                      std::ssize(columns.at(0).column.values))
+                                 : table_in(input),
+                   columns);
+  const auto writer = writer_for(*table->schema());
+  check_written(writer->WriteTable(*table));
+  check_written(writer->Close());
+}
+
+void print(const std::string& bytes) {
+  if (std::fwrite(bytes.data(), bytes.size(), 1, stdout) != 1 || std::fflush(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write a temporary file");
+}
+
+void for_each_batch(const std::string& path,
+                    const std::function<void(std::shared_ptr<arrow::Table>)>& visit) {
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+  properties.enable_buffered_stream();
+  parquet::ArrowReaderProperties lazily;
+  lazily.set_pre_buffer(false);
+  parquet::arrow::FileReaderBuilder builder;
+  check(builder.OpenFile(path, false, properties));
+  const auto reader = value_of(builder.properties(lazily)->Build());
+  const Index columns = reader->parquet_reader()->metadata()->schema()->group_node()->field_count();
+  check_table_size(0, columns, "");
+  reader->set_batch_size(batch_rows(columns));
+  const auto batches = value_of(reader->GetRecordBatchReader());
+  while (const auto batch = value_of(batches->Next())) {
+    check(batch->ValidateFull());
+    if (batch->num_rows() > 0) visit(value_of(arrow::Table::FromRecordBatches({batch})));
+  }
+}
+
+void join(const std::string& path) {
+  std::unique_ptr<parquet::arrow::FileWriter> writer;
+  for_each_batch(path, [&](const std::shared_ptr<arrow::Table>& batch) {
+    const auto table = with_columns(batch, read_packed_columns(stdin));
+    if (!writer) writer = writer_for(*table->schema());
+    check_written(writer->WriteTable(*table));
+  });
+  if (writer) check_written(writer->Close());
+}
+
+void run(const std::vector<std::string>& words) {
+  const std::string verb = words.empty() ? "" : words[0];
+  if (words.size() == 1 && verb == "check") return;
+  if (words.size() == 1 && verb == "read")
+    return print(packed(table_in(read_file("-", SIZE_MAX / 2))));
+  if (words.size() == 1 && verb == "write") return write(read_file("-", SIZE_MAX / 2));
+  if (words.size() == 2 && verb == "split")
+    return for_each_batch(words[1], [](const auto& batch) { print(packed(batch)); });
+  if (words.size() == 2 && verb == "join") return join(words[1]);
+  throw InputError("This program is for `posterity`, which starts it for a Parquet file.");
 }
 
 }  // namespace
 }  // namespace posterity
 
 int main(int count, char** arguments) {
-  const std::string_view verb = count == 2 ? arguments[1] : "";
-  if (verb == "check") return 0;
   try {
-    if (verb != "read" && verb != "write") {
-      throw posterity::InputError(
-          "This program is for `posterity`, which starts it for a Parquet file.");
-    }
-    const std::string input = posterity::read_file("-", SIZE_MAX / 2);
-    const std::string output = verb == "read" ? posterity::read(input) : posterity::write(input);
-    if (std::fwrite(output.data(), output.size(), 1, stdout) == 1 && std::fflush(stdout) == 0)
-      return 0;
-    std::perror("cannot write a temporary file");
+    posterity::run({arguments + 1, arguments + count});
+    return 0;
   } catch (const posterity::InputError& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

@@ -1,0 +1,116 @@
+// A file in parts against the same file read whole.
+#include "io/files/parts.h"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "io/zip/gzip.h"
+#include "transform/survey.h"
+
+namespace posterity {
+namespace {
+
+using testing::HasSubstr;
+
+class Parts : public testing::Test {
+ protected:
+  ~Parts() override { std::filesystem::remove(path_); }
+
+  /// The rows are `line(0)` to `line(2999)`, in parts of about 400.
+  TableParts file_of(const std::string& top, const std::function<std::string(int)>& line,
+                     const std::string& bottom = "", const std::string& extension = ".csv") {
+    std::string text = top;
+    for (int i = 0; i < 3000; ++i) text += line(i);
+    text += bottom;
+    std::string packed;
+    gzip([&](const ByteSink& sink) { sink(text); },
+         [&](std::string_view bytes) { packed += bytes; });
+    std::filesystem::remove(path_);
+    path_.replace_extension(extension);
+    write_file(path_, extension == ".gz" ? packed : text);
+    return {path_, {}, 8192};
+  }
+
+  static std::string plain(int i) { return fmt::format("{}.5,n{}\n", i % 7, i); }
+  static Survey survey(const TableParts& parts) {
+    return survey_parts(parts, std::array{Variable{{.name = "x", .low = 0, .high = 7}}});
+  }
+
+  std::filesystem::path path_ = testing::TempDir() + "parts" + std::to_string(getpid()) + ".csv";
+};
+
+TEST_F(Parts, HoldTheRowsOfTheWholeTable) {
+  const auto line = [](int i) {
+    return fmt::format("{},5;{}\r\n", i,
+                       i % 3 == 0   ? "\"two\nlines, \"\"é\"\"\""
+                       : i % 3 == 1 ? "5\" pipe"
+                                    : "");
+  };
+  for (const char* extension : {".csv", ".gz"}) {
+    const TableParts parts =
+        file_of("\xEF\xBB\xBFPipes\r\n\r\nx;note\r\n", line, "\r\nSource: made up", extension);
+    std::string whole;
+    write_csv(Table::read(path_), {}, ',', [&](std::string_view text) { whole += text; });
+    std::string pieced;
+    int count = 0;
+    const auto produce = [&](const PartSink& sink) {
+      parts.for_each([&](const Table& part) { sink(part, {}, ','), ++count; });
+    };
+    send_parts(parts, produce, false, "out.csv", [&](std::string_view text) { pieced += text; });
+    EXPECT_GT(count, 5);
+    EXPECT_EQ(pieced, whole);
+    EXPECT_EQ(survey(parts).rows, 3000);
+    EXPECT_EQ(survey(parts).decimal, ',');
+  }
+}
+
+TEST_F(Parts, NameAFaultAsTheWholeTableDoes) {
+  const auto message_of = [](const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const InputError& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  for (const char* bad : {"1.5,a,b\n", "n.b.,a\n", "1.5,\"open\n", "1.5,\xFF\n", "inf,a\n"}) {
+    const TableParts parts = file_of("x,name\n", [&](int i) { return i == 2000 ? bad : plain(i); });
+    const std::string whole = message_of([&] {
+      static_cast<void>(match_cluster_inputs(Table::read(path_), std::array{Variable{{"x"}}}));
+    });
+    EXPECT_THAT(whole, HasSubstr("line 2002"));
+    EXPECT_EQ(message_of([&] { survey(parts); }), whole);
+  }
+}
+
+TEST_F(Parts, GiveWayWhereRowsInOtherPartsMatter) {
+  const auto named = [](int i) { return fmt::format("n{},{}\n", i, i == 1500 ? 3 : 2); };
+  EXPECT_NO_THROW(survey(file_of("name,x\n", named)));
+  EXPECT_THROW(survey(file_of("name,x\n", named, "Total,6001\n")), NeedsWholeTable);
+  EXPECT_THROW(survey(file_of("name,x\n", named, "Mean,2\n")), NeedsWholeTable);
+  EXPECT_THROW(survey(file_of("name,x\n",
+                              [&](int i) { return i == 1400 ? "North total,2800\n" : named(i); })),
+               NeedsWholeTable);
+  // Whole numbers keep the two ways of writing apart by more than a part.
+  for (const char* late : {"2,5;a\n", "2 kg;a\n"}) {
+    const auto line = [&](int i) {
+      return i < 100 ? "2.5;a\n" : i < 2900 ? ";a long name\n" : late;
+    };
+    EXPECT_THROW(survey(file_of("x;name\n", line)), NeedsWholeTable) << late;
+  }
+}
+
+TEST(PartWarnings, KeepOneOfEachAndCallAColumnEmptyOnlyIfItAlwaysIs) {
+  PartWarnings warnings;
+  const Diagnostic always("empty_column", "Column \"a\" is empty.");
+  warnings.add(
+      {always, {"empty_column", "Column \"b\" is empty."}, {"empty_rows", "Kept 2 rows."}});
+  warnings.add({always, {"empty_rows", "Kept 3 rows."}});
+  EXPECT_THAT(texts_of(warnings.merged()),
+              testing::ElementsAre(always.message, "Kept 2 rows. Later rows have more such."));
+}
+
+}  // namespace
+}  // namespace posterity
