@@ -1,4 +1,4 @@
-// The priors over functions that the `gp`, `gp-hyper` and `bnn` models learned from.
+// The priors over functions that the `gp`, `gp-hyper`, `bnn` and `objective` models learned from.
 #pragma once
 
 #include <cstdint>
@@ -36,8 +36,15 @@ struct BnnPrior {
   Activation activation = Activation::tanh;
 };
 
+/// Trials of a function that is being maximised on the unit cube: a Gaussian process with unknown
+/// lengths and irrelevant inputs, sometimes on a bowl, then warped and given noise. Later trials
+/// gather about the best earlier one.
+struct ObjectivePrior {};
+
 [[nodiscard]] DataSet sample(const GpPrior& prior, Index rows, Index columns, Random& random);
 [[nodiscard]] DataSet sample(const GpHyperPrior& prior, Index rows, Index columns, Random& random);
 [[nodiscard]] DataSet sample(const BnnPrior& prior, Index rows, Index columns, Random& random);
+[[nodiscard]] DataSet sample(const ObjectivePrior& prior, Index rows, Index columns,
+                             Random& random);
 
 }  // namespace posterity

@@ -31,8 +31,8 @@ class Posterior {
   std::optional<SamplerDiagnostics> diagnostics;
 };
 
-/// The priors that have reference engines.
-using FunctionPrior = std::variant<GpPrior, GpHyperPrior, BnnPrior>;
+/// The priors that are built into the library.
+using FunctionPrior = std::variant<GpPrior, GpHyperPrior, BnnPrior, ObjectivePrior>;
 
 /// The body of a `PredictModel`. Arguments have been checked against the card.
 class PredictNetwork {

@@ -24,6 +24,8 @@ class Source {
     if (metadata.contains("usual_columns")) {
       usual_columns_ = whole_entry(metadata, "usual_columns", card_.min_columns, card_.max_columns);
     }
+    favours_narrow_ = metadata.contains("widths") &&
+                      choice_entry(metadata, "widths", {"uniform", "log-uniform"}) == "log-uniform";
     if (own_ && own_->prior().job != (card_.regression ? Job::regression : Job::classification)) {
       throw InputError(fmt::format("it is for {}, and the sampler is not",
                                    card_.regression ? "regression" : "classification"));
@@ -53,10 +55,15 @@ class Source {
   /// Half of the sets have the recipe's "usual_columns", if it has any.
   [[nodiscard]] DataSet built_in(Index rows, Random random) const {
     const Index columns =
-        usual_columns_ && random.chance(0.5)
-            ? *usual_columns_
-            : card_.min_columns + random.below(card_.max_columns - card_.min_columns + 1);
+        usual_columns_ && random.chance(0.5) ? *usual_columns_ : any_width(random);
     return std::visit([&](const auto& p) { return sample(p, rows, columns, random); }, *prior_);
+  }
+
+  [[nodiscard]] Index any_width(Random& random) const {
+    if (!favours_narrow_) {
+      return card_.min_columns + random.below(card_.max_columns - card_.min_columns + 1);
+    }
+    return static_cast<Index>(random.log_uniform(card_.min_columns + 1, card_.max_columns + 2)) - 1;
   }
 
   /// A width too rare for the survey is one that the model will refuse, so it is drawn again.
@@ -93,6 +100,7 @@ class Source {
   std::optional<FunctionPrior> prior_;
   const CheckedPrior* own_;
   std::optional<int> usual_columns_;
+  bool favours_narrow_ = false;
   int threads_;
 };
 

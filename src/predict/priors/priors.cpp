@@ -17,13 +17,13 @@ void check_positive(std::string_view name, double value) {
   throw InputError(fmt::format("the prior's {} must be positive, found {}.", name, value));
 }
 
-void check_shape(Index rows, Index columns) {
+}  // namespace
+
+void check_draw_shape(Index rows, Index columns) {
   if (rows >= 0 && columns >= 1) return;
   throw InputError(fmt::format(
       "a data set needs 0 or more rows and 1 or more columns, found {} and {}.", rows, columns));
 }
-
-}  // namespace
 
 void check(const GpPrior& prior) {
   check_positive("length", prior.length);
@@ -43,20 +43,20 @@ void check(const BnnPrior& prior) { check_positive("hidden", prior.hidden); }
 
 DataSet sample(const GpPrior& prior, Index rows, Index columns, Random& random) {
   check(prior);
-  check_shape(rows, columns);
+  check_draw_shape(rows, columns);
   return sample(process_of(prior, columns), rows, random);
 }
 
 DataSet sample(const GpHyperPrior& prior, Index rows, Index columns, Random& random) {
   check(prior);
-  check_shape(rows, columns);
+  check_draw_shape(rows, columns);
   return sample(draw_process(prior, columns, random), rows, random);
 }
 
 // The softmax depends on the difference of the two logits alone, whose weights have variance 2.
 DataSet sample(const BnnPrior& prior, Index rows, Index columns, Random& random) {
   check(prior);
-  check_shape(rows, columns);
+  check_draw_shape(rows, columns);
   Matrix units(prior.hidden, columns + 2);  // Each unit's weights, its bias, and its weight out.
   for (Index h = 0; h < prior.hidden; ++h) {
     for (double& weight : units.row(h)) weight = random.normal();

@@ -147,6 +147,12 @@ std::unique_ptr<Posterior> run(const BnnPrior& prior, const DataSet& known,
   return posterior;
 }
 
+std::unique_ptr<Posterior> run(const ObjectivePrior& /*prior*/, const DataSet& /*known*/,
+                               const PredictOptions& options) {
+  throw InputError(fmt::format("the engine {} does not suit the prior objective. Choose pfn.",
+                               name_of(options.engine)));
+}
+
 }  // namespace
 
 void check_sampler_options(const PredictOptions& options) {

@@ -17,7 +17,8 @@ std::optional<FunctionPrior> read_prior(const Metadata& metadata) {
   const auto read = [&](const std::string& key, double& value) {
     if (metadata.contains(key)) value = real_entry(metadata, key, 1e-6, 1e6);
   };
-  const std::string name = choice_entry(metadata, "prior", {"gp", "gp-hyper", "bnn", "own"});
+  const std::string name =
+      choice_entry(metadata, "prior", {"gp", "gp-hyper", "bnn", "objective", "own"});
   if (name == "gp") {
     GpPrior prior;
     read("length", prior.length);
@@ -34,6 +35,7 @@ std::optional<FunctionPrior> read_prior(const Metadata& metadata) {
     read("noise_variance", prior.noise_variance);
     return prior;
   }
+  if (name == "objective") return ObjectivePrior{};
   if (name == "own") return std::nullopt;
   BnnPrior prior;
   if (metadata.contains("units")) prior.hidden = whole_entry(metadata, "units", 1, 1024);
