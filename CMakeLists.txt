@@ -23,7 +23,8 @@ list(TRANSFORM core_layers REPLACE ".+" "src/\\0/*.cpp" OUTPUT_VARIABLE patterns
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 # Pages, summaries and the parsing of JSON and TOML run once, outside every inner loop.
 file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/plot/*.cpp src/cluster/report/*.cpp
-  src/predict/report/*.cpp src/evaluate/report/*.cpp src/cluster/saved_fit.cpp
+  src/predict/report/*.cpp src/predict/suggest/report/*.cpp src/predict/suggest/tables/*.cpp
+  src/evaluate/report/*.cpp src/cluster/saved_fit.cpp
   src/mixture/mixture_json.cpp src/nn/recipe.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(results|views|descriptions).cpp$")
 list(REMOVE_ITEM core_sources ${cold_sources})

@@ -16,6 +16,7 @@
 #include "scores.h"
 #include "several.h"
 #include "streams.h"
+#include "suggest.h"
 #include "wording.h"
 
 namespace posterity::python {
@@ -273,6 +274,7 @@ void define(py::module_& module) {
   bind_streams(module);
   module.def("write_file", save_file, "path"_a, "text"_a);
   define_scores(module);
+  define_suggest(module);
 }
 
 }  // namespace

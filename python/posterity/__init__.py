@@ -7,6 +7,7 @@ from posterity._messages import PosterityWarning
 from posterity._predict import PFNClassifier, PFNRegressor
 from posterity._predictor import Explanation
 from posterity._results import Imputation, Plot, Profiles
+from posterity._suggest import Optimizer, Range, Suggestion
 
 __all__ = [
     "ClusterPFN",
@@ -14,10 +15,13 @@ __all__ = [
     "Explanation",
     "Imputation",
     "InputError",
+    "Optimizer",
     "PFNClassifier",
     "PFNRegressor",
     "Plot",
     "PosterityWarning",
     "Profiles",
+    "Range",
+    "Suggestion",
     "__version__",
 ]

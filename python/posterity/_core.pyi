@@ -186,3 +186,16 @@ def ood_auc(familiar: _Floats, unfamiliar: _Floats) -> float: ...
 def reliability_svg(
     curves: list[tuple[str, _Floats, _Floats]], promised_title: str, observed_title: str
 ) -> str: ...
+def check_trials(
+    ranges: list[tuple[str, float, float, bool, bool, list[str]]], inputs: NDArray[np.float64]
+) -> None: ...
+def suggest(
+    ranges: list[tuple[str, float, float, bool, bool, list[str]]],
+    inputs: NDArray[np.float64],
+    results: list[float],
+    candidates: NDArray[np.float64] | None,
+    parameters: dict[str, Any],
+    seed: int,
+    threads: int | None,
+    reports: bool,
+) -> dict[str, Any]: ...

@@ -4,6 +4,7 @@
 #include "cli/engine_flags.h"
 #include "cli/flags.h"
 #include "cli/predict_flags.h"
+#include "cli/suggest_flags.h"
 #include "commands/commands.h"
 
 namespace posterity::cli {
@@ -81,12 +82,14 @@ int run(int count, char** arguments) {
   ClusterRequest cluster_request;
   AssignRequest assign_request;
   PredictRequest predict_request;
+  SuggestRequest suggest_request;
   EvaluateRequest evaluate_request;
   SampleRequest sample_request;
   bool models_as_json = false;
   add_cluster(app, cluster_request);
   add_assign(app, assign_request);
   add_predict(app, predict_request);
+  add_suggest(app, suggest_request);
   add_evaluate(app, evaluate_request);
   add_sample(app, sample_request);
   add_models(app, models_as_json);

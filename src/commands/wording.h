@@ -17,7 +17,7 @@ namespace posterity::cli {
                      : option == "y_std"        ? "y_sd"
                                                 : option;
   std::ranges::replace(flag, '_', '-');
-  const bool takes_text = is_one_of(option, "missing columns ignore categories sheet");
+  const bool takes_text = is_one_of(option, "missing columns ignore categories sheet range");
   if (takes_text && !value.empty()) return "--" + flag + ' ' + in_quotes(value);
   if (value == "false") return "--no-" + flag;
   return "--" + flag + (value.empty() || value == "true" ? "" : ' ' + value);

@@ -68,8 +68,8 @@ void fill_covariance(const Covariance& covariance, MatrixView left, MatrixView r
 }  // namespace
 
 void cross_covariance_simd(const Covariance& covariance, MatrixView left, MatrixView right,
-                           double* out) {
-  fill_covariance(covariance, left, right, false, out, nullptr);
+                           double* out, double* gradients) {
+  fill_covariance(covariance, left, right, false, out, gradients);
 }
 
 void own_covariance_simd(const Covariance& covariance, MatrixView points, double* out,
@@ -130,9 +130,9 @@ HWY_EXPORT(own_covariance_simd);
 HWY_EXPORT(sum_length_terms_simd);
 HWY_EXPORT(fill_waves_simd);
 
-void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right,
-                      double* out) {
-  HWY_DYNAMIC_DISPATCH(cross_covariance_simd)(covariance, left, right, out);
+void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right, double* out,
+                      double* gradients) {
+  HWY_DYNAMIC_DISPATCH(cross_covariance_simd)(covariance, left, right, out, gradients);
 }
 
 void own_covariance(const Covariance& covariance, MatrixView points, double* out,

@@ -18,7 +18,9 @@ struct Covariance {
 };
 
 /// out[i][j] is the covariance of left point i and right point j. Both are inputs by points.
-void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right, double* out);
+/// `gradients`, unless null, gets -2 dk / d(r^2).
+void cross_covariance(const Covariance& covariance, MatrixView left, MatrixView right, double* out,
+                      double* gradients = nullptr);
 
 /// The upper triangle of the points' covariance with themselves; cells below it are unspecified.
 /// `gradients`, unless null, gets that of -2 dk / d(r^2).

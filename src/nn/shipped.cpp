@@ -25,6 +25,7 @@ POSTERITY_EMBED(gaussian, "gaussian")
 POSTERITY_EMBED(gp, "gp")
 POSTERITY_EMBED(gp_hyper, "gp-hyper")
 POSTERITY_EMBED(bnn, "bnn")
+POSTERITY_EMBED(objective, "objective")
 POSTERITY_EMBED(tabular, "tabular")
 
 namespace posterity {
@@ -35,6 +36,7 @@ std::string_view shipped_model(std::string_view name) {
   if (name == "gp") return {posterity_gp_begin, posterity_gp_end};
   if (name == "gp-hyper") return {posterity_gp_hyper_begin, posterity_gp_hyper_end};
   if (name == "bnn") return {posterity_bnn_begin, posterity_bnn_end};
+  if (name == "objective") return {posterity_objective_begin, posterity_objective_end};
   if (name == "tabular") return {posterity_tabular_begin, posterity_tabular_end};
   return {};
 }

@@ -185,7 +185,9 @@ PredictModel PredictModel::load(const std::string& name_or_path) {
   return model;
 }
 
-std::vector<std::string> PredictModel::shipped() { return {"tabular", "gp", "gp-hyper", "bnn"}; }
+std::vector<std::string> PredictModel::shipped() {
+  return {"tabular", "gp", "gp-hyper", "bnn", "objective"};
+}
 
 const PredictCard& PredictModel::card() const { return body_->card(); }
 

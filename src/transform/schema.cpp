@@ -136,7 +136,9 @@ class Selector {
     Role wanted = Role::measurement;
     for (const Role role : {Role::date, Role::identifier, Role::constant}) {
       const bool has_none = std::ranges::find(verdicts, wanted, &Verdict::role) == verdicts.end();
-      if (needs_.purpose == Purpose::prediction && chosen_.empty() && has_none) wanted = role;
+      if (needs_.purpose == Purpose::prediction && !needs_.has_inputs && chosen_.empty() &&
+          has_none)
+        wanted = role;
     }
     std::vector<TypedColumn> kept;
     for (std::size_t k = 0; k < columns.size(); ++k) {

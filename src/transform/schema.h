@@ -17,6 +17,8 @@ struct Needs {
   /// Where a prior has units, a constant says how far new rows lie from the known ones.
   bool keeps_constants = false;
   bool takes_times = false;
+  /// Whether the job has inputs beside these, so that a date or a numbering is never its only one.
+  bool has_inputs = false;
 };
 
 /// Columns of numbers and categories, ready to be laid side by side.

@@ -25,6 +25,7 @@ LAYERS = {
         "predict_fit",
         "predict_report",
         "several_targets",
+        "suggest",
     ],
     "evaluate": ["evaluate"],
     "commands": [],

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <functional>
 #include <memory>
 
 #include "base/context.h"
@@ -37,7 +38,21 @@ struct Fit {
 /// Throws InputError for a value so large that a likelihood could overflow.
 void check_magnitudes(MatrixView values);
 
-/// Climbs to a maximum by L-BFGS, which is the one draw.
+/// Returns a function's value at a position, and writes its gradient.
+using Differentiable = std::function<double(const Vector& position, Vector& gradient)>;
+
+struct ClimbSettings {
+  int max_steps = 200;
+  double tolerance = 1e-11;  ///< It stops once a step promises less than half of this.
+  double first_step = 1;     ///< The most that the first step moves any parameter.
+};
+
+/// Moves `position` to a maximum by L-BFGS. The result's objective is the value there, and is not
+/// finite if that at the start was not.
+SamplerDiagnostics climb(const Differentiable& function, Vector& position,
+                         const ClimbSettings& settings);
+
+/// The same for a density, whose maximum is the one draw.
 [[nodiscard]] Fit maximise(Target& target, Vector start, int max_steps);
 
 struct NutsSettings {

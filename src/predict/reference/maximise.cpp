@@ -46,12 +46,12 @@ class History {
 
 }  // namespace
 
-Fit maximise(Target& target, Vector start, int max_steps) {
-  const Index size = start.size();
-  Vector position = std::move(start);
+SamplerDiagnostics climb(const Differentiable& function, Vector& position,
+                         const ClimbSettings& settings) {
+  const Index size = position.size();
   Vector gradient(size);
-  double value = target.evaluate(position, gradient);
-  if (!std::isfinite(value)) refuse_target();
+  double value = function(position, gradient);
+  if (!std::isfinite(value)) return {.objective = value};
 
   History history;
   Vector next(size);
@@ -60,17 +60,18 @@ Fit maximise(Target& target, Vector start, int max_steps) {
   while (true) {
     const Vector direction = history.newton_step(gradient);
     const double slope = direction.dot(gradient);  // Twice the gain that a full step should bring.
-    diagnostics.converged = slope <= 1e-11;
-    if (diagnostics.converged || diagnostics.iterations == max_steps) break;
+    diagnostics.converged = slope <= settings.tolerance;
+    if (diagnostics.converged || diagnostics.iterations == settings.max_steps) break;
 
     // Backtracking, from a step that moves no parameter by more than 1.
-    double length = std::min(1.0, 1 / direction.lpNorm<Eigen::Infinity>());
+    const double reach = diagnostics.iterations == 0 ? settings.first_step : 1;
+    double length = std::min(1.0, reach / direction.lpNorm<Eigen::Infinity>());
     double next_value = value;
     bool gained = false;
     for (int halvings = 0; halvings < 20 && !gained; ++halvings) {
       Context::poll();
       next = position + length * direction;
-      next_value = target.evaluate(next, next_gradient);
+      next_value = function(next, next_gradient);
       gained = std::isfinite(next_value) && next_value > value + 1e-4 * length * slope;
       length /= 2;
     }
@@ -85,7 +86,14 @@ Fit maximise(Target& target, Vector start, int max_steps) {
     ++diagnostics.iterations;
   }
   diagnostics.objective = value;
-  return {Matrix(MatrixView(position.data(), 1, size)), diagnostics};
+  return diagnostics;
+}
+
+Fit maximise(Target& target, Vector start, int max_steps) {
+  const SamplerDiagnostics run =
+      climb(std::bind_front(&Target::evaluate, &target), start, {.max_steps = max_steps});
+  if (!std::isfinite(run.objective.value_or(NAN))) refuse_target();
+  return {Matrix(MatrixView(start.data(), 1, start.size())), run};
 }
 
 }  // namespace posterity::inference

@@ -1,0 +1,114 @@
+#include "predict/suggest/hyper_parameters.h"
+
+#include <Eigen/Cholesky>
+#include <numbers>
+
+namespace posterity::suggestion {
+namespace {
+
+constexpr int forecast_draws = 8;
+/// With more trials than this the posterior is narrow, and its mode stands for it.
+constexpr Index max_trials_for_draws = 200;
+/// In nats, by which one correlation must lead for the other to be dropped.
+constexpr double clear_lead = 3;
+
+struct Mode {
+  Evidence evidence;
+  Vector position;
+  double log_density = 0;
+  WarpedProcess model;
+};
+
+Mode find_mode(Evidence evidence, Vector start) {
+  const auto density = [&](const Vector& x, Vector& gradient) {
+    return evidence.log_density(x, &gradient);
+  };
+  const SamplerDiagnostics run =
+      inference::climb(density, start, {.max_steps = 60, .tolerance = 0.01});
+  const double log_density =
+      std::isfinite(run.objective.value_or(NAN)) ? evidence.log_density(start, nullptr) : -HUGE_VAL;
+  WarpedProcess model = evidence.model();
+  return {std::move(evidence), std::move(start), log_density, std::move(model)};
+}
+
+/// The Cholesky factor of minus the Hessian, by differences of gradients. Where that is not
+/// positive definite, more of the prior's curvature is added until it is.
+Eigen::LLT<Eigen::MatrixXd> curvature_at(Mode& mode) {
+  constexpr double step = 0.01;
+  const Index size = mode.position.size();
+  Vector here(size);
+  Vector there(size);
+  (void)mode.evidence.log_density(mode.position, &here);
+  Eigen::MatrixXd curvature = Eigen::MatrixXd::Identity(size, size);
+  for (Index k = 0; k < size; ++k) {
+    if (std::isfinite(
+            mode.evidence.log_density(mode.position + step * Vector::Unit(size, k), &there)))
+      curvature.col(k) = (here - there) / step;
+  }
+  curvature = (curvature + curvature.transpose()).eval() / 2;
+  Eigen::LLT<Eigen::MatrixXd> factor(curvature);
+  while (factor.info() != Eigen::Success) {
+    curvature.diagonal().array() += 0.5 + 0.1 * curvature.diagonal().array().abs();
+    factor.compute(curvature);
+  }
+  return factor;
+}
+
+/// Elliptical slice sampling (Murray, Adams and MacKay) about the normal approximation at the mode.
+/// The nearer the posterior is to that, the fewer proposals a step takes.
+std::vector<WarpedProcess> sample_about(Mode& mode, Random& random) {
+  constexpr int most_proposals = 12;
+  const Eigen::LLT<Eigen::MatrixXd> curvature = curvature_at(mode);
+  Vector state = Vector::Zero(mode.position.size());
+  const auto excess = [&](const Vector& white) {
+    return mode.evidence.log_density(mode.position + curvature.matrixU().solve(white), nullptr) +
+           white.squaredNorm() / 2;
+  };
+  double height = mode.log_density;
+  WarpedProcess model = mode.model;
+  std::vector<WarpedProcess> models;
+  models.reserve(forecast_draws);
+  for (int draw = 0; draw < forecast_draws; ++draw) {
+    Vector other(state.size());
+    for (double& x : other) x = random.normal();
+    const double level = height + std::log(random.uniform());
+    double angle = random.uniform(0, 2 * std::numbers::pi);
+    double low = angle - 2 * std::numbers::pi;
+    double high = angle;
+    for (int attempt = 0; attempt < most_proposals; ++attempt) {
+      const Vector proposal = state * std::cos(angle) + other * std::sin(angle);
+      if (const double found = excess(proposal); found > level) {
+        state = proposal;
+        height = found;
+        model = mode.evidence.model();
+        break;
+      }
+      (angle < 0 ? low : high) = angle;
+      angle = random.uniform(low, high);
+    }
+    models.push_back(model);
+  }
+  return models;
+}
+
+}  // namespace
+
+ProcessModels fit_models(const Space& space, const Observations& observations, Random random) {
+  Evidence evidence(space, observations, Correlation::matern);
+  Vector start = Vector::Zero(evidence.size());
+  Mode rough = find_mode(std::move(evidence), start);
+  if (!std::isfinite(rough.log_density)) inference::refuse_target();
+  start = rough.position;
+  start[std::ssize(space.dimensions())] -=
+      0.7;  // A smoother function varies as fast on shorter lengths.
+  const Mode smooth = find_mode({space, observations, Correlation::squared_exponential}, start);
+
+  ProcessModels models;
+  if (rough.log_density > smooth.log_density - clear_lead) models.modes.push_back(rough.model);
+  if (smooth.log_density > rough.log_density - clear_lead) models.modes.push_back(smooth.model);
+  models.draws = observations.points.rows() <= max_trials_for_draws ? sample_about(rough, random)
+                                                                    : std::vector{rough.model};
+  return models;
+}
+
+}  // namespace posterity::suggestion
