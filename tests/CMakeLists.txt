@@ -15,7 +15,7 @@ function(posterity_test_folder name)
 endfunction()
 
 foreach(name base kernels metrics engines predict_engines table mixture analysis report cluster pfn
-    tabular several formats)
+    suggest tabular several formats)
   posterity_test_folder(${name})
   add_dependencies(core_tests ${name}_tests)
 endforeach()

@@ -13,6 +13,10 @@ constexpr Index scored_points = 512;
 constexpr Index climbs = 4;
 constexpr Index leading_trials = 8;
 
+/// As a share of a real number's range. A model that is sure of its optimum would put a whole batch
+/// there.
+constexpr double least_running_gap = 0.03;
+
 /// Ranges with no more trials than this are searched in full.
 constexpr double max_listed = 2048;
 
@@ -33,8 +37,11 @@ std::vector<Values> list_all(const Space& space) {
 }
 
 void keep_untried(std::vector<Values>& choices, const Tried& tried) {
-  const auto is_tried = [&](const Values& values) { return tried.contains(values); };
-  if (!std::ranges::all_of(choices, is_tried)) std::erase_if(choices, is_tried);
+  const auto drop = [&](const auto& is_unfit) {
+    if (!std::ranges::all_of(choices, is_unfit)) std::erase_if(choices, is_unfit);
+  };
+  drop([&](const Values& values) { return tried.contains(values); });
+  drop([&](const Values& values) { return tried.is_near_running(values); });
 }
 
 Index best_of(const Space& space, const Surrogate& surrogate, const std::vector<Values>& choices) {
@@ -123,7 +130,10 @@ void explore(const Space& space, const Surrogate& surrogate, MatrixView leaders,
                     points.row(i), random);
     }
   }
-  const std::vector<double> scores = surrogate.scores(points);
+  std::vector<double> scores = surrogate.scores(points);
+  for (Index i = 0; i < points.rows() && tried.has_running(); ++i) {
+    if (tried.is_near_running(space.decode(points.row(i)))) scores[i] = -HUGE_VAL;
+  }
   // The best of each part, since the best few of all would often share one hill.
   const Index part = points.rows() / climbs;
   for (Index first = 0; first + part <= points.rows(); first += part) {
@@ -132,10 +142,28 @@ void explore(const Space& space, const Surrogate& surrogate, MatrixView leaders,
     found.push_back(space.decode(start));
     ascend(space, surrogate, {start.begin(), start.end()}, tried, random, found);
   }
-  std::erase_if(found, [&](const Values& values) { return tried.contains(values); });
+  std::erase_if(found, [&](const Values& values) {
+    return tried.contains(values) || tried.is_near_running(values);
+  });
 }
 
 }  // namespace
+
+void Tried::add(std::span<const double> values, bool is_running) {
+  all_.emplace(values.begin(), values.end());
+  if (is_running) running_.emplace_back(values.begin(), values.end());
+}
+
+bool Tried::is_near_running(std::span<const double> values) const {
+  return std::ranges::any_of(running_, [&](const Values& other) {
+    return std::ranges::all_of(space_->dimensions(), [&](const Dimension& dimension) {
+      const double own = values[dimension.input];
+      const double theirs = other[dimension.input];
+      if (!dimension.is_real() || dimension.choices() == 1) return own == theirs;
+      return std::abs(dimension.share_of(own) - dimension.share_of(theirs)) < least_running_gap;
+    });
+  });
+}
 
 std::vector<Values> draw_untried(const Space& space, const Tried& tried, Index count,
                                  Random& random) {

@@ -10,9 +10,25 @@ namespace posterity::suggestion {
 using Values = std::vector<double>;  ///< One for each input.
 
 /// The trials that have been run, started or suggested.
-using Tried = std::set<Values>;
+class Tried {
+ public:
+  explicit Tried(const Space& space) : space_(&space) {}
 
-/// Up to `count` untried values, evenly over the ranges. If there are none, tried ones.
+  void add(std::span<const double> values, bool is_running);
+  [[nodiscard]] Index size() const { return std::ssize(all_); }
+  [[nodiscard]] bool contains(const Values& values) const { return all_.contains(values); }
+  [[nodiscard]] bool has_running() const { return !running_.empty(); }
+  /// Whether a running trial has the same levels and whole numbers, and nearly the same real ones.
+  [[nodiscard]] bool is_near_running(std::span<const double> values) const;
+
+ private:
+  const Space* space_;
+  std::set<Values> all_;
+  std::vector<Values> running_;
+};
+
+/// Up to `count` untried values, evenly over the ranges and apart from running trials, as far
+/// as there are any such.
 [[nodiscard]] std::vector<Values> draw_untried(const Space& space, const Tried& tried, Index count,
                                                Random& random);
 

@@ -66,10 +66,11 @@ class Planner {
         options_(options),
         space_(trials.ranges, trials.inputs),
         // A caller who keeps one seed still gets fresh draws after each trial.
-        random_(Random(options.seed).split(trials.results.size())) {
+        random_(Random(options.seed).split(trials.results.size())),
+        tried_(space_) {
     if (options.engine == SuggestEngine::pfn) check_network_fits(space_);
     for (Index i = 0; i < trials.inputs.rows(); ++i) {
-      tried_.insert(values_of(trials.inputs.row(i)));
+      tried_.add(trials.inputs.row(i), std::isnan(trials.results[i]));
       (std::isnan(trials.results[i]) ? running_ : ranked_).push_back(i);
     }
     const double sign = options.goal == Goal::minimize ? 1 : -1;
@@ -209,7 +210,8 @@ class Planner {
   }
 
   void accept(Values values, std::optional<Index> candidate = std::nullopt) {
-    repeats_ += tried_.insert(values).second ? 0 : 1;
+    repeats_ += tried_.contains(values) ? 1 : 0;
+    tried_.add(values, true);
     Suggestion& next = answer_.next.emplace_back(Suggestion{std::move(values), {}, candidate});
     if (!surrogate_) return;
     const Point point = space_.encode(next.inputs);

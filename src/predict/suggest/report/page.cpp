@@ -37,7 +37,7 @@ class ResultAxis {
     seen.add(place(results.back()));
     // Forecasts may widen it, but not so far that the results vanish.
     Extent shown = seen;
-    const double room = seen.high / 2 - seen.low / 2;
+    const double room = seen.high - seen.low;
     for (const Suggestion& next : findings.suggestions.next) {
       for (const double y : {next.forecast.low, next.forecast.high}) {
         if (!std::isnan(y) && (!is_log_ || y > 0))

@@ -116,6 +116,7 @@ std::string standing(const SuggestFindings& findings) {
     text += fmt::format(" The best result is {}, in trial {}.",
                         result_text(findings, trials.results[*answer.best]), *answer.best + 1);
   }
+  if (finished == 0) return text + " The suggestions fill the space evenly.";
   if (!answer.is_modelled)
     return text + "\nThey do not yet show where to look, so the suggestions fill the space evenly.";
   if (answer.best && answer.recommended &&
