@@ -96,7 +96,9 @@ def botorch(x: Points, y: Points, seed: int, restarts: int = 10, samples: int = 
 
 
 def first_trials(problem: Problem, seed: int) -> Points:
-    return np.random.default_rng([seed, problem.trials]).random((problem.inputs + 3, problem.inputs))
+    return np.random.default_rng([seed, problem.trials]).random(
+        (problem.inputs + 3, problem.inputs)
+    )
 
 
 def run(
@@ -119,7 +121,9 @@ def run(
         point = np.array(list(trial.values()) if isinstance(trial, dict) else trial.tolist())
         value = result(point)
         if forecasts is not None and isinstance(trial, Suggestion):
-            forecasts.append((trial.low <= value <= trial.high, trial.chance_of_best, value < y.min()))
+            forecasts.append(
+                (trial.low <= value <= trial.high, trial.chance_of_best, value < y.min())
+            )
         x, y = np.vstack([x, point]), np.append(y, value)
     return x, y
 

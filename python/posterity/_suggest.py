@@ -44,7 +44,9 @@ Domain: TypeAlias = Range | tuple[float, float] | list[Any]
 
 
 def _number(value: Any, name: str) -> float:
-    if isinstance(value, Real | np.bool_) or (getattr(value, "ndim", 1) == 0 and not isinstance(value, str)):
+    if isinstance(value, Real | np.bool_) or (
+        getattr(value, "ndim", 1) == 0 and not isinstance(value, str)
+    ):
         return float(value)
     raise InputError(f"{name} must be a number, found {value!r:.80}.")
 

@@ -34,7 +34,11 @@ def _domain(distribution: BaseDistribution) -> Domain:
 
 
 def _step(distribution: Any) -> Any:
-    return None if isinstance(distribution, CategoricalDistribution) or distribution.log else distribution.step
+    return (
+        None
+        if isinstance(distribution, CategoricalDistribution) or distribution.log
+        else distribution.step
+    )
 
 
 def _encode(distribution: Any, value: Any) -> float:

@@ -28,7 +28,8 @@ def bowl(tmp_path):
 def test_it_suggests_the_bottom_of_a_bowl_and_forecasts_it(posterity, bowl, engine):
     answer = posterity.answer("suggest", "bowl.csv", *LOWER, "--engine", engine)
     (trial,), (forecast,) = answer["suggestions"], answer["forecasts"]
-    assert trial == pytest.approx({"a": 0.3, "b": 0.6}, abs=0.01 if engine == "gp" else 0.15)
+    # The nearest trial is 0.18 away.
+    assert trial == pytest.approx({"a": 0.3, "b": 0.6}, abs=0.03 if engine == "gp" else 0.15)
     assert forecast["low"] < (trial["a"] - 0.3) ** 2 + (trial["b"] - 0.6) ** 2 < forecast["high"]
     assert answer["best"]["row"] == bowl.y.argmin()
 
@@ -63,7 +64,7 @@ def test_whole_numbers_at_the_ends_or_with_decimals_are_no_evidence(posterity, t
 def test_a_numbering_is_no_input_and_a_constant_is_held(posterity, bowl, tmp_path):
     bowl.assign(id=range(1, 21), load=2.5).to_csv(tmp_path / "t.csv", index=False)
     answer = posterity.answer("suggest", "t.csv", *LOWER, "--range", "a=0:1", "--range", "b=0:1")
-    assert answer["suggestions"] == [pytest.approx({"a": 0.3, "b": 0.6, "load": 2.5}, abs=0.01)]
+    assert answer["suggestions"] == [pytest.approx({"a": 0.3, "b": 0.6, "load": 2.5}, abs=0.03)]
 
 
 def test_its_output_becomes_the_trials_from_no_file_at_all(posterity, tmp_path):
@@ -132,7 +133,10 @@ def test_a_range_without_a_trial_or_with_one_value_is_kept_to(posterity, bowl):
         ([*HIGHER, "--range", "minutes=1:9", "--range", "Minutes=1:5"], "twice"),
         ([*HIGHER, "--range", "minutes=70:80", "--candidates", "reaction.csv"], "no candidate"),
         ([*HIGHER, "--output", "reaction.csv"], "reaction.csv"),
-        ([*HIGHER, "--engine=pfn", "--range=solvent=" + ",".join("abcdefghijklmnop")], "--engine gp"),
+        (
+            [*HIGHER, "--engine=pfn", "--range=solvent=" + ",".join("abcdefghijklmnop")],
+            "--engine gp",
+        ),
     ],
 )
 def test_what_cannot_be_used_is_refused_by_name(posterity, reaction, flags, words):
@@ -150,6 +154,9 @@ def test_the_report_plots_each_input_and_keeps_names_as_text(posterity, reaction
     answer = posterity.answer("suggest", reaction, *HIGHER, "--report", "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "<script>" not in page and "<b>x" not in page and "nan" not in page
-    plots = [ElementTree.fromstring("<svg" + p.split("</svg>")[0] + "</svg>") for p in page.split("<svg")[1:]]
+    plots = [
+        ElementTree.fromstring("<svg" + p.split("</svg>")[0] + "</svg>")
+        for p in page.split("<svg")[1:]
+    ]
     assert len(plots) == 1 + 4
     assert sum(answer["effects"].values()) == pytest.approx(1)

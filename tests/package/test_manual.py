@@ -24,6 +24,7 @@ CHAPTERS = [
     ["docs/predict.md", "docs/reference/predict-engines.md"],
     ["docs/posthoc.md", "docs/reference/posthoc-methods.md", "docs/reference/wrap.md"],
     ["docs/simulations.md"],
+    ["docs/suggest.md"],
     ["docs/own-prior.md"],
 ]
 # The other lines of `sh` blocks install, build or train.
@@ -66,7 +67,7 @@ def test_the_python_and_the_commands_run_in_the_order_shown(pages, run):
     assert run(sys.executable, "-c", "\n".join(script))
 
 
-@pytest.mark.parametrize("page", ["docs/cluster.md", "docs/predict.md"])
+@pytest.mark.parametrize("page", ["docs/cluster.md", "docs/predict.md", "docs/suggest.md"])
 def test_the_command_prints_the_words_shown(page, run):
     # Not the numbers, which another processor may round differently.
     (session,) = (text for language, text in blocks([page]) if language == "console")

@@ -18,7 +18,11 @@ from sklearn.svm import SVR
 from posterity import InputError, Optimizer, Range
 from posterity.optuna import PosteritySampler
 
-RANGES = {"rate": Range(1e-6, 1, log=True), "depth": Range(1, 9, whole=True), "kind": [None, "a", 3]}
+RANGES = {
+    "rate": Range(1e-6, 1, log=True),
+    "depth": Range(1, 9, whole=True),
+    "kind": [None, "a", 3],
+}
 
 
 def loss(trial):
@@ -94,7 +98,9 @@ def test_a_bad_range_is_refused_at_once(given):
 
 
 def test_the_package_does_not_import_optuna():
-    subprocess.check_call([sys.executable, "-c", "import sys, posterity; assert 'optuna' not in sys.modules"])
+    subprocess.check_call(
+        [sys.executable, "-c", "import sys, posterity; assert 'optuna' not in sys.modules"]
+    )
 
 
 def test_the_sampler_tunes_a_real_model_as_well_as_a_grid_four_times_its_size():

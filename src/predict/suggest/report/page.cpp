@@ -108,7 +108,7 @@ std::string progress(const SuggestFindings& findings) {
     dots += whisker(x(static_cast<double>(count + k + 1)), next[k].forecast, y, next_colour());
   return heading("Progress",
                  "Each result, in the order of the table. A suggestion shows its median and 90% "
-                 "interval.") +
+                 "interval, which may run past the edge.") +
          key({{"trial", trial_colour()},
               {"best so far", best_colour()},
               {"suggestion", next_colour()}}) +
