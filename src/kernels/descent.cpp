@@ -35,6 +35,32 @@ void multiply_by_simd(const Panel& factors, Panel& values) {
   }
 }
 
+void to_chances_simd(Panel& logits) {
+  // The floor keeps products of chances clear of the slow, subnormal numbers.
+  const auto odds = [](Vec logit) HWY_ATTR { return limited_exp(hn::Max(logit, all(-30))); };
+  for (Index i = 0; i < logits.cols(); i += lanes()) {
+    Vec top = logits.rows() == 1 ? all(0) : load(logits[0] + i);
+    for (Index c = 0; c < logits.rows(); ++c) top = hn::Max(top, load(logits[c] + i));
+    Vec sum = logits.rows() == 1 ? odds(hn::Neg(top)) : all(0);
+    for (Index c = 0; c < logits.rows(); ++c) {
+      const Vec own = odds(hn::Sub(load(logits[c] + i), top));
+      store(own, logits[c] + i);
+      sum = hn::Add(sum, own);
+    }
+    const Vec share = hn::Div(all(1), sum);
+    for (Index c = 0; c < logits.rows(); ++c)
+      store(hn::Mul(load(logits[c] + i), share), logits[c] + i);
+  }
+}
+
+void mix_in_simd(const Panel& added, float share, float kept, Panel& values) {
+  const float* from = added[0];
+  for (float *at = values[0], *end = values[values.rows()]; at != end;
+       at += lanes(), from += lanes()) {
+    store(hn::MulAdd(load(from), all(share), hn::Mul(load(at), all(kept))), at);
+  }
+}
+
 void adam_update_simd(const Panel& gradient, AdamStep step, Panel& means, Panel& squares,
                       Panel& weights) {
   const auto count = static_cast<float>(step.count);
@@ -65,6 +91,8 @@ namespace posterity {
 
 HWY_EXPORT(soft_rectify_simd);
 HWY_EXPORT(multiply_by_simd);
+HWY_EXPORT(to_chances_simd);
+HWY_EXPORT(mix_in_simd);
 HWY_EXPORT(adam_update_simd);
 
 Panel soft_rectify(Panel& values) {
@@ -75,6 +103,12 @@ Panel soft_rectify(Panel& values) {
 
 void multiply_by(const Panel& factors, Panel& values) {
   HWY_DYNAMIC_DISPATCH(multiply_by_simd)(factors, values);
+}
+
+void to_chances(Panel& logits) { HWY_DYNAMIC_DISPATCH(to_chances_simd)(logits); }
+
+void mix_in(const Panel& added, float share, float kept, Panel& values) {
+  HWY_DYNAMIC_DISPATCH(mix_in_simd)(added, share, kept, values);
 }
 
 void adam_update(const Panel& gradient, AdamStep step, Panel& means, Panel& squares,

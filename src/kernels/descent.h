@@ -11,6 +11,12 @@ Panel soft_rectify(Panel& values);
 /// Entry by entry.
 void multiply_by(const Panel& factors, Panel& values);
 
+/// values = kept values + share added.
+void mix_in(const Panel& added, float share, float kept, Panel& values);
+
+/// Replaces logits, classes by rows, by probabilities. A single line holds the log odds of one.
+void to_chances(Panel& logits);
+
 struct AdamStep {
   static constexpr float mean_memory = 0.9F;
   static constexpr float square_memory = 0.98F;

@@ -20,6 +20,10 @@ void to_covariances(Panel& squares, Matern matern);
 /// Returns the derivatives of the weighted sum of covariances in the two amplitudes.
 Matern to_weighted_gradients(Panel& squares, const Panel& weights, Matern matern);
 
+/// Replaces each r^2 by the covariance's derivative in it, or by 0 where r is 0. Adds to `smooth`
+/// and `rough` the lines' two parts of the covariance, each line times its factor.
+void to_slopes(Panel& squares, Matern matern, const float* factors, float* smooth, float* rough);
+
 /// Replaces each r^2 by a weight in proportion to (r^2 + softening)^-4, such that each column sums
 /// to one. Returns each column's least r^2.
 std::vector<float> to_neighbour_weights(Panel& squares, float softening);

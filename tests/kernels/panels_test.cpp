@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/descent.h"
 #include "kernels/every_target.h"
 #include "kernels/similarities.h"
 #include "kernels/splits.h"
@@ -81,12 +82,17 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
     to_covariances(covariances, {2, 0.5F});
     const Matern amplitudes = to_weighted_gradients(gradients, weights, {2, 0.5F});
     const std::vector<float> nearest = to_neighbour_weights(shares, 0.1F);
+    Panel slopes = squares;
+    Panel parts(2, 21);
+    to_slopes(slopes, {2, 0.5F}, weights[0], parts[0], parts[1]);
     const auto covariance = [](double square) {
       return std::exp(-std::sqrt(square)) * (2.5 + 2 * std::sqrt(square) + 2 * square / 3);
     };
     double weighted = 0;
     for (Index j = 0; j < 21; ++j) {
       double total = 0;
+      double smooth = 0;
+      double rough = 0;
       float least = squares[0][j];
       for (Index i = 0; i < 9; ++i) {
         total += std::pow(squares[i][j] + 0.1, -4);
@@ -101,10 +107,70 @@ TEST(Panels, FunctionsOfDistanceMatchTheirFormulas) {
         ASSERT_NEAR(covariances[i][j], covariance(square), tolerance);
         ASSERT_NEAR(gradients[i][j], weights[i][j] * gradient, tolerance);
         ASSERT_NEAR(shares[i][j], std::pow(square + 0.1, -4) / total, tolerance);
+        ASSERT_NEAR(slopes[i][j], gradient, tolerance);
         weighted += weights[i][j] * covariance(square);
+        rough += weights[0][i] * 0.5 * std::exp(-std::sqrt(square));
+        smooth += weights[0][i] * (covariance(square) - 0.5 * std::exp(-std::sqrt(square)));
       }
+      EXPECT_NEAR(parts[0][j], smooth, tolerance);
+      EXPECT_NEAR(parts[1][j], rough, tolerance);
     }
     EXPECT_NEAR(2 * amplitudes.smooth + 0.5 * amplitudes.rough, weighted, 10 * tolerance);
+  });
+}
+
+TEST(Descent, EntriesFollowTheirFormulas) {
+  on_every_target([](Random& random) {
+    const auto ramp = [](double z) { return z * (1 + z / std::sqrt(1 + z * z)) / 2; };
+    const Panel given = random_panel(3, 21, random);
+    const Panel other = random_panel(3, 21, random);
+    Panel values = given;
+    const Panel slopes = soft_rectify(values);
+    Panel mixed = given;
+    mix_in(other, 0.25F, -2, mixed);
+    Panel multiplied = given;
+    multiply_by(other, multiplied);
+    for (Index i = 0; i < 21; ++i) {
+      const double z = given[2][i];
+      EXPECT_NEAR(values[2][i], ramp(z), 1e-6);
+      EXPECT_NEAR(slopes[2][i], (ramp(z + 1e-5) - ramp(z - 1e-5)) / 2e-5, 1e-6);
+      EXPECT_NEAR(mixed[2][i], 0.25 * other[2][i] - 2 * z, 1e-6);
+      EXPECT_NEAR(multiplied[2][i], other[2][i] * z, 1e-6);
+    }
+  });
+}
+
+TEST(Descent, ChancesAreTheSoftmaxOrForOneLineTheLogistic) {
+  on_every_target([](Random& random) {
+    for (const Index classes : {1, 5}) {
+      Panel logits = random_panel(classes, 21, random);
+      logits[0][0] = 200;
+      logits[0][1] = -200;
+      Panel chances = logits;
+      to_chances(chances);
+      for (Index i = 0; i < 21; ++i) {
+        const auto odds = [&](Index c) { return std::exp(static_cast<double>(logits[c][i])); };
+        double total = classes == 1 ? 1 : 0;
+        for (Index c = 0; c < classes; ++c) total += odds(c);
+        for (Index c = 0; c < classes; ++c) ASSERT_NEAR(chances[c][i], odds(c) / total, 1e-6);
+      }
+    }
+  });
+}
+
+// With a steady gradient the corrected moments are g and g^2, so each step is the rate itself.
+TEST(Descent, AdamMovesByItsRateAgainstASteadyGradient) {
+  on_every_target([](Random& /*random*/) {
+    Panel gradient(1, 2);
+    gradient[0][0] = 5;
+    gradient[0][1] = -0.01F;
+    Panel weights(1, 2);
+    Panel means = weights;
+    Panel squares = weights;
+    for (Index step = 1; step <= 3; ++step)
+      adam_update(gradient, {0.1F, 0, step}, means, squares, weights);
+    EXPECT_NEAR(weights[0][0], -0.3, 1e-4);
+    EXPECT_NEAR(weights[0][1], 0.3, 1e-4);
   });
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/descent.h"
 #include "predict/learners/base_learners.h"
 #include "predict/priors/table_prior.h"
 #include "tabular/tables.h"
@@ -72,10 +71,9 @@ TEST(Fits, AWeightOfTwoCountsAsTheRowGivenTwice) {
 }
 
 LabelledRows labelled(Index count, Random& random, auto target) {
-  LabelledRows rows{
-      random_terms(4, count, random).slice(1, 4).transposed(), {}, std::vector<float>(count, 1)};
-  for (Index i = 0; i < count; ++i)
-    rows.targets.push_back(static_cast<float>(target(rows.cells[i])));
+  LabelledRows rows{random_terms(4, count, random).slice(1, 4), {}, std::vector<float>(count, 1)};
+  const Panel by_row = rows.cells.transposed();
+  for (Index i = 0; i < count; ++i) rows.targets.push_back(static_cast<float>(target(by_row[i])));
   return rows;
 }
 
@@ -89,7 +87,7 @@ TEST(Fits, BoostedTreesFindAStepThatTwoColumnsMake) {
   const LabelledRows rows = labelled(800, random, step);
   const Panel scores =
       BoostedTrees(rows, labelled(200, random, step), 0, random).predict(fresh.cells);
-  EXPECT_LT(total_loss(fresh, 0, scores[0], scores.stride()) / 500, 0.06);
+  EXPECT_LT(total_loss(fresh, 0, scores) / 500, 0.06);
 }
 
 // No line does better than ln 3 = 1.1 on classes that follow a product.
@@ -102,34 +100,37 @@ TEST(Fits, ThePerceptronFindsClassesThatFollowAProduct) {
   const LabelledRows rows = labelled(800, random, label);
   const Panel scores =
       NeuralFit(rows, labelled(200, random, label), 3, random).predict(fresh.cells);
-  EXPECT_LT(total_loss(fresh, 3, scores[0], scores.stride()) / 500, 0.2);
+  EXPECT_LT(total_loss(fresh, 3, scores) / 500, 0.2);
 }
 
-TEST(Descent, TheRampAndItsSlopeFollowTheirFormula) {
-  const auto ramp = [](double z) { return z * (1 + z / std::sqrt(1 + z * z)) / 2; };
+// Cuts are judged by three random sums of the gradients. A guess has a loss of ln 8 = 2.1.
+TEST(Fits, BoostedTreesTellEightClassesApart) {
   Random random(7);
-  const Panel given = random_terms(3, 21, random);
-  Panel values = given;
-  const Panel slopes = soft_rectify(values);
-  for (Index i = 0; i < 21; ++i) {
-    const double z = given[2][i];
-    EXPECT_NEAR(values[2][i], ramp(z), 1e-6);
-    EXPECT_NEAR(slopes[2][i], (ramp(z + 1e-5) - ramp(z - 1e-5)) / 2e-5, 1e-6);
-  }
+  const auto octant = [](const float* x) {
+    return (x[0] > 0 ? 4 : 0) + (x[1] > 0 ? 2 : 0) + (x[2] > 0 ? 1 : 0);
+  };
+  const LabelledRows fresh = labelled(500, random, octant);
+  const LabelledRows rows = labelled(800, random, octant);
+  const BoostedTrees trees(rows, labelled(200, random, octant), 8, random);
+  EXPECT_LT(total_loss(fresh, 8, trees.predict(fresh.cells)) / 500, 0.15);
 }
 
-// With a steady gradient the corrected moments are g and g^2, so each step is the rate itself.
-TEST(Descent, AdamMovesByItsRateAgainstASteadyGradient) {
-  Panel gradient(1, 2);
-  gradient[0][0] = 5;
-  gradient[0][1] = -0.01F;
-  Panel weights(1, 2);
-  Panel means = weights;
-  Panel squares = weights;
-  for (Index step = 1; step <= 3; ++step)
-    adam_update(gradient, {0.1F, 0, step}, means, squares, weights);
-  EXPECT_NEAR(weights[0][0], -0.3, 1e-4);
-  EXPECT_NEAR(weights[0][1], 0.3, 1e-4);
+// Errors of variance 1 + 3, of which a subject's five rows share the 3.
+TEST(Fits, SubjectEffectsAreTheShareOfTheVarianceThatASubjectHas) {
+  Random random(8);
+  DataSet known;
+  CodedTargets targets;
+  for (Index subject = 0; subject < 1000; ++subject) {
+    const double effect = std::sqrt(3.0) * random.normal();
+    for (int visit = 0; visit < 5; ++visit) {
+      targets.values.push_back(static_cast<float>(effect + random.normal()));
+      targets.weights.push_back(1);
+      known.groups.push_back(subject);
+    }
+  }
+  const SubjectEffects found = SubjectEffects::of(targets, Panel(1, 5000), known.groups);
+  EXPECT_NEAR(found.within, 0.75, 0.04);
+  EXPECT_NEAR(found.common, 0.75 / 1000, 0.04 / 1000);
 }
 
 TEST(Fits, LogisticRegressionRecoversTheLogits) {

@@ -55,8 +55,8 @@ struct Sampling {
 /// Only sampled rows are held out, so a long table needs few folds for each to see most rows.
 int folds_for_descent(const DataSet& known) {
   if (!known.groups.empty()) return usual_folds;
-  const Index samples = known.inputs.rows() / BaseLearners::max_sample_rows;
-  return samples >= 5 ? 2 : samples >= 2 ? 3 : usual_folds;
+  const Index halves = 2 * known.inputs.rows() / BaseLearners::max_sample_rows;
+  return halves >= 10 ? 2 : halves >= 4 ? 3 : halves >= 1 ? 4 : usual_folds;
 }
 
 }  // namespace
@@ -89,6 +89,7 @@ BaseLearners::BaseLearners(const DataSet& known, Random random) {
     }
   }
   calibrate();
+  subjects_ = SubjectEffects::of(quick_.targets(), known_.blend, sample.groups);
 }
 
 void BaseLearners::refit_without_each_fold(const DataSet& sample, Random random) {
@@ -138,7 +139,7 @@ Opinions BaseLearners::consult(MatrixView queries) const {
 void BaseLearners::store(Archive& archive, Index columns) {
   quick_.store(archive, columns);
   slow_.store(archive, columns, num_classes());
-  archive(buckets_, inverse_temperatures_, weights_);
+  archive(buckets_, inverse_temperatures_, weights_, subjects_);
   const bool numeric = num_classes() == 0;
   archive.require(buckets_.has_value() == numeric &&
                       std::ssize(weights_) == num_quick_fits + slow_.size() &&

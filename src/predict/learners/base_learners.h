@@ -5,6 +5,7 @@
 
 #include "predict/learners/fold_fits.h"
 #include "predict/learners/quick_fits.h"
+#include "predict/learners/subjects.h"
 
 namespace posterity {
 
@@ -36,6 +37,7 @@ class BaseLearners {
   [[nodiscard]] const DesignCoder& coder() const { return quick_.coder(); }
   [[nodiscard]] const Forest& forest() const { return quick_.forest(); }
   [[nodiscard]] const KernelFit& process() const { return quick_.process(); }
+  [[nodiscard]] const SubjectEffects& subjects() const { return subjects_; }
   /// For regression.
   [[nodiscard]] const TargetScale& scale() const { return *quick_.scale(); }
   [[nodiscard]] const TargetBuckets& buckets() const { return *buckets_; }
@@ -51,6 +53,7 @@ class BaseLearners {
   std::optional<TargetBuckets> buckets_;
   std::vector<float> inverse_temperatures_;
   std::vector<float> weights_;
+  SubjectEffects subjects_;
   Opinions known_;
   std::vector<double> given_targets_;
 };

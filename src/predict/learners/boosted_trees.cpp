@@ -4,356 +4,337 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 
 #include "base/context.h"
+#include "kernels/descent.h"
 #include "predict/archive.h"
 
 namespace posterity {
 namespace {
 
-constexpr int max_trees = 1000;
 /// Boosting stops when this many trees have not lowered the held rows' loss by `least_gain` of it.
-constexpr int patience = 40;
-constexpr double least_gain = 1e-3;
+constexpr int patience = 24;
+constexpr double least_gain = 2e-3;
+constexpr int max_trees = 500;
+/// The rate grows by its first value over this many trees, to at most `max_rate`. A noisy table
+/// stops while the steps are still small, and a clean one gets far in few trees.
+constexpr float trees_a_rise = 150;
+constexpr float max_rate = 0.3F;
+/// From this many rows on, the trees are deeper and the bins finer.
+constexpr Index deep_tree_rows = 4000;
+/// The held rows are scored after every so many trees.
+constexpr int trees_a_check = 4;
 /// The most rows that one tree is grown on, which bounds its cost on a long table.
 constexpr float max_tree_rows = 32'768;
-/// A node tries about this many of a column's cuts, evenly spaced from a random one. That is
+/// A tree tries at most this many of a column's cuts, evenly spaced from a random one. That is
 /// quicker than trying all, and the sum of the trees is smoother.
-constexpr int cuts_tried = 16;
+constexpr int max_cuts_tried = 31;
+/// A place in a histogram has 16 bits.
+constexpr Index max_tree_columns = 2048;
+/// Cuts are judged by this many sums of the classes' gradients, with random signs for each tree.
+constexpr Index sketch_size = 3;
+
+/// `values` are scores by leaves.
+void add_values(std::span<const float> values, std::span<const std::uint8_t> leaves,
+                Panel& scores) {
+  const Index count = std::ssize(values) / scores.rows();
+  for (Index c = 0; c < scores.rows(); ++c) {
+    const float* own = &values[c * count];
+    float* sums = scores[c];
+    for (Index i = 0, rows = scores.cols(); i < rows; ++i) sums[i] += own[leaves[i]];
+  }
+}
 
 }  // namespace
 
-/// Each cell as the number of its column's cuts that lie below it.
-struct BoostedTrees::BinnedCells {
-  std::vector<std::vector<float>> cuts;
-  std::vector<std::uint8_t> bins;  ///< Rows by columns.
-
-  BinnedCells(const Panel& cells, Index most_bins)
-      : cuts(cells.cols()), bins(cells.rows() * cells.cols()) {
-    constexpr Index max_sorted = 50'000;  // The rows are in random order.
-    std::vector<float> sorted(std::min(cells.rows(), max_sorted));
-    const Index count = std::ssize(sorted);
-    for (Index j = 0; j < cells.cols(); ++j) {
-      for (Index i = 0; i < count; ++i) sorted[i] = cells[i][j];
-      std::ranges::sort(sorted);
-      // The ends have bins of their own, where rare extremes can be told from the bulk.
-      const Index size = count / (most_bins - 24) + 1;
-      for (Index i = 1, last = 0; i < count && std::ssize(cuts[j]) + 1 < most_bins; ++i) {
-        const Index wanted = std::min({size, last + 4, (count - last) / 2 + 2});
-        if (sorted[i] == sorted[i - 1] || i - last < wanted) continue;
-        cuts[j].push_back(sorted[i - 1] / 2 + sorted[i] / 2);
-        last = i;
-      }
-    }
-    for (Index i = 0; i < cells.rows(); ++i) {
-      for (Index j = 0; j < cells.cols(); ++j) {
-        bins[i * cells.cols() + j] = static_cast<std::uint8_t>(
-            std::ranges::lower_bound(cuts[j], cells[i][j]) - cuts[j].begin());
-      }
-    }
-  }
-};
-
-/// Grows one tree after another, each by a Newton step from the rows' present scores. A row's
-/// `moments` are the loss's gradient in each score, and last the sum of its curvatures.
+/// Grows one tree after another, each by a Newton step from the rows' present scores.
 class BoostedTrees::Grower {
  public:
-  Grower(BoostedTrees& trees, const LabelledRows& rows, int num_classes, Random random)
-      : trees_(&trees),
-        rows_(&rows),
+  Grower(const LabelledRows& rows, const Binning& binning, const BinnedCells& cells,
+         int num_classes, Random random)
+      : rows_(&rows),
+        binning_(&binning),
+        cells_(&cells),
         num_classes_(num_classes),
-        scores_(num_scores(num_classes)),
-        width_(scores_ + 1),
-        binned_(rows.cells, rows.cells.rows() < 4000 ? 96 : 256),
-        max_depth_(std::clamp(static_cast<int>(std::log2(rows.cells.rows())) / 2 + 1, 4, 8)),
-        rate_((num_classes > 2 ? 0.15F : 0.07F) * (rows.cells.rows() > 50'000 ? 2.0F : 1.0F)),
+        max_depth_(std::clamp(
+            static_cast<int>(std::log2(cells.rows)) / 2 + (cells.rows < deep_tree_rows ? 0 : 1), 4,
+            8)),
+        first_rate_((num_classes > 2 ? 0.1F : 0.05F) * (cells.rows > 50'000 ? 3.0F : 1.0F)),
+        share_(cells.rows < deep_tree_rows ? 0.7F : 0.5F),
         penalty_(num_classes == 0 ? 3 : 1),
         random_(random),
-        moments_(rows.cells.rows() * width_),
-        curvatures_(rows.cells.rows() * scores_),
-        histograms_(max_depth_ + 1) {}
+        uniforms_(2 * cells.rows),
+        sizes_(cells.rows),
+        shape_{.moments = num_classes > 2 ? sketch_size + 1 : 2} {
+    for (float& x : uniforms_) x = static_cast<float>(random_.uniform());
+  }
 
-  /// Returns the new tree's root.
-  int grow(std::span<const float> scores) {
-    take_moments(scores);
-    choose_rows();
+  /// Also adds the tree to the scores.
+  Tree grow(Panel& scores) {
+    if (num_classes_ > 0) chances_ = scores, to_chances(chances_);
+    const Panel& expected = num_classes_ > 0 ? chances_ : scores;
+    choose_rows(expected);
+    take_moments(expected);
     choose_columns();
-    const auto root = static_cast<int>(trees_->nodes_.size());
-    trees_->nodes_.emplace_back();
-    count(chosen_, histograms_[0]);
-    split(root, chosen_, 0, 0);
-    return root;
+    tree_ = {};
+    if (shape_.columns > 0) {
+      order_.resize(chosen_.size());
+      std::iota(order_.begin(), order_.end(), 0);
+      scratch_.resize(chosen_.size());
+      sums_.resize((max_depth_ + 1) * shape_.size());
+      count_moments(order_, places_.data(), moments_.data(), histogram(0));
+      split(0, order_, 0, 0);
+    }
+    leaves_.resize(cells_->stride);
+    find_leaves(tree_.forks, cells_->bins.data(), leaves_);
+    set_values(expected);
+    add_values(tree_.values, leaves_, scores);
+    return std::move(tree_);
   }
 
  private:
+  /// This tree's bin of a cell is (bin + offset) >> shift.
   struct Column {
     int column = 0;
-    int first_bin = 0;  ///< In a histogram.
+    int offset = 0;
+    int shift = 0;
   };
-  struct Cut {
-    float gain = 0;
-    int column = -1;
-    int bin = 0;
-  };
-  using Moments = std::array<float, max_classes + 1>;
-
-  void take_moments(std::span<const float> scores) {
-    for (Index i = 0; i < rows_->cells.rows(); ++i) {
-      float* moments = &moments_[i * width_];
-      to_expectations(&scores[i * scores_], num_classes_, moments);
-      moments[scores_] = 0;
-      for (int k = 0; k < scores_; ++k) {
-        const float curvature =
-            rows_->weights[i] * (num_classes_ == 0 ? 1 : moments[k] * (1 - moments[k]));
-        moments[scores_] += curvatures_[i * scores_ + k] = curvature;
-        moments[k] =
-            rows_->weights[i] * (moments[k] - observed(rows_->targets[i], num_classes_, k));
-      }
-    }
-  }
 
   // Rows with large gradients are likelier to be chosen, and count for less when they are. So a
   // rare class that is still missed is in every tree.
-  void choose_rows() {
-    const Index rows = rows_->cells.rows();
-    const auto size = [&](Index i) {
-      float sum = 0;
-      for (int k = 0; k < scores_; ++k) sum += std::abs(moments_[i * width_ + k]);
-      return sum;
-    };
-    double total = 1e-9;
-    for (Index i = 0; i < rows; ++i) total += size(i);
-    const auto mean = static_cast<float>(total / static_cast<double>(rows));
-    const float share = std::min(0.6F, max_tree_rows / static_cast<float>(rows));
-    chosen_.clear();
-    for (Index i = 0; i < rows; ++i) {
-      const float chance = std::min(share * (1 + size(i) / mean) / 2, 1.0F);
-      if (!random_.chance(chance)) continue;
-      chosen_.push_back(static_cast<int>(i));
-      for (float& x : std::span(&moments_[i * width_], width_)) x /= chance;
-      for (float& x : std::span(&curvatures_[i * scores_], scores_)) x /= chance;
+  void choose_rows(const Panel& expected) {
+    const Index rows = cells_->rows;
+    const float* targets = rows_->targets.data();
+    const float* weights = rows_->weights.data();
+    if (num_classes_ > 2) {
+      for (Index i = 0; i < rows; ++i)
+        sizes_[i] = weights[i] * (1 - expected[static_cast<Index>(targets[i])][i]);
+    } else {
+      for (Index i = 0; i < rows; ++i)
+        sizes_[i] = weights[i] * std::abs(expected[0][i] - targets[i]);
     }
-    scratch_.resize(chosen_.size());
+    const float mean = std::reduce(sizes_.begin(), sizes_.end(), 1e-9F) / static_cast<float>(rows);
+    const float half = std::min(share_, max_tree_rows / static_cast<float>(rows)) / 2;
+    for (float& size : sizes_) size = std::min(half + size * (half / mean), 1.0F);
+    const float* levels = &uniforms_[random_.below(rows)];
+    chosen_.resize(rows);
+    Index count = 0;
+    for (int i = 0; i < rows; ++i) {
+      chosen_[count] = i;
+      count += levels[i] < sizes_[i] ? 1 : 0;
+    }
+    chosen_.resize(count);
+    weights_.resize(count);
+    for (Index k = 0; k < count; ++k) weights_[k] = weights[chosen_[k]] / sizes_[chosen_[k]];
+  }
+
+  [[nodiscard]] float curvature(float expected) const {
+    return num_classes_ == 0 ? 1 : expected * (1 - expected);
+  }
+
+  void take_moments(const Panel& expected) {
+    const Index count = std::ssize(chosen_);
+    moments_.resize(count * shape_.moments);
+    if (num_classes_ <= 2) {
+      for (Index k = 0; k < count; ++k) {
+        const float own = expected[0][chosen_[k]];
+        moments_[2 * k] = weights_[k] * (own - rows_->targets[chosen_[k]]);
+        moments_[2 * k + 1] = weights_[k] * curvature(own);
+      }
+      return;
+    }
+    Panel sketch(sketch_size, num_classes_);
+    for (Index d = 0; d < sketch_size; ++d) {
+      for (Index c = 0; c < num_classes_; ++c) {
+        sketch[d][c] = num_classes_ == sketch_size ? static_cast<float>(c == d)
+                                                   : static_cast<float>(random_.normal());
+      }
+    }
+    const Panel sketched = product(sketch, expected);
+    const std::vector<float> squares = column_squares(expected);
+    for (Index k = 0; k < count; ++k) {
+      const Index i = chosen_[k];
+      float* own = &moments_[k * shape_.moments];
+      for (Index d = 0; d < sketch_size; ++d)
+        own[d] = weights_[k] * (sketched[d][i] - sketch[d][static_cast<Index>(rows_->targets[i])]);
+      own[sketch_size] = weights_[k] * std::max(1 - squares[i], 0.0F);
+    }
   }
 
   void choose_columns() {
-    const auto columns = static_cast<int>(binned_.cuts.size());
-    const double share = std::clamp(2.2 / std::sqrt(columns), 0.25, 1.0);
+    const double share = std::clamp(2.2 / std::sqrt(binning_->columns()), 0.25, 1.0);
     columns_.clear();
-    bins_ = 0;
-    for (int j = 0; j < columns; ++j) {
-      if (binned_.cuts[j].empty() || !random_.chance(share)) continue;
-      columns_.push_back({j, bins_});
-      bins_ += static_cast<int>(binned_.cuts[j].size()) + 1;
+    shape_.bins = 0;
+    for (int j = 0; j < binning_->columns() && std::ssize(columns_) < max_tree_columns; ++j) {
+      const Index cuts = binning_->num_cuts(j);
+      if (cuts == 0 || !random_.chance(share)) continue;
+      int shift = 0;
+      while (cuts > max_cuts_tried << shift) ++shift;
+      const auto offset = static_cast<int>(random_.below(1 << shift));
+      columns_.push_back({j, offset, shift});
+      shape_.bins = std::max(shape_.bins, ((cuts + offset) >> shift) + 1);
     }
-  }
-
-  // A width that is known when compiling lets the common cases use one vector addition.
-  template <int known_width>
-  void count_at_width(std::span<const int> rows, float* histogram) const {
-    const int width = known_width > 0 ? known_width : width_;
-    const Index stride = std::ssize(binned_.cuts);
-    Moments own{};
-    for (const Index i : rows) {
-      std::copy_n(&moments_[i * width], width, own.begin());
-      const std::uint8_t* bins = &binned_.bins[i * stride];
-      for (const auto [column, first_bin] : columns_) {
-        float* sums = histogram + (first_bin + bins[column]) * width;
-        for (int k = 0; k < width; ++k) sums[k] += own[k];
+    const Index count = shape_.columns = std::ssize(columns_);
+    const Index stride = shape_.stride();
+    places_.resize(chosen_.size() * count);
+    for (Index j = 0; j < count; ++j) {
+      const auto [column, offset, shift] = columns_[j];
+      const std::uint8_t* bins = &cells_->bins[column * cells_->stride];
+      for (Index at = j; const int i : chosen_) {
+        places_[at] = static_cast<std::uint16_t>(((bins[i] + offset) >> shift) * stride + j);
+        at += count;
       }
     }
   }
 
-  void count(std::span<const int> rows, std::vector<float>& histogram) const {
-    histogram.assign(bins_ * width_, 0);
-    if (width_ == 2) return count_at_width<2>(rows, histogram.data());
-    if (width_ == 4) return count_at_width<4>(rows, histogram.data());
-    count_at_width<0>(rows, histogram.data());
-  }
-
-  template <int known_width>
-  Cut best_cut_at_width(const std::vector<float>& histogram) {
-    const int width = known_width > 0 ? known_width : width_;
-    const int last = width - 1;
-    const float least_curvature = num_classes_ == 0 ? 3 : 0.05F;
-    const auto add_bin = [&](int bin, Moments& sums) {
-      for (int k = 0; k < width; ++k) sums[k] += histogram[bin * width + k];
-    };
-    Moments all{};
-    for (int bin = 0; bin <= std::ssize(binned_.cuts[columns_[0].column]); ++bin) add_bin(bin, all);
-    Cut best;
-    for (int k = 0; k < last; ++k) best.gain += all[k] * all[k] / (all[last] + penalty_);
-    for (const auto [column, first_bin] : columns_) {
-      const auto cuts = static_cast<int>(binned_.cuts[column].size());
-      const int step = cuts / cuts_tried + 1;
-      Moments left;  // NOLINT(*-member-init): only `width` entries are used, and set here.
-      std::fill_n(left.begin(), width, 0.0F);
-      int counted = 0;
-      for (auto bin = static_cast<int>(step == 1 ? 0 : random_.below(step)); bin < cuts;
-           bin += step) {
-        while (counted <= bin) add_bin(first_bin + counted++, left);
-        const float right = all[last] - left[last];
-        if (std::min(left[last], right) < least_curvature) continue;
-        float below = 0;
-        float above = 0;
-        for (int k = 0; k < last; ++k) {
-          below += left[k] * left[k];
-          above += (all[k] - left[k]) * (all[k] - left[k]);
-        }
-        const float gain = below / (left[last] + penalty_) + above / (right + penalty_);
-        if (gain > best.gain) best = {gain, column, bin};
-      }
-    }
-    return best;
-  }
-
-  Cut best_cut(const std::vector<float>& histogram) {
-    if (columns_.empty()) return {};
-    if (width_ == 2) return best_cut_at_width<2>(histogram);
-    return width_ == 4 ? best_cut_at_width<4>(histogram) : best_cut_at_width<0>(histogram);
-  }
-
-  void make_leaf(int node, std::span<const int> rows) {
-    constexpr float max_step = 5;  // A Newton step overshoots where a class is thought impossible.
-    trees_->nodes_[node].next = static_cast<int>(trees_->values_.size());
-    Moments gradients{};
-    Moments curvatures{};
-    for (const Index i : rows) {
-      for (int k = 0; k < scores_; ++k) {
-        gradients[k] += moments_[i * width_ + k];
-        curvatures[k] += curvatures_[i * scores_ + k];
-      }
-    }
-    for (int k = 0; k < scores_; ++k) {
-      trees_->values_.push_back(
-          -rate_ * std::clamp(gradients[k] / (curvatures[k] + penalty_), -max_step, max_step));
-    }
+  Histogram histogram(int number) {
+    Histogram own = shape_;
+    own.sums = &sums_[number * shape_.size()];
+    return own;
   }
 
   // The smaller child is counted into the next histogram. The larger gets what is left of this one.
-  void split(int node, std::span<int> rows, int depth, int histogram) {
+  void split(int leaf, std::span<int> rows, int depth, int number) {
     constexpr Index least_rows = 6;
-    const bool may_split = depth < max_depth_ && std::ssize(rows) >= least_rows;
-    const Cut cut = may_split ? best_cut(histograms_[histogram]) : Cut{};
-    if (cut.column < 0) return make_leaf(node, rows);
+    if (std::ssize(rows) < least_rows) return;
+    const BinCut cut = best_cut(histogram(number), penalty_, num_classes_ == 0 ? 3 : 0.05F);
+    if (cut.column < 0) return;
+    const auto [column, offset, shift] = columns_[cut.column];
+    tree_.forks.push_back({static_cast<std::uint16_t>(column),
+                           static_cast<std::uint8_t>(((cut.bin + 1) << shift) - offset - 1),
+                           static_cast<std::uint8_t>(leaf)});
+    if (depth + 1 == max_depth_) return;
+    const Index last_place = cut.bin * shape_.stride() + cut.column;
+    const std::uint16_t* places = &places_[cut.column];
     Index below = 0;
     Index above = 0;
-    for (const int i : rows) {
-      const int is_above =
-          binned_.bins[i * std::ssize(binned_.cuts) + cut.column] > cut.bin ? 1 : 0;
-      rows[below] = scratch_[above] = i;
+    for (const int k : rows) {
+      const int is_above = places[k * shape_.columns] > last_place ? 1 : 0;
+      rows[below] = scratch_[above] = k;
       below += 1 - is_above;
       above += is_above;
     }
     std::copy_n(scratch_.begin(), above, rows.begin() + below);
-    const auto child = static_cast<int>(trees_->nodes_.size());
-    trees_->nodes_.resize(child + 2);
-    trees_->nodes_[node] = {cut.column, binned_.cuts[cut.column][cut.bin], child};
     const std::array sides{rows.first(below), rows.subspan(below)};
+    const std::array leaves{leaf, static_cast<int>(tree_.forks.size())};
     const int small = below <= above ? 0 : 1;
-    if (depth + 1 < max_depth_) {
-      std::vector<float>& own = histograms_[histogram];
-      count(sides[small], histograms_[histogram + 1]);
-      std::ranges::transform(own, histograms_[histogram + 1], own.begin(), std::minus());
-    }
-    split(child + small, sides[small], depth + 1, histogram + 1);
-    split(child + 1 - small, sides[1 - small], depth + 1, histogram);
+    count_moments(sides[small], places_.data(), moments_.data(), histogram(number + 1));
+    take_away(histogram(number + 1).sums, histogram(number));
+    split(leaves[small], sides[small], depth + 1, number + 1);
+    split(leaves[1 - small], sides[1 - small], depth + 1, number);
   }
 
-  BoostedTrees* trees_;
+  void set_values(const Panel& expected) {
+    constexpr float max_step = 5;  // A Newton step overshoots where a class is thought impossible.
+    const float rate =
+        std::min(first_rate_ * (1 + static_cast<float>(grown_++) / trees_a_rise), max_rate);
+    std::vector<std::array<float, 2>> sums;
+    tree_.values.reserve(expected.rows() * (tree_.forks.size() + 1));
+    for (int c = 0; c < expected.rows(); ++c) {
+      sums.assign(tree_.forks.size() + 1, {});
+      for (Index k = 0; k < std::ssize(chosen_); ++k) {
+        const Index i = chosen_[k];
+        const float own = expected[c][i];
+        auto& [gradient, curvatures] = sums[leaves_[i]];
+        gradient += weights_[k] * (own - observed(rows_->targets[i], num_classes_, c));
+        curvatures += weights_[k] * curvature(own);
+      }
+      for (const auto [gradient, curvatures] : sums) {
+        tree_.values.push_back(-rate *
+                               std::clamp(gradient / (curvatures + penalty_), -max_step, max_step));
+      }
+    }
+  }
+
   const LabelledRows* rows_;
+  const Binning* binning_;
+  const BinnedCells* cells_;
   int num_classes_;
-  int scores_;
-  int width_;
-  BinnedCells binned_;
   int max_depth_;
-  float rate_;
+  float first_rate_;
+  float share_;    ///< Of the rows, that a tree is grown on.
   float penalty_;  ///< On the square of a leaf's value.
   Random random_;
-  std::vector<float> moments_;
-  std::vector<float> curvatures_;
-  std::vector<std::vector<float>> histograms_;  ///< Each is bins by moments.
-  std::vector<int> chosen_;
-  std::vector<int> scratch_;
+  Index grown_ = 0;
+  std::vector<float> uniforms_;  ///< Each tree reads them from a random place.
+  std::vector<float> sizes_;     ///< Of each row's gradient, and then its chance to be chosen.
+  Histogram shape_;
+
+  // Of the tree that is being grown.
+  Tree tree_;
+  Panel chances_;
   std::vector<Column> columns_;
-  int bins_ = 0;
+  std::vector<std::uint8_t> leaves_;
+  AlignedFloats sums_;  ///< A histogram for each depth.
+  // Of its rows.
+  std::vector<int> chosen_;
+  std::vector<float> weights_;
+  std::vector<float> moments_;
+  std::vector<std::uint16_t> places_;
+  std::vector<int> order_;
+  std::vector<int> scratch_;
 };
 
 BoostedTrees::BoostedTrees(const LabelledRows& rows, const LabelledRows& held, int num_classes,
                            Random random)
-    : resting_(resting_scores(rows, num_classes)) {
-  const Index width = std::ssize(resting_);
-  const auto at_rest = [&](Index count) {
-    std::vector<float> scores(count * width);
-    for (Index i = 0; i < count; ++i) std::ranges::copy(resting_, &scores[i * width]);
-    return scores;
-  };
-  std::vector<float> scores = at_rest(rows.cells.rows());
-  std::vector<float> held_scores = at_rest(held.cells.rows());
-  Grower grower(*this, rows, num_classes, random);
-  double least_loss = total_loss(held, num_classes, held_scores.data(), width);
-  std::array<std::size_t, 3> best{};  // The numbers of trees, nodes and values.
-  for (int tree = 0, last_gain = 0; tree < max_trees && tree < last_gain + patience; ++tree) {
+    : binning_(rows.cells, rows.cells.cols() < deep_tree_rows ? 96 : Binning::max_bins),
+      resting_(resting_scores(rows, num_classes)) {
+  const BinnedCells cells = binning_.apply(rows.cells);
+  const BinnedCells held_cells = binning_.apply(held.cells);
+  Panel scores = at_rest(cells.rows);
+  Panel held_scores = at_rest(held_cells.rows);
+  Grower grower(rows, binning_, cells, num_classes, random);
+  double least_loss = total_loss(held, num_classes, held_scores);
+  std::vector<std::uint8_t> leaves;
+  Index best = 0;
+  for (Index count = 1; count <= max_trees && count <= best + patience; ++count) {
     Context::poll();
-    roots_.push_back(grower.grow(scores));
-    add_tree(roots_.back(), rows.cells, scores.data(), width);
-    add_tree(roots_.back(), held.cells, held_scores.data(), width);
-    const double loss = total_loss(held, num_classes, held_scores.data(), width);
-    if (loss >= least_loss * (1 - least_gain)) continue;
-    least_loss = loss;
-    last_gain = tree;
-    best = {roots_.size(), nodes_.size(), values_.size()};
+    trees_.push_back(grower.grow(scores));
+    trees_.back().add_to(held_scores, held_cells, leaves);
+    if (count % trees_a_check != 0) continue;
+    const double loss = total_loss(held, num_classes, held_scores);
+    if (loss < least_loss * (1 - least_gain)) least_loss = loss, best = count;
   }
-  roots_.resize(best[0]);
-  nodes_.resize(best[1]);
-  values_.resize(best[2]);
+  trees_.resize(best);
 }
 
-// Several rows descend at once and without branches, so that their loads overlap. The panel's
-// padding lets the last ones run past its rows.
-void BoostedTrees::add_tree(int root, const Panel& cells, float* scores, Index stride) const {
-  constexpr Index together = 8;
-  const Index width = std::ssize(resting_);
-  for (Index first = 0; first < cells.rows(); first += together) {
-    std::array<int, together> at{};
-    at.fill(root);
-    for (int moving = 1; moving != 0;) {
-      moving = 0;
-      for (Index k = 0; k < together; ++k) {
-        const Node& node = nodes_[at[k]];
-        const int forks = ~node.column >> 31;  // All ones, or 0 at a leaf.
-        const int child =
-            node.next + (cells[first + k][node.column & forks] > node.threshold ? 1 : 0);
-        at[k] += (child - at[k]) & forks;
-        moving |= forks;
-      }
-    }
-    for (Index k = 0; k < std::min(together, cells.rows() - first); ++k) {
-      const float* values = &values_[nodes_[at[k]].next];
-      for (Index c = 0; c < width; ++c) scores[(first + k) * stride + c] += values[c];
-    }
-  }
-}
-
-Panel BoostedTrees::predict(const Panel& cells) const {
-  Panel scores(cells.rows(), std::ssize(resting_));
-  for (Index i = 0; i < scores.rows(); ++i) std::ranges::copy(resting_, scores[i]);
-  for (const int root : roots_) add_tree(root, cells, scores[0], scores.stride());
+Panel BoostedTrees::at_rest(Index rows) const {
+  Panel scores(std::ssize(resting_), rows);
+  for (Index c = 0; c < scores.rows(); ++c) std::fill_n(scores[c], rows, resting_[c]);
   return scores;
 }
 
-void BoostedTrees::Node::store(Archive& archive) { archive(column, threshold, next); }
+void BoostedTrees::Tree::add_to(Panel& scores, const BinnedCells& cells,
+                                std::vector<std::uint8_t>& leaves) const {
+  leaves.resize(cells.stride);
+  find_leaves(forks, cells.bins.data(), leaves);
+  add_values(values, leaves, scores);
+}
+
+Panel BoostedTrees::predict(const Panel& cells) const {
+  const BinnedCells binned = binning_.apply(cells);
+  Panel scores = at_rest(binned.rows);
+  std::vector<std::uint8_t> leaves;
+  for (const Tree& tree : trees_) tree.add_to(scores, binned, leaves);
+  return scores;
+}
+
+void BoostedTrees::Tree::store(Archive& archive) {
+  auto count = static_cast<std::uint8_t>(forks.size());
+  archive(count, values);
+  if (archive.reading()) forks.resize(count);
+  for (TreeFork& fork : forks) archive(fork.column, fork.bin, fork.leaf);
+}
 
 void BoostedTrees::store(Archive& archive, Index columns, int num_classes) {
-  archive(resting_, roots_, nodes_, values_);
+  binning_.store(archive, columns);
+  archive(resting_, trees_);
   const auto require = [&](bool holds) { archive.require(holds, "boosted trees"); };
   require(std::ssize(resting_) == num_scores(num_classes));
-  for (const int root : roots_) require(root >= 0 && root < std::ssize(nodes_));
-  for (Index at = 0; at < std::ssize(nodes_); ++at) {
-    const Node& node = nodes_[at];
-    require(node.column < 0
-                ? node.next >= 0 && node.next <= std::ssize(values_) - std::ssize(resting_)
-                : node.column < columns && node.next > at && node.next < std::ssize(nodes_) - 1);
+  for (const Tree& tree : trees_) {
+    require(tree.values.size() == resting_.size() * (tree.forks.size() + 1));
+    for (const TreeFork& fork : tree.forks) require(fork.column < columns);
   }
 }
 

@@ -3,7 +3,9 @@
 
 #include <vector>
 
+#include "kernels/boosting.h"
 #include "posterity/random.h"
+#include "predict/learners/binning.h"
 #include "predict/learners/loss.h"
 
 namespace posterity {
@@ -19,30 +21,27 @@ class BoostedTrees {
   /// Adds trees for as long as the loss of the `held` rows falls.
   BoostedTrees(const LabelledRows& rows, const LabelledRows& held, int num_classes, Random random);
 
-  /// Rows by scores, from rows by columns.
+  /// Scores by rows, from columns by rows.
   [[nodiscard]] Panel predict(const Panel& cells) const;
 
   void store(Archive& archive, Index columns, int num_classes);
 
  private:
-  struct Node {
-    int column = -1;  ///< Negative for a leaf.
-    float threshold = 0;
-    /// The child for cells up to the threshold, with the other after it; or a leaf's first value.
-    int next = 0;
+  struct Tree {
+    std::vector<TreeFork> forks;
+    std::vector<float> values;  ///< Scores by leaves.
 
+    /// `leaves` is scratch space.
+    void add_to(Panel& scores, const BinnedCells& cells, std::vector<std::uint8_t>& leaves) const;
     void store(Archive& archive);
   };
-  struct BinnedCells;
   class Grower;
 
-  /// Adds a tree's values to the scores of every row, which lie `stride` apart.
-  void add_tree(int root, const Panel& cells, float* scores, Index stride) const;
+  [[nodiscard]] Panel at_rest(Index rows) const;
 
+  Binning binning_;
   std::vector<float> resting_;
-  std::vector<int> roots_;
-  std::vector<Node> nodes_;
-  std::vector<float> values_;
+  std::vector<Tree> trees_;
 };
 
 }  // namespace posterity

@@ -10,12 +10,12 @@
 namespace posterity {
 namespace {
 
-/// Adds `share` of row i of the scores to column `places[i]` of the outputs. The one score of two
-/// classes is the second's.
+/// Adds `share` of column i of the scores to column `places[i]` of the outputs. The one score of
+/// two classes is the second's.
 void add_scores(const Panel& scores, float share, std::span<const Index> places, Panel& outputs) {
-  const Index first = outputs.rows() - scores.cols();
-  for (Index i = 0; i < scores.rows(); ++i) {
-    for (Index k = 0; k < scores.cols(); ++k) outputs[first + k][places[i]] += share * scores[i][k];
+  const Index first = outputs.rows() - scores.rows();
+  for (Index k = 0; k < scores.rows(); ++k) {
+    for (Index i = 0; i < scores.cols(); ++i) outputs[first + k][places[i]] += share * scores[k][i];
   }
 }
 
@@ -60,11 +60,7 @@ FoldFits::FoldFits(const DataSet& known, std::span<const Index> order, std::span
 }
 
 Panel FoldFits::Member::cells_of(const Design& design) const {
-  Panel cells(design.terms.cols(), coder.coordinates_end() - 1);
-  for (Index i = 0; i < cells.rows(); ++i) {
-    for (Index j = 0; j < cells.cols(); ++j) cells[i][j] = design.terms[j + 1][i];
-  }
-  return cells;
+  return design.terms.slice(1, coder.coordinates_end());
 }
 
 std::vector<Panel> FoldFits::Member::scores(const Panel& cells) const {

@@ -32,9 +32,9 @@ class FoldFits {
     NeuralFit perceptron;
     std::optional<BoostedTrees> trees;
 
-    /// Rows by coordinates.
+    /// Coordinates by rows.
     [[nodiscard]] Panel cells_of(const Design& design) const;
-    /// For each fit, rows by scores.
+    /// For each fit, scores by rows.
     [[nodiscard]] std::vector<Panel> scores(const Panel& cells) const;
   };
 

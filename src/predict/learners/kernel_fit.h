@@ -88,7 +88,15 @@ class KernelFit {
   void climb(const Panel& terms, const Panel& targets, Random& random);
   /// The log evidence of some rows for each output, up to a constant, and its gradient.
   [[nodiscard]] float evidence(const Panel& terms, const Panel& targets) const;
-  [[nodiscard]] std::vector<float> gradient(const Panel& terms, const Panel& targets) const;
+  /// `information`, if given, gains an estimate of the negative second derivatives.
+  [[nodiscard]] std::vector<float> gradient(const Panel& terms, const Panel& targets,
+                                            Panel* information = nullptr) const;
+  /// Settings by rows: the covariance's derivative in each setting, times one line of `solved`.
+  [[nodiscard]] Panel changes(const Points& points, Panel squares, const Panel& solved) const;
+  /// The gradient of the settings' log prior, which is centred on `start`.
+  [[nodiscard]] std::vector<float> prior_pull(std::span<const float> start) const;
+  void polish(const Panel& terms, const Panel& targets, std::span<const float> start,
+              Random& random);
   void divide(const Panel& coordinates, std::vector<int> rows, Index fork);
   void add_neighbours(const Region& region, Panel squares, std::span<const int> rows,
                       KernelEstimates& estimates) const;

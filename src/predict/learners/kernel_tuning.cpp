@@ -3,12 +3,26 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/descent.h"
 #include "predict/learners/kernel_fit.h"
 #include "predict/learners/kernel_parts.h"
 
 namespace posterity {
 
 using namespace kernel_parts;
+
+namespace {
+
+/// A table of milliseconds stays one, and a longer one repays a more thorough search.
+constexpr Index thorough_rows = 400;
+
+float prior_precision(Index setting) { return setting < relevances_at ? 0.3F : 0.5F; }
+
+float limited(Index setting, float logarithm) {
+  return std::clamp(logarithm, -12.0F, setting < relevances_at ? 3.0F : 16.0F);
+}
+
+}  // namespace
 
 KernelFit::KernelFit(const Panel& terms, const Panel& targets, std::vector<int> groups,
                      std::span<const float> variances, float noise, Random random)
@@ -83,25 +97,21 @@ std::vector<int> KernelFit::neighbourhood(const Panel& terms, Index size, Random
 // is a neighbourhood, since scattered rows say little about short distances.
 void KernelFit::climb(const Panel& terms, const Panel& targets, Random& random) {
   const Index rows = terms.cols();
-  const int count = groups_.back() + 1;
-
   const std::vector<float> start = logs_;
   // The indicators of classes are far from normal, and a close fit of their evidence predicts
   // worse.
   const bool numeric = targets.rows() == 1;
-  // A table of milliseconds stays one, and a longer one repays a more thorough search.
-  const bool is_thorough = rows >= 400;
-  const Index usual_batch = is_thorough ? 256 : numeric ? 128 : 80;
-  const int steps = static_cast<int>(is_thorough ? std::min<Index>(60 + rows / 100, 100)
-                                                 : (numeric ? 18 : 12) + rows / 50);
+  const bool is_thorough = rows >= thorough_rows;
+  const Index batch = std::min<Index>(rows, numeric || is_thorough ? 128 : 80);
+  const int steps = (numeric       ? 18
+                     : is_thorough ? 32
+                                   : 12) +
+                    static_cast<int>(std::min<Index>(rows / 50, 16));
   std::vector<float> momentum(logs_.size());
   std::vector<float> power(logs_.size());
   std::vector<int> order = first_rows(rows);
   Index next = rows;
   for (int step = 0; step < steps; ++step) {
-    // The last third of a thorough search sees rows as dense as the fit will, or nearer to that.
-    const bool is_closing = is_thorough && numeric && 3 * step >= 2 * steps;
-    const Index batch = std::min(rows, is_closing ? 2 * usual_batch : usual_batch);
     const float coverage = static_cast<float>(batch) / static_cast<float>(rows);
     std::vector<int> chosen = first_rows(rows);
     if (batch < rows && step % 2 == 1) {
@@ -113,22 +123,74 @@ void KernelFit::climb(const Panel& terms, const Panel& targets, Random& random) 
     }
     const std::vector<float> gradients =
         gradient(terms.pick_columns(chosen), targets.pick_columns(chosen));
-    float shift = 0;
-    for (Index k = relevances_at; k < std::ssize(logs_); ++k) {
-      shift += (logs_[k] - start[k]) / static_cast<float>(count + 1);
-    }
+    const std::vector<float> pulls = prior_pull(start);
     const float rate =
         (numeric ? 0.8F : 0.4F) * (1 - 0.8F * static_cast<float>(step) / static_cast<float>(steps));
     const float fresh = std::max(1 / static_cast<float>(step + 1), 0.15F);
     for (Index k = 0; k < std::ssize(logs_); ++k) {
-      const float pull =
-          k < relevances_at ? (start[k] - logs_[k]) * 0.3F : (start[k] + shift - logs_[k]) * 0.5F;
-      const float gradient = (std::isfinite(gradients[k]) ? gradients[k] : 0) + coverage * pull;
+      const float gradient = (std::isfinite(gradients[k]) ? gradients[k] : 0) + coverage * pulls[k];
       momentum[k] += std::max(fresh, 0.4F) * (gradient - momentum[k]);
       power[k] += fresh * (gradient * gradient - power[k]);
       logs_[k] += rate * momentum[k] / (std::sqrt(power[k]) + 0.3F);
-      logs_[k] = std::clamp(logs_[k], -12.0F, k < relevances_at ? 3.0F : 16.0F);
+      logs_[k] = limited(k, logs_[k]);
     }
+  }
+  if (numeric && is_thorough) polish(terms, targets, start, random);
+}
+
+// Relevances are drawn towards their common shift, more than towards where they started.
+std::vector<float> KernelFit::prior_pull(std::span<const float> start) const {
+  const Index size = std::ssize(logs_);
+  float shift = 0;
+  for (Index k = relevances_at; k < size; ++k) {
+    shift += (logs_[k] - start[k]) / static_cast<float>(size - relevances_at + 1);
+  }
+  std::vector<float> pulls(size);
+  for (Index k = 0; k < size; ++k) {
+    pulls[k] = prior_precision(k) * (start[k] + (k < relevances_at ? 0 : shift) - logs_[k]);
+  }
+  return pulls;
+}
+
+// Damped Newton steps on batches that are as dense as the fit will be, or nearer to that.
+void KernelFit::polish(const Panel& terms, const Panel& targets, std::span<const float> start,
+                       Random& random) {
+  constexpr Index max_batch = 512;
+  constexpr float memory = 0.8F;
+  constexpr float damping = 0.3F;
+  constexpr float longest_step = 2;  // In any one logarithm.
+  const Index rows = terms.cols();
+  const Index size = std::ssize(logs_);
+  const Index batch = std::min<Index>(rows, max_batch);
+  const float coverage = static_cast<float>(batch) / static_cast<float>(rows);
+  const int steps = rows > max_region_rows ? 8 : 6;
+  Panel information(size, size);
+  for (int step = 0; step < steps; ++step) {
+    std::vector<int> chosen = first_rows(rows);
+    if (step % 2 == 1) {
+      chosen = neighbourhood(terms, batch, random);
+    } else {
+      random.shuffle(std::span(chosen));
+      chosen.resize(batch);
+    }
+    // Earlier batches hold the settings back as far as their rows were other ones.
+    mix_in(information, 0, memory * (1 - coverage), information);
+    const std::vector<float> gradients =
+        gradient(terms.pick_columns(chosen), targets.pick_columns(chosen), &information);
+    const std::vector<float> pulls = prior_pull(start);
+    Panel root = information;
+    Panel slope(size, 1);
+    for (Index k = 0; k < size; ++k) {
+      root[k][k] += coverage * prior_precision(k) + damping;
+      slope[k][0] = gradients[k] + coverage * pulls[k];
+    }
+    invert_root(root, damping);
+    const Panel change = product(root, product(root, slope, Form::lower), Form::lower_transposed);
+    if (!std::isfinite(column_squares(change)[0])) return;
+    float longest = 1;
+    for (Index k = 0; k < size; ++k)
+      longest = std::max(longest, std::abs(change[k][0]) / longest_step);
+    for (Index k = 0; k < size; ++k) logs_[k] = limited(k, logs_[k] + change[k][0] / longest);
   }
 }
 
@@ -144,8 +206,37 @@ float KernelFit::evidence(const Panel& terms, const Panel& targets) const {
   return sum;
 }
 
-// With a = K^-1 y, the derivative is the sum of (a a' - K^-1) dK / 2 over all entries.
-std::vector<float> KernelFit::gradient(const Panel& terms, const Panel& targets) const {
+// With M the covariance's derivative in r^2, the entry i for a coordinate x is the sum over j of
+// M_ij (x_i - x_j)^2 a_j, which takes the products of M with a, x a and x^2 a.
+Panel KernelFit::changes(const Points& points, Panel squares, const Panel& solved) const {
+  const Index rows = squares.rows();
+  const Index count = points.coordinates.rows();
+  const float* a = solved[0];
+  Panel out(std::ssize(logs_), rows);
+  to_slopes(squares, matern(), a, out[smooth_at], out[rough_at]);
+  std::copy_n(product(product(solved, points.additive.transposed()), points.additive)[0], rows,
+              out[additive_at]);
+  Panel powers(2 * count + 1, rows);
+  for (Index i = 0; i < rows; ++i) out[noise_at][i] = noise() * (powers[2 * count][i] = a[i]);
+  for (Index j = 0; j < count; ++j) {
+    const float* x = points.coordinates[j];
+    for (Index i = 0; i < rows; ++i) powers[2 * j + 1][i] = x[i] * (powers[2 * j][i] = x[i] * a[i]);
+  }
+  const Panel sums = product(powers, squares);
+  for (Index j = 0; j < count; ++j) {
+    const float* x = points.coordinates[j];
+    for (Index i = 0; i < rows; ++i) {
+      out[relevances_at + groups_[j]][i] +=
+          x[i] * (x[i] * sums[2 * count][i] - 2 * sums[2 * j][i]) + sums[2 * j + 1][i];
+    }
+  }
+  return out;
+}
+
+// With a = K^-1 y, the derivative is the sum of (a a' - K^-1) dK / 2 over all entries. The mean of
+// the observed and the expected information is (dK a)' K^-1 (dK a) / 2, and needs no trace.
+std::vector<float> KernelFit::gradient(const Panel& terms, const Panel& targets,
+                                       Panel* information) const {
   const Index rows = terms.cols();
   const Points points = place(terms);
   Panel squares = squared_distances(points.coordinates, points.coordinates);
@@ -153,6 +244,11 @@ std::vector<float> KernelFit::gradient(const Panel& terms, const Panel& targets)
   to_root(root, points.additive, least_jitter);
   Panel weights = product(root, root, Form::both_lower);
   const Panel solved = product(targets, weights);
+  if (information != nullptr) {
+    const Panel whitened =
+        product(root, changes(points, squares, solved).transposed(), Form::lower);
+    mix_in(product(whitened, whitened, Form::transposed), 0.5F, 1, *information);
+  }
   Panel negated = solved;
   const auto outputs = static_cast<float>(targets.rows());
   for (float& x : std::span(negated[0], negated[negated.rows()])) x /= -outputs;

@@ -9,7 +9,7 @@
 namespace posterity {
 
 struct LabelledRows {
-  Panel cells;                 ///< Rows by columns.
+  Panel cells;                 ///< Columns by rows.
   std::vector<float> targets;  ///< Standardised numbers, or classes.
   std::vector<float> weights;  ///< About 1 on average.
 };
@@ -22,8 +22,8 @@ struct LabelledRows {
 /// The scores that fit best without any input.
 [[nodiscard]] std::vector<float> resting_scores(const LabelledRows& rows, int num_classes);
 
-/// Writes the number, or the probabilities, that a row's scores stand for.
-void to_expectations(const float* scores, int num_classes, float* expectations);
+/// The numbers, or the probabilities, that scores stand for. Both are scores by rows.
+[[nodiscard]] Panel expectations_of(Panel scores, int num_classes);
 
 /// What a row's expectation of score k should have been. The loss's gradient is the difference.
 [[nodiscard]] inline float observed(float target, int num_classes, int k) {
@@ -31,8 +31,7 @@ void to_expectations(const float* scores, int num_classes, float* expectations);
   return target == static_cast<float>(k) ? 1 : 0;
 }
 
-/// The weighted sum of the rows' losses. A row's scores lie `stride` after those of the last.
-[[nodiscard]] double total_loss(const LabelledRows& rows, int num_classes, const float* scores,
-                                Index stride);
+/// The weighted sum of the rows' losses.
+[[nodiscard]] double total_loss(const LabelledRows& rows, int num_classes, Panel scores);
 
 }  // namespace posterity

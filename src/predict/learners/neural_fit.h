@@ -14,25 +14,23 @@ class Archive;
 class NeuralFit {
  public:
   NeuralFit() = default;
-  /// AdamW under a cosine schedule. It keeps the weights at which the `held` rows' loss was least.
+  /// Whitened descent under a cosine schedule. It keeps the weights at which the `held` rows' loss
+  /// was least.
   NeuralFit(const LabelledRows& rows, const LabelledRows& held, int num_classes, Random random);
 
-  /// Rows by scores, from rows by columns.
+  /// Scores by rows, from columns by rows.
   [[nodiscard]] Panel predict(const Panel& cells) const;
 
   void store(Archive& archive, Index columns, int num_classes);
 
  private:
-  struct Layer {
-    Panel weights;  ///< Inputs by outputs.
-    Panel bias;     ///< One row.
-
-    [[nodiscard]] Panel apply(const Panel& inputs) const;
-    void store(Archive& archive);
-  };
   class Optimiser;
 
-  std::vector<Layer> layers_;
+  /// Rows by scores, from rows that start with a 1.
+  [[nodiscard]] Panel forward(const Panel& inputs) const;
+
+  /// Inputs by outputs. Each layer's first input is 1, so that it needs no bias.
+  std::vector<Panel> layers_;
 };
 
 }  // namespace posterity

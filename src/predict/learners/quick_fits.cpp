@@ -69,7 +69,7 @@ QuickFits::QuickFits(const DataSet& known, std::optional<TargetScale> scale, Ran
     take(process_.fit(terms, targets, row_weights), left_out);
   };
   const auto columns = static_cast<float>(coder_.coordinates_end() - 1);
-  const ForestOptions options{.rounds = rows > KernelFit::max_region_rows ? 24 : 14,
+  const ForestOptions options{.rounds = 14,
                               .column_share = classes == 0 ? 0.85F : 2.5F / std::sqrt(columns + 1),
                               .row_weights = row_weights,
                               .groups = known.groups};

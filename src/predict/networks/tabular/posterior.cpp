@@ -8,9 +8,9 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "base/context.h"
 #include "base/text.h"
 #include "kernels/masses.h"
-#include "nn/schedule.h"
 #include "predict/archive.h"
 #include "predict/blended.h"
 #include "predict/learners/arrangement.h"
@@ -25,6 +25,17 @@ void renumber_groups(std::vector<Index>& groups) {
   std::unordered_map<Index, Index> numbers;
   for (Index& group : groups) group = numbers.try_emplace(group, std::ssize(numbers)).first->second;
   if (numbers.size() == 1 || numbers.size() == groups.size()) groups.clear();
+}
+
+/// How many rows are answered together. A long table's trees and factors do not stay in the cache,
+/// so each is read for as many rows as the threads and the memory allow.
+Index part_rows(MatrixView queries, int classes) {
+  constexpr Index least = 64;
+  constexpr Index most = 1024;
+  constexpr Index most_values = 131'072;
+  const Index values = queries.cols() + Index{class_features} * classes + 1;
+  const Index share = (queries.rows() + Context::threads() - 1) / Context::threads();
+  return std::clamp(std::min(share, most_values / values), least, most);
 }
 
 /// Several rows' completions, one after another.
@@ -183,7 +194,10 @@ Prediction TabularPosterior::predict(MatrixView queries) const {
   Prediction result{.warnings = extrapolations(queries)};
   result.distributions.resize(classes == 0 ? queries.rows() : 0);
   result.probabilities = Matrix(classes == 0 ? 0 : queries.rows(), classes);
-  for_query_parts(queries.rows(), [&](Index first, Index count) {
+  const Index size = part_rows(queries, classes);
+  parallel_for((queries.rows() + size - 1) / size, [&](Index part) {
+    const Index first = part * size;
+    const Index count = std::min(size, queries.rows() - first);
     answer_part(take_columns({queries.row(first).data(), count, queries.cols()}, columns_), first,
                 result);
   });
