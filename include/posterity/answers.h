@@ -120,7 +120,10 @@ struct RunOptions {
 /// classes. A row's draws follow its own distribution, and rows go together as far as they share
 /// what is unknown of the function or the trend. A model other than `tabular` reads the known rows
 /// again for every value drawn. Throws InputError for the engines `mle`, `nuts` and `svi`.
+/// A fit with groups needs `groups`: each row's subject, by any number. They are new subjects, and
+/// the rows of each share its effect.
 [[nodiscard]] Matrix sample_jointly(const Predictor& predictor, MatrixView queries, Index count,
-                                    Random random, const RunOptions& options = {});
+                                    Random random, const RunOptions& options = {},
+                                    std::span<const Index> groups = {});
 
 }  // namespace posterity

@@ -17,6 +17,8 @@ struct PredictFit {
   /// The spellings of missing that the known rows were read with, for new rows to be read alike.
   std::vector<std::string> missing = {};
   bool keep_codes = false;
+  /// For a caller whose classes are not text, as in Python: its own name for their type.
+  std::string label_type = {};
 
   /// Throws InputError for the fit of a reference engine.
   [[nodiscard]] std::string to_bytes() const;

@@ -16,9 +16,11 @@ namespace posterity {
 struct Variable : NumberColumn {
   /// Empty for numbers. For a category or classes: sorted, and each value is a position here.
   std::vector<std::string> levels = {};
-  bool is_time = false;  ///< Its values are then seconds since 1970.
+  bool is_time = false;  ///< Its values are then seconds since 1970, on their own clock.
   /// For times: whether 01/02/2024 is in February. Empty if no known cell needed it.
   std::optional<bool> day_first = std::nullopt;
+  /// For times: the offsets from UTC that known cells state, in rising seconds.
+  std::vector<double> offsets = {};
 
   [[nodiscard]] bool is_category() const { return !levels.empty(); }
 };
@@ -26,6 +28,7 @@ struct Variable : NumberColumn {
 struct Schema {
   std::vector<Variable> inputs;
   Variable target;
+  std::string group = {};  ///< The name of the column of subjects, if there is one.
 };
 
 /// Names match exactly, or else regardless of case and of what stands between words.
@@ -99,6 +102,8 @@ struct NewRows {
   std::vector<double> targets = {};
   Diagnostics warnings = {};
   char decimal = '.';  ///< The decimal mark for results that are added to the table.
+  /// Each row's subject, if the schema and the table have that column.
+  std::vector<Index> groups = {};
 };
 
 /// Reads the schema's columns by name, in any order and among any others. The target may be absent.

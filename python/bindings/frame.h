@@ -3,6 +3,7 @@
 
 #include <pybind11/stl.h>
 
+#include <map>
 #include <tuple>
 
 #include "arrays.h"
@@ -31,6 +32,10 @@ inline Table to_table(const Frame& frame, const ReadOptions& options) {
 /// A name, a unit, the numbers that mean missing, a range, the levels, and whether a dash is zero.
 using VariableTuple = std::tuple<std::string, std::string, std::vector<double>, double, double,
                                  std::vector<std::string>, bool>;
+
+/// For each input that holds times, by name: whether the day comes first, if any cell needed that,
+/// and the offsets from UTC that its cells state.
+using TimeInputs = std::map<std::string, std::pair<std::optional<bool>, std::vector<double>>>;
 
 inline VariableTuple to_tuple(const Variable& v) {
   return {v.name, v.unit, v.missing_codes, v.low, v.high, v.levels, v.dash_is_zero};

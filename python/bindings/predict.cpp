@@ -19,15 +19,12 @@ namespace {
 
 using namespace py::literals;
 
-/// For each input that holds times, by name: whether the day comes first, if any cell needed that.
-using TimeInputs = std::map<std::string, std::optional<bool>>;
-
 py::dict inputs_dict(const std::vector<Variable>& inputs) {
   py::list variables;
   TimeInputs times;
   for (const Variable& v : inputs) {
     variables.append(to_tuple(v));
-    if (v.is_time) times[v.name] = v.day_first;
+    if (v.is_time) times[v.name] = {v.day_first, v.offsets};
   }
   return py::dict("columns"_a = variables, "times"_a = times);
 }
@@ -123,7 +120,7 @@ PredictFit fit_known(const PredictModel& model, const py::dict& given, std::opti
   const auto times = given["times"].cast<std::optional<TimeInputs>>().value_or(TimeInputs());
   for (Variable& input : known.schema.inputs) {
     if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, input.day_first = found->second;
+      input.is_time = true, std::tie(input.day_first, input.offsets) = found->second;
     known.data.is_category.push_back(input.is_category());
     known.data.is_time.push_back(input.is_time);
     known.data.names.push_back(input.name);
@@ -135,7 +132,8 @@ PredictFit fit_known(const PredictModel& model, const py::dict& given, std::opti
   options.poll = signal_poll();
   const ReadOptions reading = read_options(parameters, threads);
   const Predictor predictor = without_gil([&] { return Predictor(model, known.data, options); });
-  return {std::move(known), predictor, reading.missing, reading.keep_codes};
+  return {std::move(known), predictor, reading.missing, reading.keep_codes,
+          given["label_type"].cast<std::string>()};
 }
 
 py::dict figures_dict(const AnswerScores& scores, const DataSet& known) {
@@ -167,7 +165,8 @@ class Fit {
     const Schema& schema = fit_.known.schema;
     return py::dict(**inputs_dict(schema.inputs), "target_name"_a = schema.target.name,
                     "classes"_a = schema.target.levels, "seed"_a = fit_.predictor.options().seed,
-                    "missing"_a = fit_.missing, "keep_codes"_a = fit_.keep_codes);
+                    "missing"_a = fit_.missing, "keep_codes"_a = fit_.keep_codes,
+                    "label_type"_a = fit_.label_type);
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const {
@@ -222,10 +221,11 @@ class Fit {
   }
 
   [[nodiscard]] py::array sample(const Array<double>& queries, Index count, std::uint64_t seed,
+                                 const std::vector<Index>& groups,
                                  std::optional<int> threads) const {
     return to_array(without_gil([&] {
       return sample_jointly(fit_.predictor, view_of(queries), count, Random(seed),
-                            {threads, signal_poll()});
+                            {threads, signal_poll()}, groups);
     }));
   }
 

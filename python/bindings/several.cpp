@@ -15,8 +15,6 @@ namespace {
 
 using namespace py::literals;
 
-using DayOrders = std::map<std::string, std::optional<bool>>;
-
 /// From the fields of `_Known` in _predictor.py.
 JointPredictor fit_several(const py::dict& given, const std::vector<std::string>& names,
                            std::optional<int> threads) {
@@ -31,10 +29,10 @@ JointPredictor fit_several(const py::dict& given, const std::vector<std::string>
   for (const std::string& name : names) known.target_variables.push_back({{name}});
   if (!given["weights"].is_none())
     known.weights = to_vector(given["weights"].cast<Array<double>>());
-  const auto times = given["times"].cast<DayOrders>();
+  const auto times = given["times"].cast<TimeInputs>();
   for (Variable& input : known.input_variables) {
     if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, input.day_first = found->second;
+      input.is_time = true, std::tie(input.day_first, input.offsets) = found->second;
   }
   const JointOptions options{given["seed"].cast<std::uint64_t>(), threads};
   return without_gil([&] { return JointPredictor(std::move(known), options); });
@@ -42,10 +40,10 @@ JointPredictor fit_several(const py::dict& given, const std::vector<std::string>
 
 py::dict describe_several(const JointPredictor& fit) {
   py::list columns;
-  DayOrders times;
+  TimeInputs times;
   for (const Variable& input : fit.known().input_variables) {
     columns.append(to_tuple(input));
-    if (input.is_time) times[input.name] = input.day_first;
+    if (input.is_time) times[input.name] = {input.day_first, input.offsets};
   }
   return py::dict("columns"_a = columns, "times"_a = times, "target_name"_a = "",
                   "classes"_a = py::list(), "seed"_a = fit.seed(),
@@ -81,7 +79,8 @@ py::dict answer_several(const JointPredictor& fit, const Array<double>& queries,
 }
 
 py::array sample_several(const JointPredictor& fit, const Array<double>& queries, Index count,
-                         std::uint64_t seed, std::optional<int> threads) {
+                         std::uint64_t seed, const py::object& /*groups*/,
+                         std::optional<int> threads) {
   Matrix draws =
       without_gil([&] { return fit.sample(view_of(queries), count, Random(seed), {threads}); });
   return to_array(std::move(draws))

@@ -37,7 +37,7 @@ class _Clustering(_Assignment):
 
 class _Inputs(TypedDict):
     values: _Floats
-    times: dict[str, bool | None]
+    times: dict[str, tuple[bool | None, list[float]]]
     columns: list[_Variable]
     warnings: list[str]
 
@@ -125,7 +125,7 @@ class PredictFit:
     def description(self) -> dict[str, Any]: ...
     def explanation(self, queries: _Floats, threads: int | None, /) -> dict[str, Any]: ...
     def sample(
-        self, queries: _Floats, count: int, seed: int, threads: int | None, /
+        self, queries: _Floats, count: int, seed: int, groups: list[int], threads: int | None, /
     ) -> _Floats: ...
     def warnings(self) -> list[str]: ...
     def diagnostics(self) -> dict[str, Any] | None: ...

@@ -49,6 +49,28 @@ def with_names_as_text(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return spelled
 
 
+def with_zones_as_text(X: Any) -> Any:
+    """A frame's times that have a zone, as the local time with its offset. Core knows no zones."""
+
+    def is_from(library: str, kind: str) -> bool:
+        return library in sys.modules and isinstance(X, getattr(sys.modules[library], kind))
+
+    if is_from("pandas", "DataFrame"):
+        for j, dtype in enumerate(X.dtypes):
+            if getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None:
+                times = X.iloc[:, j].astype(object)
+                X = X.copy(deep=False)
+                X.isetitem(j, times.map(str).astype(object).where(times.notna(), None))
+    elif is_from("polars", "DataFrame"):
+        zoned = [name for name, dtype in X.schema.items() if getattr(dtype, "time_zone", None)]
+        X = X.with_columns([X[name].dt.to_string("%F %T%.f%:z") for name in zoned]) if zoned else X
+    elif is_from("pyarrow", "Table"):
+        for j, field in enumerate(X.schema):
+            if getattr(field.type, "tz", None):
+                X = X.set_column(j, field.name, X.column(j).cast("string"))
+    return X
+
+
 def _level(value: Any) -> str:
     """As core spells the entries of Arrow's dictionaries."""
     if isinstance(value, bool):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -22,7 +23,7 @@ from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model, seed_of
-from posterity._frames import named_columns, number_columns, with_names_as_text
+from posterity._frames import named_columns, number_columns, with_names_as_text, with_zones_as_text
 from posterity._messages import warn
 from posterity._results import Plot
 from posterity._several import fit_from_bytes, fit_several, load_fit, require_one_target
@@ -43,9 +44,10 @@ class _Known(NamedTuple):
     classes: list[str]
     parameters: dict[str, Any]
     seed: int
-    times: dict[str, bool | None] | None = None
+    times: dict[str, tuple[bool | None, list[float]]] | None = None
     weights: Floats | None = None
     groups: Floats | None = None
+    label_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,20 @@ def _subjects(groups: ArrayLike | None) -> Floats | None:
     labels = column_or_1d(np.asarray(groups, dtype=object)).tolist()
     keys = [object() if is_gap(label) or label != label else label for label in labels]
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.float64)
+
+
+def _typed_labels(names: list[str], label_type: str) -> NDArray[Any]:
+    """The classes that a saved fit has as text. `label_type` is the name of their NumPy type."""
+    if label_type == "bool":
+        return np.array(names) == "True"
+    if not label_type and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+        label_type = "int64"
+    if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", label_type):
+        return np.array(names, dtype=object if label_type == "object" else None)
+    try:
+        return np.array(names).astype(label_type)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"The fit's classes are not of its type {label_type}.") from error
 
 
 def is_gap(label: Any) -> bool:
@@ -232,6 +248,7 @@ class Predictor(Estimator):
             data["times"],
             _row_weights(sample_weight),
             _subjects(groups),
+            self.classes_.dtype.name if classes else "",
         )
         if targets.ndim == 2:
             self._keep(fit_several(known._asdict(), y, source, self._threads()), known)
@@ -263,7 +280,11 @@ class Predictor(Estimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """A fit from `save` or from `posterity predict --save`. Its classes are strings."""
+        """A fit from `save` or from `posterity predict --save`.
+
+        Classes come back in the type that they were fitted in. The command's are whole numbers if
+        all are written as such, and otherwise strings.
+        """
         fit = load_fit(path)
         found = fit.description()
         self = cls(missing=found.pop("missing") or None, keep_codes=found.pop("keep_codes"))
@@ -276,7 +297,7 @@ class Predictor(Estimator):
         if self.columns_ != [column[0] for column in _array_columns(self.n_features_in_)]:
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
         if found["classes"]:
-            self.classes_ = np.array(found["classes"])
+            self.classes_ = _typed_labels(found["classes"], found["label_type"])
         return self
 
     def explain(self, X: Any) -> Explanation:
@@ -289,13 +310,22 @@ class Predictor(Estimator):
         labels = self.classes_[classes] if self._known.classes else None
         return Explanation(**found, columns=list(self.columns_), classes=labels)
 
-    def sample(self, X: Any, size: int = 1, random_state: RandomState = 0) -> NDArray[Any]:
+    def sample(
+        self, X: Any, size: int = 1, random_state: RandomState = 0, groups: ArrayLike | None = None
+    ) -> NDArray[Any]:
         """`size` by the rows of `X`: each line is one outcome of all the rows together, with the
         errors that they share. The lines' sums give the interval of a total. With several targets
-        the result is `size` by rows by targets, and the rows are independent."""
+        the result is `size` by rows by targets, and the rows are independent.
+
+        A fit with groups needs `groups`, each row's subject. A subject's rows share its effect.
+        """
         queries, said = self._queries(X)
         count = whole_number(size, "size", 1, 10**9)
-        draws = self._fit.sample(queries, count, seed_of(random_state), self._threads())
+        subjects: list[int] = []
+        if (numbers := _subjects(groups)) is not None:
+            require_one_target(self._fit, "`groups`")
+            subjects = numbers.astype(np.int64).tolist()
+        draws = self._fit.sample(queries, count, seed_of(random_state), subjects, self._threads())
         if isinstance(self._fit, _core.JointFit):
             said += self._fit.check(queries, self._threads())
         warn(said, stacklevel=2)
@@ -345,7 +375,7 @@ class Predictor(Estimator):
         return _SHIPPED[0] if self.model is None else os.fspath(self.model)
 
     def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
-        frame = named_columns(X)
+        frame = named_columns(with_zones_as_text(X))
         if frame is not None:
             self._keep_names(frame)
             parameters = with_names_as_text(self.__dict__)
@@ -372,7 +402,7 @@ class Predictor(Estimator):
         """New rows as core takes them, and the warnings about them."""
         fit, reading = self._fitted(), self._known.parameters
         names = getattr(self, "feature_names_in_", None)
-        frame = None if names is None else named_columns(X, self.columns_)
+        frame = None if names is None else named_columns(with_zones_as_text(X), self.columns_)
         if frame is None:
             if not (names is None and is_plain(X, 2) and X.shape[1] == self.n_features_in_):
                 X = self._check_array(X, fit.takes_missing(), reset=False)

@@ -205,7 +205,8 @@ void run_predict(PredictRequest request) {
     findings.answers = &answers;
     warnings.add(answers.warnings, findings.title);
     if (request.joint) {
-      draws = sample_jointly(predictor, rows.inputs, *request.joint, Random(request.options.seed));
+      draws = sample_jointly(predictor, rows.inputs, *request.joint, Random(request.options.seed),
+                             {}, rows.groups);
       findings.draws = &draws;
     }
     if (request.explain) findings.explanation = &(explanation = explain(predictor, rows.inputs));

@@ -3,6 +3,9 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <array>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "base/context.h"
 #include "base/eigen.h"
@@ -36,11 +39,53 @@ Eigen::MatrixXd as_eigen(const Matrix& matrix) {
   return Eigen::Map<const RowMajor>(matrix.data(), matrix.rows(), matrix.cols());
 }
 
+/// The correlation that the function's doubt alone gives two rows of one subject, on average.
+double correlation_in_subjects(const Posterior& posterior, MatrixView queries, MatrixView anchors,
+                               const Eigen::MatrixXd& whitener, std::span<const Index> groups) {
+  std::unordered_map<Index, Index> latest;
+  std::vector<std::array<Index, 2>> pairs;
+  for (Index i = 0; i < std::ssize(groups); ++i) {
+    const auto [place, is_first] = latest.try_emplace(groups[i], i);
+    if (!is_first) pairs.push_back({std::exchange(place->second, i), i});
+  }
+  if (pairs.empty()) return 0;
+  const Index count = std::min(std::ssize(pairs), max_anchors);
+  const auto loadings = [&](int side) -> Eigen::MatrixXd {
+    std::vector<Index> rows(count);
+    for (Index k = 0; k < count; ++k) rows[k] = pairs[k * std::ssize(pairs) / count][side];
+    return as_eigen(posterior.correlations(take_rows(queries, rows), anchors).value()) * whitener;
+  };
+  return loadings(0).cwiseProduct(loadings(1)).sum() / static_cast<double>(count);
+}
+
+/// The normal scores of one row that neither the function nor the trend accounts for.
+class RowNoise {
+ public:
+  /// `within` is as in `SubjectEffects`.
+  RowNoise(Random own, Random subject, double within, bool for_classes)
+      : own_(own), subject_(subject), within_(within), for_classes_(for_classes) {}
+
+  // Classes have no order, so two rows take the subject's score whole or not at all.
+  double next() {
+    if (within_ == 0) return own_.normal();
+    const double subject = subject_.normal();
+    if (for_classes_) return own_.chance(std::sqrt(within_)) ? subject : own_.normal();
+    return std::sqrt(within_) * subject + std::sqrt(1 - within_) * own_.normal();
+  }
+
+ private:
+  Random own_;
+  Random subject_;
+  double within_;
+  bool for_classes_;
+};
+
 // A Gaussian copula. With the anchors' correlations U diag(d) U', a row whose correlations with
 // them are c loads diag(d)^-1/2 U' c on independent normals. What that leaves of its variance is
-// its own.
+// its own, or its subject's.
 Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView anchors,
-                      const Matrix& correlations, Index count, const Random& random) {
+                      const Matrix& correlations, Index count, std::span<const Index> groups,
+                      const Random& random) {
   constexpr double least_eigenvalue = 1e-3;  // Smaller ones are rounding, in single precision.
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solved(as_eigen(correlations));
   const Index factors = (solved.eigenvalues().array() > least_eigenvalue).count();
@@ -48,10 +93,18 @@ Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView
       solved.eigenvectors().rightCols(factors) *
       solved.eigenvalues().tail(factors).cwiseSqrt().cwiseInverse().asDiagonal();
   Eigen::MatrixXd shared(factors, count);
+  Eigen::RowVectorXd common(count);
   Random stream = random.split(0);
   for (double& x : shared.reshaped()) x = stream.normal();
-  Matrix draws(count, queries.rows());
   const Posterior& posterior = *PredictorState::of(predictor).posterior;
+  const SubjectEffects effects = posterior.subjects();
+  for (double& x : common) x = std::sqrt(effects.common) * stream.normal();
+  const double given =
+      std::clamp(std::lerp(correlation_in_subjects(posterior, queries, anchors, whitener, groups),
+                           1.0, effects.common),
+                 0.0, 0.999);
+  const double within = std::max(effects.within - given, 0.0) / (1 - given);
+  Matrix draws(count, queries.rows());
   parallel_for((queries.rows() + joint_part_rows - 1) / joint_part_rows, [&](Index part) {
     const Index first = part * joint_part_rows;
     const MatrixView rows(queries.row(first).data(),
@@ -59,19 +112,43 @@ Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView
     const Prediction answers = predictor.predict(rows);
     const Eigen::MatrixXd loadings =
         as_eigen(posterior.correlations(rows, anchors).value()) * whitener;
+    const double rest = std::sqrt(1 - effects.common);
     for (Index i = 0; i < rows.rows(); ++i) {
       Context::poll();
       const double explained = loadings.row(i).squaredNorm();
       const Eigen::RowVectorXd scores =
-          loadings.row(i) * shared / std::sqrt(std::max(explained, 1.0));
-      const double own = std::sqrt(std::max(1 - explained, 0.0));
-      Random noise = random.split(1).split(first + i);
+          common + loadings.row(i) * shared * (rest / std::sqrt(std::max(explained, 1.0)));
+      const double own = rest * std::sqrt(std::max(1 - explained, 0.0));
+      RowNoise noise(random.split(1).split(first + i),
+                     random.split(2).split(groups.empty() ? 0 : groups[first + i]), within,
+                     answers.distributions.empty());
       for (Index d = 0; d < count; ++d) {
-        draws(d, first + i) = value_at(answers, i, normal_tail(-scores[d] - own * noise.normal()));
+        draws(d, first + i) = value_at(answers, i, normal_tail(-scores[d] - own * noise.next()));
       }
     }
   });
   return draws;
+}
+
+bool has_repeats(std::span<const Index> groups) {
+  return std::unordered_set<Index>(groups.begin(), groups.end()).size() < groups.size();
+}
+
+void check_subjects(std::span<const Index> known, std::span<const Index> groups, Index rows) {
+  if (known.empty() && groups.empty()) return;
+  if (known.empty())
+    throw InputError("The new rows have groups, and the fit was made without any.");
+  if (std::ssize(groups) != rows) {
+    throw InputError({"no_subjects",
+                      fmt::format("Joint draws from a fit with groups need the subject of each new "
+                                  "row, found {} for {}.\nGive the new rows their groups too.",
+                                  counted(std::ssize(groups), "subject"), counted(rows, "row"))});
+  }
+  if (has_repeats(groups) && !has_repeats(known)) {
+    throw InputError(Diagnostic(
+        "no_repeats",
+        "No known subject has two rows, so nothing shows how a subject's rows go together."));
+  }
 }
 
 // The chain rule: each value is drawn given the known rows and the values before it.
@@ -101,7 +178,7 @@ Matrix draw_in_turn(const Predictor& predictor, MatrixView queries, Index count,
 }  // namespace
 
 Matrix sample_jointly(const Predictor& predictor, MatrixView queries, Index count, Random random,
-                      const RunOptions& options) {
+                      const RunOptions& options, std::span<const Index> groups) {
   const Context context(options.threads, options.poll);
   const Index most = max_joint_values / std::max<Index>(queries.rows(), 1);
   if (count < 1 || count > most) {
@@ -114,11 +191,7 @@ Matrix sample_jointly(const Predictor& predictor, MatrixView queries, Index coun
         "Joint draws come from the network or the exact engine. The others would be run again for "
         "every value.");
   }
-  if (!predictor.known().groups.empty()) {
-    throw InputError(
-        "Joint draws cannot be had from a fit with groups: they would take the rows of one new "
-        "subject for independent, and make the interval of a total too narrow.");
-  }
+  check_subjects(predictor.known().groups, groups, queries.rows());
   std::vector<Index> spread(std::min(queries.rows(), max_anchors));
   for (Index k = 0; k < std::ssize(spread); ++k)
     spread[k] = (k + 1) * queries.rows() / std::ssize(spread) - 1;
@@ -127,8 +200,9 @@ Matrix sample_jointly(const Predictor& predictor, MatrixView queries, Index coun
   if (queries.rows() == 0) return {count, 0};
   const std::optional<Matrix> correlations =
       PredictorState::of(predictor).posterior->correlations(anchors, anchors);
-  return correlations ? draw_by_copula(predictor, queries, anchors, *correlations, count, random)
-                      : draw_in_turn(predictor, queries, count, random);
+  return correlations
+             ? draw_by_copula(predictor, queries, anchors, *correlations, count, groups, random)
+             : draw_in_turn(predictor, queries, count, random);
 }
 
 }  // namespace posterity

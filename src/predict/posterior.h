@@ -6,6 +6,7 @@
 #include "base/safetensors.h"
 #include "posterity/function_priors.h"
 #include "posterity/predict.h"
+#include "predict/learners/subjects.h"
 
 namespace posterity {
 
@@ -24,6 +25,8 @@ class Posterior {
                                                            MatrixView /*second*/) const {
     return std::nullopt;
   }
+  /// For known rows with groups.
+  [[nodiscard]] virtual SubjectEffects subjects() const { return {}; }
   /// Writes what `PredictNetwork::read` needs beside the known rows.
   virtual void write(Archive& /*archive*/) const {}
 

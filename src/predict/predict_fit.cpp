@@ -17,6 +17,7 @@ constexpr FitFormat predict_fit_format{"posterity-predict-fit", 1};
 void store_reading(Archive& archive, const DataSet& data, Schema& schema) {
   if (archive.reading()) schema.inputs.resize(data.inputs.cols());
   store_variable(archive, schema.target);
+  archive(schema.group);
   archive.require(std::ssize(schema.target.levels) == data.num_classes, "schema");
   for (Index j = 0; j < std::ssize(schema.inputs); ++j) {
     Variable& input = schema.inputs[j];
@@ -36,7 +37,7 @@ PredictFit decode_fit(Archive& archive) {
   PredictFit fit{{}, PredictorState::read(PredictNetwork::as_model(decode_model(model)), archive)};
   fit.known.data = fit.predictor.known();
   store_reading(archive, fit.known.data, fit.known.schema);
-  archive(fit.known.reason, fit.missing, fit.keep_codes);
+  archive(fit.known.reason, fit.missing, fit.keep_codes, fit.label_type);
   return fit;
 }
 
@@ -53,9 +54,9 @@ std::string PredictFit::to_bytes() const {
   archive(model);
   PredictorState::of(predictor).write(archive);
   PredictFit reading{
-      {.schema = known.schema, .reason = known.reason}, predictor, missing, keep_codes};
+      {.schema = known.schema, .reason = known.reason}, predictor, missing, keep_codes, label_type};
   store_reading(archive, predictor.known(), reading.known.schema);
-  archive(reading.known.reason, reading.missing, reading.keep_codes);
+  archive(reading.known.reason, reading.missing, reading.keep_codes, reading.label_type);
   return encode_fit_file(predict_fit_format, archive);
 }
 

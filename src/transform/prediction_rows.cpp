@@ -23,10 +23,15 @@ std::vector<Index> read_groups(const TableBody& table, Index position) {
   for (const double code : column.values) {
     groups.push_back(std::isnan(code) ? -1 - std::ssize(groups) : static_cast<Index>(code));
   }
+  return groups;
+}
+
+std::vector<Index> read_known_groups(const TableBody& table, Index position) {
+  std::vector<Index> groups = read_groups(table, position);
   if (table.rows() > 1 && std::ranges::min(groups) == std::ranges::max(groups)) {
     throw InputError({"one_subject",
                       "all rows have one subject, so they tell nothing of how subjects differ.",
-                      {.source = table.source, .column = column.name}});
+                      {.source = table.source, .column = table.names[position]}});
   }
   return groups;
 }
@@ -132,7 +137,11 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
     known.data.weights = read_row_weights(fewer ? TableBody::wrap(fewer) : table,
                                           body.names[set_aside(*choice.weights)]);
   }
-  if (choice.group) known.data.groups = read_groups(rows, set_aside(*choice.group));
+  if (choice.group) {
+    const Index found = set_aside(*choice.group);
+    known.data.groups = read_known_groups(rows, found);
+    known.schema.group = body.names[found];
+  }
   Inputs inputs = read_inputs(rows, position, model, rest);
   inputs.warnings.insert(inputs.warnings.begin() + std::ssize(body.warnings),
                          known.warnings.begin(), known.warnings.end());
@@ -155,6 +164,11 @@ NewRows read_new(const Table& table, const Schema& schema, const PredictCard& mo
   warn_of_empty_rows(body, read.columns, read.warnings);
   NewRows rows{.inputs = to_matrix(read.columns, body.rows()), .warnings = body.warnings};
   std::ranges::move(read.warnings, std::back_inserter(rows.warnings));
+
+  if (const auto found =
+          schema.group.empty() ? std::nullopt : look_for_column(body, schema.group)) {
+    rows.groups = read_groups(body, *found);
+  }
 
   const Variable& target = schema.target;
   const std::optional<Index> position =

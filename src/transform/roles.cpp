@@ -242,7 +242,8 @@ bool holds_times(const TypedColumn& column) {
     const auto is_time = [](const std::string& text) {
       return looks_like_date(text) || !std::isnan(read_time(text, true));
     };
-    return 2 * std::ranges::count_if(column.levels, is_time) > std::ssize(column.levels);
+    return 2 * std::ranges::count_if(column.levels, is_time) > std::ssize(column.levels) &&
+           !are_yearless_days(column.levels);
   }
   if (column.type != ColumnType::number) return column.type == ColumnType::time;
   const ValueRange& extent = column.extent;

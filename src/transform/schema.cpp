@@ -271,7 +271,8 @@ void sort_levels(TypedColumn& column) {
 }
 
 Variable variable_of(const TypedColumn& column) {
-  if (column.type == ColumnType::time) return {{column.name}, {}, true, column.day_first};
+  if (column.type == ColumnType::time)
+    return {{column.name}, {}, true, column.day_first, column.offsets};
   if (column.type != ColumnType::number) return {{column.name}, column.levels};
   Variable variable{column.format};
   variable.low = column.extent.low;

@@ -126,8 +126,16 @@ def test_replicates_with_one_outcome_are_no_copies(posterity, tmp_path):
     assert "copies" not in " ".join(answer["warnings"])
 
 
-def test_joint_draws_are_refused_for_a_fit_with_groups(posterity, tmp_path):
+def test_joint_draws_take_the_new_rows_subjects_from_the_fits_column(posterity, tmp_path):
     rows = (f"s{i // 4},{i % 7}.5,{i % 7 + i // 4 % 3}.25\n" for i in range(60))
     (tmp_path / "visits.csv").write_text("subject,x,y\n" + "".join(rows))
-    flags = ["--target", "y", "--group", "subject", "--joint", "10"]
-    assert "groups" in posterity.refusal("predict", "visits.csv", "visits.csv", *flags)
+    posterity.answer(
+        "predict", "visits.csv", "--target", "y", "--group", "subject", "--save", "kept.fit"
+    )
+    (tmp_path / "new.csv").write_text("subject,x\nann,1.5\nann,4.5\nbob,1.5\n")
+    together = np.corrcoef(
+        posterity.answer("predict", "kept.fit", "new.csv", "--joint", "500")["draws"], rowvar=False
+    )
+    assert together[0, 1] > 0.6 > together[1, 2]
+    (tmp_path / "new.csv").write_text("x\n1.5\n")
+    assert "groups" in posterity.refusal("predict", "kept.fit", "new.csv", "--joint", "10")

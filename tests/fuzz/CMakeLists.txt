@@ -13,9 +13,10 @@ posterity_seeds(workbook tests/fuzz/workbooks/*)
 posterity_seeds(recipe models/*.toml models/paper/small.toml tests/formats/files/*.toml)
 posterity_seeds(model tests/formats/files/*.safetensors)
 posterity_seeds(fit tests/formats/files/*.fit)
+posterity_seeds(prediction tests/formats/files/predict-*.prediction)
 posterity_seeds(pt2 tests/formats/files/*.pt2)
 
-set(core_targets table workbook recipe model fit)
+set(core_targets table workbook recipe model fit prediction)
 list(TRANSFORM core_targets REPLACE ".+" "targets/\\0.cpp" OUTPUT_VARIABLE target_sources)
 add_library(posterity_fuzz STATIC targets/targets.cpp targets/json_mutation.cpp ${target_sources})
 target_include_directories(posterity_fuzz PUBLIC ..)
@@ -46,7 +47,8 @@ set(readers io/workbook/* io/column_builder
   table/* io/* io/*/* transform/*
   kernels/lines base/json base/safetensors nn/model_file nn/layers nn/kept_draws nn/recipe
   evaluate/draws cluster/saved_fit mixture/mixture_json cluster/model cluster/networks/*/model
-  predict/predict predict/networks/pfn/settings predict/networks/*/model)
+  predict/predict predict/networks/pfn/settings predict/networks/*/model
+  predict/predict_fit predict/archive predict/learners/* predict/preparation/* predict/networks/tabular/*)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB readers ${readers})
 set_property(SOURCE ${readers} DIRECTORY ${PROJECT_SOURCE_DIR}

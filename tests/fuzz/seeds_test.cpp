@@ -7,7 +7,7 @@
 namespace posterity::fuzz {
 namespace {
 
-void replay(const Target& target, const std::string& name) {
+void replay(const Target& target, const std::string& name, int changes = 20) {
   int tried = 0;
   int refused = 0;
   for (const auto& seed : std::filesystem::directory_iterator(POSTERITY_SEEDS_DIR "/" + name)) {
@@ -19,7 +19,7 @@ void replay(const Target& target, const std::string& name) {
       if (text.empty()) return;
       text[mutation.random.below(std::ssize(text))] = static_cast<char>(mutation.random.below(256));
     };
-    for (int i = 0; i < 20; ++i, ++tried) {
+    for (int i = 0; i < changes; ++i, ++tried) {
       refused += accepts([&] { target.run(mutated(target, bytes, mutation)); }) ? 0 : 1;
     }
   }
@@ -36,6 +36,7 @@ TEST(FuzzSeeds, Workbook) { replay(workbook, "workbook"); }
 TEST(FuzzSeeds, Recipe) { replay(recipe, "recipe"); }
 TEST(FuzzSeeds, Model) { replay(model, "model"); }
 TEST(FuzzSeeds, Fit) { replay(fit, "fit"); }
+TEST(FuzzSeeds, Prediction) { replay(prediction, "prediction", 300); }
 
 }  // namespace
 }  // namespace posterity::fuzz

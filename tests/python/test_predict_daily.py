@@ -60,3 +60,73 @@ def test_a_classifier_explains_and_draws_its_own_labels(line):
     assert found.importance[0] > 5 * found.importance[1]
     # Four standard errors of a share among 1,000 draws.
     assert_allclose((fit.sample(X[:4], 1000) == "mid").mean(axis=0), chances[:, 1], atol=0.065)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[2, 10], np.array([2, 10], np.uint8), [-1.0, 1.0], [False, True], ["1", "2"]],
+    ids=str,
+)
+def test_a_loaded_classifier_returns_labels_of_the_fitted_type(line, tmp_path, labels):
+    X, y = line
+    fit = PFNClassifier().fit(X, np.array(labels)[(y > 0).astype(int)])
+    fit.save(tmp_path / "kept.fit")
+    assert_array_equal(
+        PFNClassifier.load(tmp_path / "kept.fit").predict(X), fit.predict(X), strict=True
+    )
+
+
+def test_joint_draws_need_the_new_rows_subjects(line):
+    X, y = line
+    subjects = np.arange(120) // 4
+    effects = 3 * np.random.default_rng(1).normal(size=30)
+    fit = PFNRegressor().fit(X, y + effects[subjects], groups=subjects)
+    together = np.corrcoef(fit.sample(X[:3], 500, groups=["p", "p", "q"]).T)
+    assert together[0, 1] > 0.7
+    assert together[0, 2] < 0.3
+    with pytest.raises(InputError, match="subject of each new row"):
+        fit.sample(X[:3], 5)
+
+
+@pytest.fixture(scope="module")
+def opening_hours():
+    """A shop in Berlin that opens from 9 to 12, in the days around the start of summer time."""
+    when = pd.Series(pd.date_range("2024-03-21", periods=480, freq="h", tz="Europe/Berlin"))
+    sales = 10.0 * when.dt.hour.between(9, 11) + 0.1 * np.random.default_rng(0).normal(size=480)
+    return when.to_frame("when"), sales
+
+
+@pytest.mark.parametrize("as_known", [pd.DataFrame, lambda X: X.astype(str)], ids=["zone", "text"])
+def test_hours_are_those_of_the_local_clock(opening_hours, as_known):
+    X, y = opening_hours
+    fit = PFNRegressor().fit(as_known(X), y)
+    naive = pd.DataFrame({"when": pd.date_range("2024-04-10 08:00", periods=5, freq="h")})
+    assert_allclose(fit.predict(naive), [0, 10, 10, 10, 0], atol=1)
+    zoned = naive.when.dt.tz_localize("Europe/Berlin").to_frame()
+    assert_array_equal(fit.predict(zoned), fit.predict(naive))
+    with pytest.raises(InputError, match="local, and these are in UTC"):
+        pickle.loads(pickle.dumps(fit)).predict(zoned.when.dt.tz_convert("UTC").to_frame())
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_other_frames_keep_their_local_clock_too(opening_hours, library):
+    X, y = opening_hours
+    table = pytest.importorskip("pyarrow").table(X)
+    frame = table if library == "pyarrow" else pytest.importorskip("polars").from_arrow(table)
+    fit = PFNRegressor().fit(X, y)
+    assert_array_equal(fit.predict(frame), fit.predict(X))
+
+
+def test_a_fit_in_utc_takes_other_offsets_to_utc(opening_hours):
+    X, y = opening_hours
+    utc = X.when.dt.tz_convert("UTC").to_frame()
+    fit = PFNRegressor().fit(utc, y)
+    with pytest.warns(UserWarning, match="to UTC"):
+        assert_array_equal(fit.predict(X), fit.predict(utc))
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%YM%m"])
+def test_months_in_short_forms_carry_their_trend_on(form):
+    X = pd.DataFrame({"month": pd.date_range("2015-01-01", periods=66, freq="MS").strftime(form)})
+    y = np.arange(66) + 0.3 * np.random.default_rng(0).normal(size=66)
+    assert_allclose(PFNRegressor().fit(X[:60], y[:60]).predict(X[60:]), np.arange(60, 66), atol=1)

@@ -56,16 +56,21 @@ TEST(Daily, ANewGapGivesTheClassItsShareUnlessAnotherColumnTellsIt) {
   EXPECT_GT(chances(1, 1), 0.9);
 }
 
+// Twenty known rows give the level's scale to a sixth, so one table covers 0.9 give or take 0.06.
 TEST(Daily, ASmallNoisyLevelGetsWideIntervals) {
   Random random(4);
-  Index row = 0;
-  DataSet table = normal_table(690, 3, 0, random, [&](Cells x) {
-    x[2] = row >= 490 || row % 14 == 0 ? 1 : 0;
-    ++row;
-    return 3 * x[0] + x[1] + (x[2] == 1 ? 5 : 0.5) * random.normal();
-  });
-  table.is_category[2] = true;
-  EXPECT_GT(score_rest(table, 490).coverage, 0.78);
+  double covered = 0;
+  for (int trial = 0; trial < 8; ++trial) {
+    Index row = 0;
+    DataSet table = normal_table(500, 3, 0, random, [&](Cells x) {
+      x[2] = row >= 300 || row % 15 == 0 ? 1 : 0;
+      ++row;
+      return 3 * x[0] + x[1] + (x[2] == 1 ? 2 + trial : 0.5) * random.normal();
+    });
+    table.is_category[2] = true;
+    covered += score_rest(table, 300).coverage / 8;
+  }
+  EXPECT_NEAR(covered, 0.9, 0.05);
 }
 
 TEST(Daily, CountsHaveWholeQuantilesAndMassesThatSumToOne) {
@@ -237,6 +242,37 @@ TEST(Joint, ATotalCarriesTheDoubtAboutTheMean) {
   EXPECT_NEAR(sd_of(totals_of(draws)) / (2 * std::sqrt(600 + 600 * 600 / 75)), 1, 0.35);
   const Matrix first = take_columns(draws, all_positions(1));
   EXPECT_NEAR(sd_of({first.data(), 400}) / answer(predictor, queries).sds[0], 1, 0.15);
+}
+
+/// Ten rows for each subject, whose effect has an sd of 2 beside noise of 1.
+DataSet visits_table(Index subjects, int classes, Random& random) {
+  Index row = 0;
+  double effect = 0;
+  DataSet table = normal_table(10 * subjects, 2, classes, random, [&](Cells x) {
+    if (row++ % 10 == 0) effect = 2 * random.normal();
+    const double y = effect + random.normal();
+    return classes == 0 ? x[0] + y : y > 0 ? 1.0 : 0.0;
+  });
+  for (Index i = 0; i < 10 * subjects; ++i) table.groups.push_back(i / 10);
+  return table;
+}
+
+// A subject's total has a variance of 410, or as a count (100 - 10) asin(0.8) / (2 pi) + 10 / 4.
+// That of 20 subjects is 20 times as much, and the doubt about the mean of 45 known ones adds 400
+// / 45.
+TEST(Joint, TheRowsOfANewSubjectShareItsEffect) {
+  for (const int classes : {0, 2}) {
+    Random random(17);
+    const DataSet table = visits_table(65, classes, random);
+    const Predictor predictor(model(), some_rows(table, 0, 450));
+    const DataSet rest = some_rows(table, 450, 650);
+    const double variance = classes == 0 ? 410 : 90 * std::asin(0.8) / (2 * std::numbers::pi) + 2.5;
+    const Matrix draws = sample_jointly(predictor, rest.inputs, 500, random, {}, rest.groups);
+    EXPECT_NEAR(sd_of(totals_of(draws)) / std::sqrt(variance * (20 + 400.0 / 45)), 1, 0.25);
+    const Matrix first = take_columns(draws, all_positions(10));
+    EXPECT_NEAR(sd_of(totals_of(first)) / std::sqrt(variance), 1, 0.25);
+    EXPECT_THROW(static_cast<void>(sample_jointly(predictor, rest.inputs, 5, random)), InputError);
+  }
 }
 
 // The sum of the next m values of a random walk has a variance of about m^3 / 3.

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
-#include <cstring>
-
 #include "base/tensor_bytes.h"
 #include "formats/fixtures.h"
 #include "io/text/times.h"
 #include "posterity/predict_fit.h"
+#include "predict/archive.h"
+#include "predict/learners/fold_fits.h"
 #include "tabular/tables.h"
 
 namespace posterity {
@@ -69,31 +69,33 @@ TEST(PredictFit, IsRefusedWhenCutFlippedOrOfALaterVersion) {
   EXPECT_THAT(refusal(encode_tensor_bytes(later)), HasSubstr("upgrade"));
 }
 
-// Under the sanitizers this shows that no size or position is trusted.
-TEST(PredictFit, AChangedByteUnderANewChecksumIsRefusedOrAnswers) {
-  const std::string whole = fixture("predict-1.prediction");
-  TensorBytesFile file = decode_tensor_bytes(whole);
-  file.metadata.erase("checksum");
-  const std::string stream(file.tensors.at("fit").bytes);
-  const Matrix queries = some_rows(PredictFit::from_bytes(whole, "fit").known.data, 0, 2).inputs;
-  Index model_end = 0;  // The model comes first, and has a checksum of its own.
-  std::memcpy(&model_end, stream.data(), sizeof model_end);
+// Under the sanitizers this shows that no size or position is trusted. The fuzzer's seed is too
+// short a table to have these fits.
+TEST(PredictFit, AChangedByteOfTheTreesOrThePerceptronIsRefusedOrAnswers) {
   Random random(0);
+  const DataSet known = normal_table(60, 2, 3, random, [](std::span<double> x) {
+    return x[0] > 0 ? 2 : x[1] > 0 ? 1 : 0;
+  });
+  std::vector<Panel> opinions;
+  Archive written;
+  FoldFits(known, all_positions(60), deal_folds(known, {}, 2), std::nullopt, random, opinions)
+      .store(written, 2, 3);
   int refused = 0;
-  for (int trial = 0; trial < 300; ++trial) {
-    std::string changed = stream;
-    changed[model_end + random.below(std::ssize(stream) - model_end)] =
-        static_cast<char>(random.bits());
-    file.tensors.at("fit").bytes = changed;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::string changed = written.written();
+    changed[random.below(std::ssize(changed))] = static_cast<char>(random.bits());
     try {
-      ASSERT_EQ(answer(PredictFit::from_bytes(encode_tensor_bytes(file), "fit").predictor, queries)
-                    .rows(),
-                2);
+      Archive archive(changed);
+      FoldFits read;
+      read.store(archive, 2, 3);
+      opinions.clear();
+      read.consult(known.inputs, opinions);
+      ASSERT_EQ(std::ssize(opinions), read.size());
     } catch (const InputError&) {
       ++refused;
     }
   }
-  EXPECT_GT(refused, 30);
+  EXPECT_GT(refused, 10);
 }
 
 TEST(Times, AreReadInTheirUsualForms) {
@@ -107,21 +109,38 @@ TEST(Times, AreReadInTheirUsualForms) {
            {"31JAN2024", day},
            {"Wednesday, January 31st, 2024", day},
            {"2024-01-31T14:30:00Z", afternoon},
-           {"2024-01-31 15:30:00.250+01:00", afternoon + 0.25},
+           {"2024-01-31 14:30:00.250+01:00", afternoon + 0.25},
            {"31/1/2024 2:30 PM", afternoon},
            {"2024-01", day - 30 * seconds_a_day},
+           {"Wed Jan 31 2024 14:30:00 GMT-0500", afternoon},
+           {"2024M01", day - 30 * seconds_a_day},
+           {"2024m2", day + seconds_a_day},
+           {"Feb-24", day + seconds_a_day},
+           {"24-Feb", day + seconds_a_day},
+           {"2024H1", day - 30 * seconds_a_day},
+           {"1Q2024", day - 30 * seconds_a_day},
            {"Q1 2024", day - 30 * seconds_a_day},
            {"2024-W05", day - 2 * seconds_a_day},
            {"14:30", afternoon - day}}) {
     EXPECT_EQ(read_time(text, true), expected) << text;
   }
   EXPECT_EQ(read_time("1/31/2024", false), day);
-  for (const char* text : {"2023-02-29", "1/31/2024", "May", "1.2.3", "25:61", "2024-01-31 noon"}) {
+  for (const char* text : {"2023-02-29", "1/31/2024", "May", "1.2.3", "25:61", "2024M13", "Jan 5",
+                           "2024-01-31 noon"}) {
     EXPECT_TRUE(std::isnan(read_time(text, true))) << text;
   }
   for (const double number : {20'240'131.0, 45'322.0, day, 1000 * day})
     EXPECT_EQ(time_of_number(number), day);
   EXPECT_EQ(time_of_number(20'240'131'143'000), afternoon);
+}
+
+TEST(Times, ANameAndTwoDigitsAreMonthsOnlyWhereTheColumnRunsSo) {
+  using Cells = std::vector<std::string>;
+  EXPECT_FALSE(are_yearless_days(Cells{"Nov-15", "Dec-15", "Jan-16", "Feb-16"}));
+  EXPECT_FALSE(are_yearless_days(Cells{"Jan-15", "Apr-15", "Jul-15", "Oct-15"}));
+  EXPECT_FALSE(are_yearless_days(Cells{"Jan-98", "Jan-99", "Jan-01"}));
+  EXPECT_TRUE(are_yearless_days(Cells{"Jan-15", "Jan-16", "Jan-17"}));
+  EXPECT_TRUE(are_yearless_days(Cells{"03-Mar", "07-Jun", "12-Nov"}));
 }
 
 }  // namespace

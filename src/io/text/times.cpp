@@ -56,13 +56,19 @@ std::vector<TimePart> time_parts(std::string_view text) {
   }
   std::erase_if(parts, [](const TimePart& part) {
     return !part.word.empty() &&
-           is_one_of(
-               part.word,
-               "t z utc gmt at of st nd rd th mon tue tues wed thu thur thurs fri sat sun monday "
-               "tuesday wednesday thursday friday saturday sunday");
+           is_one_of(part.word,
+                     "t at of st nd rd th mon tue tues wed thu thur thurs fri sat sun monday "
+                     "tuesday wednesday thursday friday saturday sunday");
   });
   return parts;
 }
+
+bool names_utc(const TimePart& part) {
+  return !part.word.empty() && is_one_of(part.word, "z utc gmt");
+}
+
+/// Two digits are a year from 1969 to 2068, as in POSIX.
+double full_year(double digits) { return digits + (digits < 69 ? 2000 : 1900); }
 
 /// From 1, or NaN.
 double month_named(const std::string& word) {
@@ -75,8 +81,13 @@ double month_named(const std::string& word) {
                                                   : static_cast<double>(found - months.begin() + 1);
 }
 
+struct WrittenTime {
+  double seconds = NAN;
+  double offset = NAN;  ///< From UTC, if it is stated.
+};
+
 /// Hours and minutes, and perhaps seconds, their fraction, am or pm, and an offset from UTC.
-double read_clock(std::span<const TimePart> parts) {
+WrittenTime read_clock(std::span<const TimePart> parts) {
   std::size_t at = 0;
   const auto next_is = [&](std::string_view marks) {
     return at < parts.size() && parts[at].digits > 0 && marks.find(parts[at].mark) != marks.npos;
@@ -89,7 +100,8 @@ double read_clock(std::span<const TimePart> parts) {
     hour = hour > 12 ? NAN : std::fmod(hour, 12) + (parts[at].word == "pm" ? 12 : 0);
     ++at;
   }
-  double offset = 0;
+  double offset = NAN;
+  if (at < parts.size() && names_utc(parts[at])) offset = 0, ++at;
   if (next_is("+-")) {
     const TimePart& zone = parts[at++];
     offset = zone.digits > 2
@@ -97,16 +109,18 @@ double read_clock(std::span<const TimePart> parts) {
                  : clock_seconds(zone.number, next_is(":") ? parts[at++].number : 0, 0);
     if (zone.mark == '-') offset = -offset;
   }
-  return at == parts.size() ? clock_seconds(hour, minute, second) - offset : NAN;
+  if (at < parts.size() && names_utc(parts[at])) ++at;
+  return {at == parts.size() ? clock_seconds(hour, minute, second) : NAN, offset};
 }
 
 double read_date(std::span<const TimePart> parts, bool day_first) {
-  // Its outline: 9 for one or two digits, Y for four, M for a month's name, q and w for themselves.
+  // Its outline: 9 for one or two digits, Y for four, M for a month's name, and
+  // the first letter of a period's word for itself.
   std::string outline;
   std::array<double, 3> v{};
   if (parts.size() > v.size()) return NAN;
   for (const TimePart& part : parts) {
-    const bool is_period = part.word == "q" || part.word == "w";
+    const bool is_period = !part.word.empty() && is_one_of(part.word, "h m q w wk");
     v[outline.size()] = part.word.empty() ? part.number : month_named(part.word);
     outline += is_period            ? part.word[0]
                : !part.word.empty() ? 'M'
@@ -114,13 +128,20 @@ double read_date(std::span<const TimePart> parts, bool day_first) {
                : part.digits <= 2   ? '9'
                                     : '?';
   }
-  // Two digits are a year from 1969 to 2068, as in POSIX.
-  const double year = outline.ends_with('9') ? v[2] + (v[2] < 69 ? 2000 : 1900) : v[2];
+  const double year = outline.ends_with('9') ? full_year(v[2]) : v[2];
   if (outline == "Y99" || outline == "YM9") return midnight_of(v[0], v[1], v[2]);
   if (outline == "Y9" || outline == "YM") return midnight_of(v[0], v[1], 1);
   if (outline == "9Y" || outline == "MY") return midnight_of(v[1], v[0], 1);
-  if (outline == "Yq9") return midnight_of(v[0], 3 * v[2] - 2, 1);
-  if (outline == "q9Y") return midnight_of(v[2], 3 * v[1] - 2, 1);
+  if (outline == "M9" && parts[1].digits == 2) return midnight_of(full_year(v[1]), v[0], 1);
+  if (outline == "9M" && parts[0].digits == 2) return midnight_of(full_year(v[0]), v[1], 1);
+  for (const auto& [letter, months] : {std::pair('m', 1), {'q', 3}, {'h', 6}}) {
+    const auto start = [&](double of_year, double period) {
+      return midnight_of(of_year, months * (period - 1) + 1, 1);
+    };
+    if (outline == std::string{'Y', letter, '9'}) return start(v[0], v[2]);
+    if (outline == std::string{letter, '9', 'Y'}) return start(v[2], v[1]);
+    if (outline == std::string{'9', letter, 'Y'}) return start(v[2], v[0]);
+  }
   if (outline == "Yw9" && v[2] >= 1 && v[2] <= 53) {
     // The first week holds 4 January. 5 January 1970 was a Monday.
     const double weeks = std::floor((midnight_of(v[0], 1, 4) / seconds_a_day - 4) / 7);
@@ -146,18 +167,72 @@ std::optional<bool> likely_order(std::span<const std::string> spellings) {
   return seen[0].size() == 1;
 }
 
+WrittenTime read_written_time(std::string_view text, bool day_first) {
+  std::vector<TimePart> parts = time_parts(text);
+  const auto has_colon = [](const TimePart& part) { return part.mark == ':'; };
+  if (std::ranges::none_of(parts, has_colon)) std::erase_if(parts, names_utc);
+  if (parts.size() < 2) return {};
+  auto minutes = std::find_if(parts.begin() + 1, parts.end(), has_colon);
+  if (minutes == parts.end()) return {read_date(parts, day_first)};
+  const auto clock = minutes - 1;
+  if (clock->digits == 0 || minutes->digits != 2) return {};
+  WrittenTime time = read_clock({clock, parts.end()});
+  if (clock != parts.begin()) time.seconds += read_date({parts.begin(), clock}, day_first);
+  return time;
+}
+
+// A fit in UTC takes any stated time. One on local clocks cannot tell which hour a time in UTC is.
+void keep_fitted_clock(const TableBody& table, std::span<const double> fitted,
+                       std::span<const double> offsets,
+                       std::array<std::vector<double>, 2>& readings, TypedColumn& column) {
+  const auto is_utc = [](std::span<const double> some) { return some.size() == 1 && some[0] == 0; };
+  if (fitted.empty() || column.offsets.empty()) return;
+  const Place place{.source = table.source, .column = column.name};
+  if (is_utc(column.offsets) && std::ranges::count(fitted, 0.0) == 0) {
+    column.fault = Diagnostic("other_clock",
+                              "the fit's times are local, and these are in UTC.\n"
+                              "Write them in local time, with or without their offset.",
+                              place);
+  }
+  if (!is_utc(fitted) || is_utc(column.offsets)) return;
+  for (std::vector<double>& times : readings) {
+    for (std::size_t k = 0; k < times.size(); ++k)
+      times[k] -= std::isnan(offsets[k]) ? 0 : offsets[k];
+  }
+  column.warnings.emplace_back(
+      "to_utc", fmt::format("Took the times of {} to UTC, in which the fit has them.",
+                            in_quotes(column.name)));
+}
+
 }  // namespace
 
 double read_time(std::string_view text, bool day_first) {
-  const std::vector<TimePart> parts = time_parts(text);
-  if (parts.size() < 2) return NAN;
-  const auto minutes = std::find_if(parts.begin() + 1, parts.end(),
-                                    [](const TimePart& part) { return part.mark == ':'; });
-  if (minutes == parts.end()) return read_date(parts, day_first);
-  const auto clock = minutes - 1;
-  if (clock->digits == 0 || minutes->digits != 2) return NAN;
-  return (clock == parts.begin() ? 0 : read_date({parts.begin(), clock}, day_first)) +
-         read_clock({clock, parts.end()});
+  return read_written_time(text, day_first).seconds;
+}
+
+// They are months if they fill a run of months better than a run of days, and at least as well as
+// quarters would. One that is no day of any year settles it.
+bool are_yearless_days(std::span<const std::string> spellings) {
+  constexpr double leap_year = 2000;
+  constexpr double months_a_quarter = 3;
+  std::set<double> days;
+  std::set<double> months;
+  for (const std::string& text : spellings) {
+    const std::vector<TimePart> parts = time_parts(text);
+    if (parts.size() != 2) continue;
+    const int named = parts[0].word.empty() ? 1 : 0;
+    const double month = month_named(parts[named].word);
+    const TimePart& other = parts[1 - named];
+    if (std::isnan(month) || other.digits == 0 || other.digits > 2) continue;
+    const double day = midnight_of(leap_year, month, other.number) / seconds_a_day;
+    if (std::isnan(day)) return false;
+    days.insert(day);
+    months.insert(12 * full_year(other.number) + month);
+  }
+  if (days.empty()) return false;
+  const double span = *months.rbegin() - *months.begin();
+  return span >= *days.rbegin() - *days.begin() ||
+         span > months_a_quarter * static_cast<double>(months.size());
 }
 
 double time_of_number(double number) {
@@ -183,7 +258,8 @@ double time_of_number(double number) {
   return NAN;
 }
 
-TypedColumn read_as_times(const TableBody& table, Index position, std::optional<bool> day_first) {
+TypedColumn read_as_times(const TableBody& table, Index position, std::optional<bool> day_first,
+                          std::span<const double> fitted_offsets) {
   TypedColumn column{
       std::move(table.fetch({&position, 1}, Table::max_rows, table.options.decimal)[0]), position};
   column.day_first = day_first;
@@ -192,14 +268,23 @@ TypedColumn read_as_times(const TableBody& table, Index position, std::optional<
   };
   std::array<std::vector<double>, 2>
       readings;  // Of each spelling, with the month first and with the day.
+  std::vector<double> offsets;
+  std::set<double> stated;
   for (const std::string& text : column.levels) {
     const Cell cell = read_cell(text);
+    WrittenTime time;
     for (const int order : {0, 1}) {
-      readings[order].push_back(is_gap(text)                   ? NAN
-                                : cell.kind == CellKind::plain ? time_of_number(cell.value)
-                                                               : read_time(text, order == 1));
+      if (!is_gap(text)) {
+        time = cell.kind == CellKind::plain ? WrittenTime{time_of_number(cell.value)}
+                                            : read_written_time(text, order == 1);
+      }
+      readings[order].push_back(time.seconds);
     }
+    offsets.push_back(time.offset);
+    if (!std::isnan(time.offset)) stated.insert(time.offset);
   }
+  column.offsets.assign(stated.begin(), stated.end());
+  keep_fitted_clock(table, fitted_offsets, offsets, readings, column);
   const auto failures = [&](int order) {
     return std::ranges::count_if(readings[order], [](double time) { return std::isnan(time); });
   };

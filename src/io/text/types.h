@@ -14,7 +14,8 @@ struct TypedColumn : StoredColumn {
   NumberColumn format = {};  ///< For numbers. It has a range only if it comes from a fit.
   char fitted_decimal = '.';
   std::optional<bool> day_first = std::nullopt;  ///< For times, if any cell needed an order.
-  ValueRange extent = {};                        ///< Of the numbers.
+  std::vector<double> offsets = {};  ///< For times: those from UTC that cells state, rising.
+  ValueRange extent = {};            ///< Of the numbers.
   /// Why it cannot be used as it is. That matters only once the column is wanted.
   std::optional<Diagnostic> fault = std::nullopt;
   /// For numbers: why they are rather the levels of a category.

@@ -36,6 +36,7 @@ struct EncodedQueries {
   // For regression.
   Floats errors;            ///< How far off each row's blend should be, in latent values.
   Floats least_deviations;  ///< Empty, or for each row the least `LatentSpread::deviation`.
+  Floats widenings;         ///< Empty, or for each row a factor on its deviation after that.
   /// Where the upper tail starts to thin out, in mean absolute deviations of each answer.
   std::optional<float> upper_reach;
   /// The shares of the known rows around each row that lie on point masses: buckets in which

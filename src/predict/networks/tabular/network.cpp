@@ -85,9 +85,9 @@ Floats row_masses(const TableEncoder& table, const EncodedQueries& queries, Inde
   const Index count = buckets.buckets->size();
   Floats masses(count + width_block);
   LatentSpread spread = spread_of(queries, row, head);
-  const float widening = queries.least_deviations.empty()
-                             ? 1
-                             : std::max(queries.least_deviations[row] / spread.deviation, 1.0F);
+  float widening = queries.widenings.empty() ? 1 : queries.widenings[row];
+  if (!queries.least_deviations.empty())
+    widening *= std::max(queries.least_deviations[row] / spread.deviation, 1.0F);
   spread.deviation *= widening;
   for (int j = 0; j < NumberHead::components; ++j) {
     const auto [centre, scale, weight] = Component(queries, row, head, j);

@@ -21,6 +21,7 @@ class TabularPosterior final : public Posterior {
   [[nodiscard]] Prediction predict(MatrixView queries) const override;
   [[nodiscard]] std::optional<Matrix> correlations(MatrixView first,
                                                    MatrixView second) const override;
+  [[nodiscard]] SubjectEffects subjects() const override { return table_.learners().subjects(); }
   void write(Archive& archive) const override;
 
  private:
