@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import atexit
 import os
+import re
 from typing import Any
 
 import torch
 import torch.distributed as dist
+
+# What Gloo and NCCL say when the other end has gone. Their errors have no kinds to go by.
+_LOST = re.compile("(?i)connection (closed|reset)|broken pipe|remote process exited")
 
 
 def sum_over_processes(tensor: torch.Tensor) -> None:
     try:
         dist.all_reduce(tensor)
     except RuntimeError as error:
-        raise ConnectionError(
-            f"Process {dist.get_rank()} of {dist.get_world_size()} lost another worker, so "
-            "training has stopped. The last checkpoint is whole: start all again with resume."
+        who = f"Process {dist.get_rank()} of {dist.get_world_size()}"
+        is_lost = _LOST.search(str(error)) is not None
+        raise (ConnectionError if is_lost else RuntimeError)(
+            f"{who} {'lost another worker' if is_lost else 'could not sum with the others'}, so "
+            "training has stopped. The last checkpoint is whole: start all again with resume.\n"
+            f"The cause: {error}"
         ) from error
 
 

@@ -192,6 +192,20 @@ def test_two_processes_have_the_gradients_of_one_with_both_their_batches(tmp_pat
         np.testing.assert_allclose(two[name], one[name], atol=1e-4 * largest, err_msg=name)
 
 
+def test_another_failure_to_sum_gives_its_own_cause():
+    import torch
+    import torch.distributed as dist
+
+    from posterity_torch._team import sum_over_processes
+
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        with pytest.raises(RuntimeError, match=r"(?s)could not sum.*The cause: Invalid scalar"):
+            sum_over_processes(torch.zeros(2, dtype=torch.uint16))
+    finally:
+        dist.destroy_process_group()
+
+
 def test_a_lost_worker_ends_the_run_and_the_team_resumes(tmp_path):
     output = tmp_path / "model"
     # The second process dies in its 13th step, after 2,000 draws for the survey.
