@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "io/zip/gzip.h"
+#include "posterity/random.h"
 #include "transform/survey.h"
 
 namespace posterity {
@@ -83,6 +84,40 @@ TEST_F(Parts, NameAFaultAsTheWholeTableDoes) {
     EXPECT_THAT(whole, HasSubstr("line 2002"));
     EXPECT_EQ(message_of([&] { survey(parts); }), whole);
   }
+}
+
+TEST_F(Parts, AgreeWithTheWholeTableAfterRandomDamage) {
+  constexpr std::string_view marks = "\"\"\"\n\n\r,; \xC3";
+  Random random(1);
+  int accepted = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    const TableParts parts = file_of("x,name\n", [&](int i) {
+      std::string line = i % 50 == 7 ? "1.5,\"two\nlines\"\n" : plain(i);
+      if (i > 300 && random.chance(1e-3))
+        line.insert(random.below(std::ssize(line)), 1, marks[random.below(std::ssize(marks))]);
+      return line;
+    });
+    const auto written = [](const std::function<void(const TextSink&)>& write) {
+      std::string all;
+      try {
+        write([&](std::string_view text) { all += text; });
+      } catch (const InputError&) {
+        all.clear();
+      }
+      return all;
+    };
+    const auto produce = [&](const PartSink& sink) {
+      parts.for_each([&](const Table& part) { sink(part, {}, '.'); });
+    };
+    const std::string whole =
+        written([&](const TextSink& sink) { write_csv(Table::read(path_), {}, '.', sink); });
+    ASSERT_TRUE(whole == written([&](const TextSink& sink) {
+                  send_parts(parts, produce, false, "out.csv", sink);
+                }))
+        << trial;
+    accepted += whole.empty() ? 0 : 1;
+  }
+  EXPECT_GT(accepted, 20);
 }
 
 TEST_F(Parts, GiveWayWhereRowsInOtherPartsMatter) {
