@@ -1,16 +1,6 @@
 # Each library comes from find_package or, failing that, from a pinned release. To build offline
 # from a source folder, set FETCHCONTENT_SOURCE_DIR_<NAME>.
-include(FetchContent)
-
-# Finds the package or fetches its source, whose own CMakeLists.txt is not run: most are wanted
-# only for their headers. In that case <name>_source is the folder. Further arguments are
-# find_package's.
-macro(posterity_find_or_fetch name url sha256)
-  FetchContent_Declare(${name} URL ${url} URL_HASH SHA256=${sha256}
-    SOURCE_SUBDIR not-to-be-added FIND_PACKAGE_ARGS ${ARGN})
-  FetchContent_MakeAvailable(${name})
-  FetchContent_GetProperties(${name} SOURCE_DIR ${name}_source)
-endmacro()
+include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
 
 function(posterity_header_library target folder)
   if(NOT TARGET ${target})
@@ -94,10 +84,3 @@ target_link_libraries(posterity_internals INTERFACE Threads::Threads
 # Only the headers of toml++: Debian's target would add a shared library.
 target_include_directories(posterity_internals SYSTEM INTERFACE
   $<BUILD_INTERFACE:$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>>)
-
-# glibc has iconv built in. Where it is a library, as in conda and on macOS, that library's header
-# comes first on the include path, which FindIconv does not notice.
-find_library(POSTERITY_ICONV iconv)
-if(POSTERITY_ICONV)
-  target_link_libraries(posterity_internals INTERFACE ${POSTERITY_ICONV})
-endif()

@@ -58,3 +58,19 @@ endmacro()
 posterity_use(ZLIB posterity_zlib posterity_build_zlib ${ZLIB_LIBRARIES})
 posterity_use(Libzip zip posterity_build_libzip ${Libzip_LIBRARY})
 posterity_use(EXPAT expat posterity_build_expat ${EXPAT_LIBRARIES})
+
+# glibc has iconv built in. Where it is a library, as in conda and on macOS, its header comes first on
+# the include path with those of the packages beside it, which FindIconv does not notice. find_package
+# looks beside the PATH and find_library does not, so it is shown those packages' prefixes.
+set(iconv_hints "")
+foreach(folder ${Eigen3_DIR} ${nlohmann_json_DIR} ${tomlplusplus_DIR} ${CLI11_DIR} ${fmt_DIR}
+    ${hwy_DIR} ${ZLIB_INCLUDE_DIR} ${Libzip_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
+  string(REGEX REPLACE "^(.*)/(lib|lib64|share|include)(/.*)?$" "\\1" prefix ${folder})
+  if(EXISTS ${prefix}/include/iconv.h)
+    list(APPEND iconv_hints ${prefix}/lib)
+  endif()
+endforeach()
+find_library(POSTERITY_ICONV iconv HINTS ${iconv_hints})
+if(POSTERITY_ICONV)
+  target_link_libraries(posterity_internals INTERFACE ${POSTERITY_ICONV})
+endif()

@@ -9,3 +9,5 @@ install(TARGETS posterity-torch RUNTIME DESTINATION posterity_torch)
 install(FILES ${PROJECT_BINARY_DIR}/python/posterity_torch/torch_version.txt
   DESTINATION posterity_torch)
 install(FILES LICENSE DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+include(${CMAKE_CURRENT_LIST_DIR}/source_id.cmake)
+posterity_install_source_id(posterity_torch)

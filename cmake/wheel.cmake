@@ -2,6 +2,8 @@
 # starts without Python.
 install(TARGETS posterity_python LIBRARY DESTINATION posterity)
 install(TARGETS posterity RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+include(${CMAKE_CURRENT_LIST_DIR}/source_id.cmake)
+posterity_install_source_id(posterity)
 
 # A library is linked statically when it is built from source. A packaged one is shared, and then
 # travels in the wheel with all that it needs but the C and C++ runtimes. Only the command reads files,

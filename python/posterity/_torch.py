@@ -9,6 +9,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from posterity import _core
 from posterity._core import __version__
 
 
@@ -55,7 +56,20 @@ def require_posterity_torch() -> Path:
     return folder
 
 
+def _source_id(package_folder: str | Path) -> str | None:
+    """A wheel has one, and a checkout's own build has none."""
+    path = Path(package_folder) / "source_id.txt"
+    return path.read_text() if path.exists() else None
+
+
 def require_matching_torch(package_folder: str | Path) -> None:
+    """It must be built from this package's sources, and for the torch that is installed."""
+    if _source_id(package_folder) != _source_id(Path(_core.__file__).parent):
+        raise ImportError(
+            "posterity-torch and posterity were built from different sources. If the checkout has "
+            f"changed, install posterity from it again. Then {how_to_install()}",
+            name="posterity_torch",
+        )
     built_for = (Path(package_folder) / "torch_version.txt").read_text().strip()
     found = "no torch"
     if folder := _folder_of("torch"):

@@ -2,7 +2,15 @@
 
 # The check must come before the extension loads.
 # ruff: noqa: E402
-from posterity._torch import require_matching_torch
+try:
+    from posterity._torch import require_matching_torch
+except ModuleNotFoundError as error:
+    if error.name not in ("posterity", "posterity._torch"):
+        raise
+    raise ImportError(
+        "posterity-torch needs the package posterity from the same checkout. Run `pip install .` "
+        "in its root."
+    ) from error
 
 require_matching_torch(__path__[0])
 

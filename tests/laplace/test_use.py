@@ -263,6 +263,9 @@ def test_a_missing_or_stale_torch_half_gives_the_command(tmp_path, monkeypatch):
     (tmp_path / "torch_version.txt").write_text("1.0.0\n")
     with pytest.raises(ImportError, match=r"(?s)built for torch 1\.0\.0.*--no-build-isolation"):
         _torch.require_matching_torch(str(tmp_path))
+    (tmp_path / "source_id.txt").write_text("of another checkout\n")
+    with pytest.raises(ImportError, match="built from different sources"):
+        _torch.require_matching_torch(str(tmp_path))
     monkeypatch.setitem(sys.modules, "posterity_torch", None)
     monkeypatch.delitem(sys.modules, "posterity.posthoc")
     with pytest.raises(ImportError, match=r"pip install --no-build-isolation .*packaging/torch"):
