@@ -13,7 +13,8 @@ namespace posterity {
 namespace {
 
 /// Refusals that weigh all of a column's cells, and so may not hold for the whole table.
-constexpr std::string_view weighed_faults = "ambiguous_decimal_mark other_unit date_order";
+constexpr std::string_view weighed_faults =
+    "ambiguous_decimal_mark other_unit date_order other_clock";
 
 /// What the parts so far have shown of a column.
 struct Showing {
