@@ -99,7 +99,7 @@ TEST(Fits, ThePerceptronFindsClassesThatFollowAProduct) {
   const LabelledRows fresh = labelled(500, random, label);
   const LabelledRows rows = labelled(800, random, label);
   const Panel scores =
-      NeuralFit(rows, labelled(200, random, label), 3, random).predict(fresh.cells);
+      NeuralFit(rows, labelled(200, random, label), 3, 0, random).predict(fresh.cells);
   EXPECT_LT(total_loss(fresh, 3, scores) / 500, 0.2);
 }
 

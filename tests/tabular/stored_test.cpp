@@ -78,7 +78,7 @@ TEST(PredictFit, AChangedByteOfTheTreesOrThePerceptronIsRefusedOrAnswers) {
   });
   std::vector<Panel> opinions;
   Archive written;
-  FoldFits(known, all_positions(60), deal_folds(known, {}, 2), std::nullopt, random, opinions)
+  FoldFits(known, all_positions(60), deal_folds(known, {}, 2), {}, random, opinions)
       .store(written, 2, 3);
   int refused = 0;
   for (int trial = 0; trial < 1000; ++trial) {

@@ -59,6 +59,24 @@ int folds_for_descent(const DataSet& known) {
   return halves >= 10 ? 2 : halves >= 4 ? 3 : halves >= 1 ? 4 : usual_folds;
 }
 
+/// The best fit's squared error, or its share of wrong classes, over that of a constant guess.
+float least_unexplained(std::span<const Panel> fits, const CodedTargets& targets) {
+  const float constant = targets.num_classes == 0 ? 1 : 1 - std::ranges::max(targets.shares);
+  float least = 1;
+  for (const Panel& fit : fits) {
+    float loss = 0;
+    for (Index i = 0; i < fit.cols(); ++i) {
+      Index top = 0;
+      for (Index c = 1; c < fit.rows(); ++c) top = fit[c][i] > fit[top][i] ? c : top;
+      const float miss =
+          targets.values[i] - (targets.num_classes == 0 ? fit[0][i] : static_cast<float>(top));
+      loss += targets.weights[i] * (targets.num_classes == 0 || miss == 0 ? miss * miss : 1);
+    }
+    least = std::min(least, loss / static_cast<float>(fit.cols()) / constant);
+  }
+  return least;
+}
+
 }  // namespace
 
 BaseLearners::BaseLearners(const DataSet& known, Random random) {
@@ -84,7 +102,9 @@ BaseLearners::BaseLearners(const DataSet& known, Random random) {
   if (rows >= least_rows_for_descent) {
     const std::vector<int> own = deal_folds(sample, sample.groups, folds_for_descent(known));
     if (std::ranges::max(own) > 0) {
-      slow_ = FoldFits(known, order.empty() ? all_positions(rows) : order, own, quick_.scale(),
+      slow_ = FoldFits(known, order.empty() ? all_positions(rows) : order, own,
+                       {quick_.scale(), least_unexplained(known_.fits, quick_.targets()),
+                        quick_.coder().has_seen_targets()},
                        random.split(4), known_.fits);
     }
   }

@@ -92,6 +92,11 @@ DesignCoder::DesignCoder(const DataSet& known, const Panel& targets, bool bends)
   }
 }
 
+bool DesignCoder::has_seen_targets() const {
+  return dense_.outputs() > 0 ||
+         std::ranges::any_of(categories_, [](const Category& own) { return own.means > 0; });
+}
+
 Index DesignCoder::add_terms(Index count, Index owner) {
   owners_.insert(owners_.end(), count, owner);
   const int group = groups_.back() + 1;

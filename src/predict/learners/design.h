@@ -52,6 +52,9 @@ class DesignCoder {
   }
   [[nodiscard]] Index num_terms() const { return std::ssize(groups_); }
 
+  /// Whether the targets had a part in choosing or making the terms.
+  [[nodiscard]] bool has_seen_targets() const;
+
   /// `columns` is the width of the rows that it will code.
   void store(Archive& archive, Index columns);
 

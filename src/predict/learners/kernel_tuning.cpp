@@ -159,6 +159,8 @@ void KernelFit::polish(const Panel& terms, const Panel& targets, std::span<const
   constexpr float memory = 0.8F;
   constexpr float damping = 0.3F;
   constexpr float longest_step = 2;  // In any one logarithm.
+  constexpr float least_gain =
+      1;  // The log evidence that a step must expect for another to follow.
   const Index rows = terms.cols();
   const Index size = std::ssize(logs_);
   const Index batch = std::min<Index>(rows, max_batch);
@@ -191,6 +193,7 @@ void KernelFit::polish(const Panel& terms, const Panel& targets, std::span<const
     for (Index k = 0; k < size; ++k)
       longest = std::max(longest, std::abs(change[k][0]) / longest_step);
     for (Index k = 0; k < size; ++k) logs_[k] = limited(k, logs_[k] + change[k][0] / longest);
+    if (step > 0 && product(change, slope, Form::transposed)[0][0] / 2 < least_gain) return;
   }
 }
 

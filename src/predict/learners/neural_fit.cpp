@@ -32,11 +32,16 @@ struct Schedule {
   Index batch = 0;
   Index steps = 0;
 
-  // A table gets 20 passes, until its rows number 180,000 in all, and the longest get three.
-  explicit Schedule(Index rows)
-      : width(rows < long_rows ? 32 : 64),
-        batch(rows < long_rows ? 64 : 256),
-        steps(std::max(std::min<Index>(20 * rows, 180'000), 3 * rows) / batch + 1) {}
+  // A clean table gets 20 passes, until its rows number 180,000 in all. A noisy one has less to
+  // give, and gets down to 0.4 of that. The longest get three passes.
+  Schedule(Index rows, float noise)
+      : width(rows < long_rows ? 32 : 64), batch(rows < long_rows ? 64 : 256) {
+    constexpr double clean = 0.04;
+    const double share = std::clamp(std::sqrt(clean / (noise + 1e-9)), 0.4, 1.0);
+    const auto seen =
+        static_cast<Index>(share * static_cast<double>(std::min<Index>(20 * rows, 180'000)));
+    steps = std::max(seen, 3 * rows) / batch + 1;
+  }
 
   [[nodiscard]] float rate_at(Index step) const {
     const float done = static_cast<float>(step) / static_cast<float>(steps);
@@ -160,11 +165,11 @@ class NeuralFit::Optimiser {
 };
 
 NeuralFit::NeuralFit(const LabelledRows& rows, const LabelledRows& held, int num_classes,
-                     Random random) {
+                     float noise, Random random) {
   const Panel all = with_ones(rows.cells);
   const Panel held_inputs = with_ones(held.cells);
   const Index count = all.rows();
-  const Schedule schedule(count);
+  const Schedule schedule(count, noise);
   Index inputs = all.cols();
   for (int k = 0; k < hidden_layers; ++k, inputs = schedule.width) {
     Panel& layer = layers_.emplace_back(inputs, schedule.width);

@@ -16,7 +16,9 @@ class NeuralFit {
   NeuralFit() = default;
   /// Whitened descent under a cosine schedule. It keeps the weights at which the `held` rows' loss
   /// was least.
-  NeuralFit(const LabelledRows& rows, const LabelledRows& held, int num_classes, Random random);
+  /// `noise` is the share of the target that other fits leave unexplained.
+  NeuralFit(const LabelledRows& rows, const LabelledRows& held, int num_classes, float noise,
+            Random random);
 
   /// Scores by rows, from columns by rows.
   [[nodiscard]] Panel predict(const Panel& cells) const;
