@@ -44,6 +44,8 @@ Domain: TypeAlias = Range | tuple[float, float] | list[Any]
 
 
 def _number(value: Any, name: str) -> float:
+    if type(value) is float:  # The general test takes ten times as long.
+        return value
     if isinstance(value, Real | np.bool_) or (
         getattr(value, "ndim", 1) == 0 and not isinstance(value, str)
     ):
@@ -220,7 +222,7 @@ class Optimizer:
                 raise InputError(f"The trial has no value for {name!r}.")
             value = inputs[name]
             if isinstance(domain, Range):
-                row.append(_number(value, f"The value of {name!r}"))
+                row.append(_number(value, name))
             elif value in domain:
                 row.append(domain.index(value))
             else:

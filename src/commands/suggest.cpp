@@ -17,7 +17,7 @@ namespace {
 std::optional<Table> read_trials_file(const SuggestRequest& request) {
   if (!request.trials_file) return std::nullopt;
   try {
-    return Table::read(*request.trials_file, request.reading);
+    return suggestion::without_blank_rows(Table::read(*request.trials_file, request.reading));
   } catch (const InputError& error) {
     if (error.diagnostic().code != "no_rows" ||
         (request.ranges.empty() && !request.candidates_file))
@@ -102,7 +102,9 @@ void run_suggest(SuggestRequest request) {
   }
   const std::optional<Table> trials = read_trials_file(request);
   std::optional<Table> candidates;
-  if (request.candidates_file) candidates = Table::read(*request.candidates_file, request.reading);
+  if (request.candidates_file)
+    candidates =
+        suggestion::without_blank_rows(Table::read(*request.candidates_file, request.reading));
   if (const std::optional<Table>& first = trials ? trials : candidates; first) {
     for (const auto list : {&TrialChoice::columns, &TrialChoice::ignore, &TrialChoice::categories})
       choice.*list = split_lists(choice.*list, *first);

@@ -51,14 +51,22 @@ void fill_covariance(const Covariance& covariance, MatrixView left, MatrixView r
   for (Index c = 0; c < left.rows(); ++c) scales[c] = 1 / covariance.lengths[c];
   for (Index i = 0; i < left.cols(); ++i) {
     const Index first = upper_only ? block_start(i) : 0;
-    for (Index j = first; j < width; j += lanes()) {
+    // Two vectors at a time share each broadcast, and hide each other's latency.
+    for (Index j = first; j < width; j += 2 * lanes()) {
+      const Index next = std::min(j + lanes(), width - lanes());
       Vec square = all(0);
+      Vec next_square = all(0);
       for (Index c = 0; c < left.rows(); ++c) {
-        const Vec gap = hn::Sub(load(right.data() + c * width + j), all(left(c, i)));
-        const Vec scaled = hn::Mul(gap, all(scales[c]));
-        square = hn::MulAdd(scaled, scaled, square);
+        const double* row = right.data() + c * width;
+        const Vec own = all(left(c, i));
+        const Vec scale = all(scales[c]);
+        const Vec gap = hn::Mul(hn::Sub(load(row + j), own), scale);
+        const Vec next_gap = hn::Mul(hn::Sub(load(row + next), own), scale);
+        square = hn::MulAdd(gap, gap, square);
+        next_square = hn::MulAdd(next_gap, next_gap, next_square);
       }
       store(square, out + i * width + j);
+      store(next_square, out + i * width + next);
     }
     const Index at = i * width + first;
     correlate(covariance, width - first, out + at, gradients == nullptr ? nullptr : gradients + at);

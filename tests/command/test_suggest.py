@@ -143,6 +143,14 @@ def test_what_cannot_be_used_is_refused_by_name(posterity, reaction, flags, word
     assert words in posterity.refusal("suggest", reaction, *flags)
 
 
+def test_blank_rows_are_no_trials(posterity, reaction, tmp_path):
+    lines = (tmp_path / "reaction.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "t.csv").write_text("".join([*lines[:9], ",,,,\n", *lines[9:], ",,,,\n"]))
+    flags = [*HIGHER, "--count", "2", "--candidates"]
+    expected = posterity.answer("suggest", reaction, *flags, reaction)
+    assert posterity.answer("suggest", "t.csv", *flags, "t.csv") == expected
+
+
 def test_a_trial_without_an_input_is_refused_at_its_line(posterity, tmp_path):
     (tmp_path / "t.csv").write_text("a,b,y\n0.1,0.2,3\n0.3,,1\n0.5,0.9,2\n")
     assert 'line 3, column "b"' in posterity.refusal("suggest", "t.csv", *LOWER)

@@ -184,6 +184,11 @@ TEST(Suggest, ModelsTheBestOfMoreTrialsThanAnEngineTakes) {
   const Suggestions answer = suggest(trials, {.engine = SuggestEngine::pfn});
   EXPECT_THAT(answer.warnings, warns("many_trials"));
   EXPECT_LT(answer.repeat.median, 0.05);
+  for (int i = 0; i < 150; ++i) {
+    const Values x{random.uniform(), random.uniform()};
+    add(trials, x, bowl(x));
+  }
+  EXPECT_LT(bowl(suggest(trials).next[0].inputs), 1e-5);  // Fitted to some, and conditioned on all.
 }
 
 TEST(Suggest, StaysInRangeOnAwkwardProblems) {

@@ -9,6 +9,8 @@ namespace {
 constexpr int forecast_draws = 8;
 /// With more trials than this the posterior is narrow, and its mode stands for it.
 constexpr Index max_trials_for_draws = 200;
+/// The time of a fit grows with the cube of the trials, and more would hardly move it.
+constexpr Index max_fitted_trials = 400;
 /// In nats, by which one correlation must lead for the other to be dropped.
 constexpr double clear_lead = 3;
 
@@ -94,6 +96,13 @@ std::vector<WarpedProcess> sample_about(Mode& mode, Random& random) {
 }  // namespace
 
 ProcessModels fit_models(const Space& space, const Observations& observations, Random random) {
+  if (observations.points.rows() > max_fitted_trials) {
+    const std::vector<Index> rows = head_and_sample(observations.points.rows(), max_fitted_trials);
+    Observations fewer{rows_at(observations.points, rows), std::vector<double>(rows.size())};
+    std::ranges::transform(rows, fewer.losses.begin(),
+                           [&](Index i) { return observations.losses[i]; });
+    return fit_models(space, fewer, random);
+  }
   Evidence evidence(space, observations, Correlation::matern);
   Vector start = Vector::Zero(evidence.size());
   Mode rough = find_mode(std::move(evidence), start);

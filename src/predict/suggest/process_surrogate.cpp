@@ -14,7 +14,7 @@ constexpr double least_variance = 1e-13;
 
 // Expected improvement spends much of a short run in the corners, where the model knows least. The
 // search therefore takes the unknown to be a little worse, and less uncertain, than forecasts do.
-constexpr double search_pessimism = 0.3;
+constexpr double search_pessimism = 0.3;  ///< Of the way from the prior's mean to the worst result.
 constexpr double search_spread = 0.8;
 /// A running trial is believed to give this many standard deviations worse than expected.
 constexpr double running_pessimism = 0.5;
@@ -25,14 +25,17 @@ struct Moments {
   Eigen::ArrayXd variance;
 };
 
+/// A model for forecasts gives only its `moments`.
+enum class Use : std::uint8_t { search, forecast };
+
 /// One model that has read the trials. Queries are coordinates by points, as from `as_points`.
 class Member {
  public:
-  /// `pessimism` moves the prior's mean that share of the way to the worst result.
-  Member(WarpedProcess model, const Observations& observations, double pessimism)
-      : model_(std::move(model)), rows_(observations.points) {
+  Member(WarpedProcess model, const Observations& observations, Use use)
+      : model_(std::move(model)), use_(use), rows_(observations.points) {
     for (const double loss : observations.losses) values_.push_back(standard(loss));
-    const double shift = pessimism * std::max(0.0, std::ranges::max(values_));
+    const double shift =
+        (use == Use::search ? search_pessimism : 0) * std::max(0.0, std::ranges::max(values_));
     model_.mean += shift * model_.sd;
     for (double& value : values_) value -= shift;
     condition();
@@ -126,15 +129,17 @@ class Member {
     points_ = as_points(rows_);
     factor_ = Matrix(points_.cols(), points_.cols());
     if (!factor_targets(model_.process, points_, count, factor_)) refuse_singular(model_.process);
-    root_ = Matrix(points_.cols(), points_.cols());
-    invert_factor(factor_.data(), points_.cols(), root_.data());
     white_ = Vector::Zero(points_.cols());
     white_.head(count) = Vector::Map(values_.data(), count);
     solve_factor(factor_.data(), std::span(white_.data(), white_.size()));
+    if (use_ == Use::forecast) return;
+    root_ = Matrix(points_.cols(), points_.cols());
+    invert_factor(factor_.data(), points_.cols(), root_.data());
     weights_ = as_eigen(root_).transpose() * white_;
   }
 
   WarpedProcess model_;
+  Use use_;
   Matrix rows_;
   std::vector<double> values_;
   double incumbent_ = 0;
@@ -160,7 +165,7 @@ void for_blocks(MatrixView points, const Work& work) {
 
 /// P(T <= t) for Student's t with 4 degrees of freedom.
 double student_cdf(double t) {
-  const double s = std::isinf(t) ? std::copysign(1, t) : t / std::hypot(2, t);
+  const double s = std::abs(t) > 1e9 ? std::copysign(1, t) : t / std::sqrt(4 + t * t);
   return 0.5 + s * (3 - s * s) / 4;
 }
 
@@ -219,9 +224,9 @@ class ProcessSurrogate final : public Surrogate {
   ProcessSurrogate(const Space& space, const Observations& observations, Random random) {
     const ProcessModels models = fit_models(space, observations, random);
     for (const WarpedProcess& model : models.modes)
-      members_.emplace_back(model, observations, search_pessimism);
+      members_.emplace_back(model, observations, Use::search);
     for (const WarpedProcess& model : models.draws)
-      forecasters_.emplace_back(model, observations, 0);
+      forecasters_.emplace_back(model, observations, Use::forecast);
   }
 
   [[nodiscard]] std::vector<double> scores(MatrixView points) const override {

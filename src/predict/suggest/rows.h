@@ -26,6 +26,17 @@ namespace posterity::suggestion {
   return some;
 }
 
+/// `count` of the positions below `size`, which is more: the first half of that many, and then
+/// others at even steps up to the last.
+[[nodiscard]] inline std::vector<Index> head_and_sample(Index size, Index count) {
+  const Index half = count / 2;
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  for (Index k = 1; k <= count - half; ++k)
+    rows[half + k - 1] = half - 1 + k * (size - half) / (count - half);
+  return rows;
+}
+
 /// The positions of up to `count` of the lowest values, from the lowest.
 [[nodiscard]] inline std::vector<Index> lowest(std::span<const double> values, Index count) {
   std::vector<Index> order(values.size());

@@ -158,10 +158,8 @@ class Planner {
     warn("many_trials",
          fmt::format("The model learned from {} of the {}: the best {}, and others of every rank.",
                      with_commas(most), counted(std::ssize(ranked_), "result"), most / 2));
-    std::vector<Index> rows(ranked_.begin(), ranked_.begin() + most);
-    for (Index k = 1; k <= most / 2; ++k)
-      rows[most / 2 + k - 1] =
-          ranked_[most / 2 - 1 + k * (std::ssize(ranked_) - most / 2) / (most / 2)];
+    std::vector<Index> rows = head_and_sample(std::ssize(ranked_), most);
+    for (Index& row : rows) row = ranked_[row];
     return rows;
   }
 

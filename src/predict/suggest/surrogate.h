@@ -8,7 +8,7 @@
 
 namespace posterity::suggestion {
 
-/// The finished trials that a model learns from. Lower losses are better.
+/// The finished trials that a model learns from. Lower losses are better, and come first.
 struct Observations {
   Matrix points;
   std::vector<double> losses;  ///< From 0 for the best result to 1 for the worst.

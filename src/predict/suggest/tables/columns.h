@@ -1,8 +1,10 @@
-// The columns that a table of suggestions has after the inputs and the empty target.
+// What the tables of trials, candidates and suggestions have in common.
 #pragma once
 
 #include <array>
 #include <string>
+
+#include "posterity/table.h"
 
 namespace posterity::suggestion {
 
@@ -10,5 +12,8 @@ namespace posterity::suggestion {
 [[nodiscard]] inline std::array<std::string, 4> forecast_columns(const std::string& target) {
   return {target + "_median", target + "_low", target + "_high", "chance_of_best"};
 }
+
+/// Without the rows whose cells are all empty, which spreadsheets leave.
+[[nodiscard]] Table without_blank_rows(const Table& table);
 
 }  // namespace posterity::suggestion

@@ -258,9 +258,21 @@ TrialRows from_ranges_alone(const TrialChoice& choice) {
 
 }  // namespace
 
+Table suggestion::without_blank_rows(const Table& table) {
+  const TableBody& body = TableBody::of(table);
+  std::vector<Index> kept;
+  for (Index i = 0; i < body.rows(); ++i) {
+    Index j = 0;
+    while (j < body.columns() && body.cell(i, j).empty()) ++j;
+    if (j < body.columns()) kept.push_back(i);
+  }
+  return std::ssize(kept) == body.rows() ? table : TableBody::wrap(body.only(kept));
+}
+
 TrialRows read_trials(const Table* trials, const TrialChoice& choice, const Table* candidates) {
   if (trials == nullptr && candidates == nullptr) return from_ranges_alone(choice);
-  const TableBody& table = TableBody::of(trials != nullptr ? *trials : *candidates);
+  const Table first = trials != nullptr ? suggestion::without_blank_rows(*trials) : *candidates;
+  const TableBody& table = TableBody::of(first);
   const TableBody* second =
       trials != nullptr && candidates != nullptr ? &TableBody::of(*candidates) : nullptr;
   const Context context(table.options.threads);
