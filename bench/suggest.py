@@ -215,7 +215,7 @@ def show_speed(tables: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=16)
+    parser.add_argument("--repeats", type=int, default=12)
     parser.add_argument("--botorch-repeats", type=int, default=3)
     parser.add_argument("--part", choices=["regret", "speed"])
     options = parser.parse_args()

@@ -60,7 +60,15 @@ def test_frames_give_the_answer_of_the_command(frame, examples, tmp_path):
     x = np.random.default_rng(0).random((9, 2)).round(3)
     table = {"a": x[:, 0], "b": x[:, 1], "y": np.cos(5 * x).sum(axis=1).round(3)}
     pd.DataFrame(table).to_csv(tmp_path / "t.csv", index=False)
-    flags = "-t y --maximize --range a=0:1 --range b=0:1 --seed 5 --count 2 --json".split()
+    flags = [
+        "-ty",
+        "--maximize",
+        "--range=a=0:1",
+        "--range=b=0:1",
+        "--seed=5",
+        "--count=2",
+        "--json",
+    ]
     command = [examples.parent / "build/bin/posterity", "suggest", tmp_path / "t.csv", *flags]
     expected = json.loads(subprocess.check_output(command))
 
