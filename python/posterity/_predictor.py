@@ -96,7 +96,7 @@ def _subjects(groups: ArrayLike | None) -> Floats | None:
 def _typed_labels(names: list[str], label_type: str) -> NDArray[Any]:
     """The classes that a saved fit has as text. `label_type` is the name of their NumPy type."""
     if label_type == "bool":
-        return np.array(names) == "True"
+        return np.array([name == "True" for name in names])
     if not label_type and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
         label_type = "int64"
     if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", label_type):

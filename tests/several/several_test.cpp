@@ -100,6 +100,50 @@ TEST(SeveralTargets, FindAnInputThatMattersOnlyWithAnother) {
   EXPECT_NEAR(mean_of(draws_at(fit, {-1, 1}), [](auto t) { return t[0]; }), -1, 0.1);
 }
 
+TEST(SeveralTargets, FindTwoInputsThatMatterOnlyTogether) {
+  const JointPredictor fit(simulate(1500, 2, 8, [](Row t, Row x, Random& random) {
+    for (double& cell : x) cell = random.uniform(-1, 1);
+    t[0] = (x[2] * x[5] > 0 ? 3 : -3) + random.normal(), t[1] = random.normal();
+  }));
+  EXPECT_NEAR(mean_of(draws_at(fit, {0, 0, 0.5, 0, 0, -0.5, 0, 0}), [](auto t) { return t[0]; }),
+              -3, 0.5);
+}
+
+TEST(SeveralTargets, TellManyLevelsApart) {
+  JointData known = simulate(2400, 2, 1, [](Row t, Row x, Random& random) {
+    x[0] = static_cast<double>(random.below(120));
+    t[0] = 5 * std::sin(x[0]) + random.normal(), t[1] = random.normal();
+  });
+  known.input_variables = {{{"site"}, std::vector<std::string>(120)}};
+  const Matrix means = JointPredictor(known).answer({known.inputs.data(), 100, 1}).means;
+  double square = 0;
+  for (Index i = 0; i < 100; ++i)
+    square += std::pow(means(i, 0) - 5 * std::sin(known.inputs(i, 0)), 2) / 100;
+  EXPECT_LT(square, 0.2);  // Twenty rows a level leave 0.05.
+}
+
+TEST(SeveralTargets, LearnWeekdaysAndRefuseToForecast) {
+  constexpr double day = 86'400;
+  JointData known = simulate(600, 2, 1, [i = 0](Row t, Row x, Random& random) mutable {
+    x[0] = day * i;
+    t[0] = 0.02 * i + (i % 7 == 3 ? 10 : 0) + random.normal(), t[1] = random.normal();
+    ++i;
+  });
+  known.input_variables = {{.is_time = true}};
+  const JointPredictor fit(known);
+  EXPECT_NEAR(mean_of(draws_at(fit, {day * 353}), [](auto t) { return t[0]; }), 17.06, 0.6);
+  EXPECT_THROW(draws_at(fit, {day * 601}), InputError);
+}
+
+TEST(SeveralTargets, WarnJustPastTheRangeOfAnInput) {
+  const JointPredictor fit(simulate(600, 2, 2, [](Row t, Row x, Random& random) {
+    for (Index k = 0; k < 2; ++k) x[k] = random.uniform(0, 10), t[k] = 3 * x[k] + random.normal();
+  }));
+  const std::vector<double> rows{9.99, 5, 10.4, 5};
+  EXPECT_TRUE(fit.check({rows.data(), 1, 2}).empty());
+  EXPECT_EQ(fit.check({rows.data(), 2, 2}).size(), 1);
+}
+
 TEST(SeveralTargets, PileUpAgainstABoundAndNeverPassIt) {
   const JointPredictor fit(simulate(2000, 2, 2, [](Row t, Row x, Random& random) {
     for (Index k = 0; k < 2; ++k) t[k] = random.uniform(2, 5), x[k] = t[k] + 0.4 * random.normal();

@@ -111,7 +111,16 @@ JointDensity::JointDensity(const JointData& known, std::span<const Index> absent
     if (!known.weights.empty()) rows.weights[at] = known.weights[i];
     ++at;
   }
-  const std::vector<Index> relevant = relevant_features(rows);
+  // A rare level shows little on its own, so a category's levels stay or go together.
+  std::vector<Index> relevant = relevant_features(rows);
+  std::vector<bool> has_level(known.inputs.cols());
+  const auto is_level = [&](Index f) { return all[f].kind == InputFeature::Kind::level; };
+  for (const Index f : relevant) has_level[all[f].input] = has_level[all[f].input] || is_level(f);
+  std::erase_if(relevant, is_level);
+  for (Index f = 0; f < std::ssize(all); ++f) {
+    if (is_level(f) && has_level[all[f].input]) relevant.push_back(f);
+  }
+  std::ranges::sort(relevant);
   for (const Index f : relevant) features_.push_back(all[f]);
   rows.features = take_columns(rows.features, relevant);
 

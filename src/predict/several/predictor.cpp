@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 
 #include "base/context.h"
 #include "base/option_checks.h"
@@ -57,6 +58,19 @@ void summarise(std::vector<double>& draws, Index i, Index k, JointAnswers& answe
   answers.sds(i, k) = 2 * std::sqrt(std::max(square - mean * mean, 0.0)) * half_range;
   for (std::size_t q = 0; q < answers.levels.size(); ++q)
     answers.quantiles[q](i, k) = draws[static_cast<std::size_t>(answers.levels[q] * count)];
+}
+
+// Of rows that were split at random, a few lie a little outside the others' times.
+void refuse_forecasts(const JointState& state, MatrixView queries) {
+  check_joint_queries(state.known, queries);
+  constexpr Index few = 15;
+  if (2 * std::ssize(state.rows_beyond(queries, 0, true)) <= queries.rows() &&
+      state.rows_beyond(queries, few, true).empty())
+    return;
+  throw InputError(
+      Diagnostic("forecast_of_several",
+                 "the new rows lie outside the known times, and several targets are not forecast.\n"
+                 "Predict one target at a time, which follows a trend."));
 }
 
 Random answer_stream(const JointState& state) { return Random(state.seed).split(1); }
@@ -130,6 +144,31 @@ std::vector<bool> JointState::learned_gaps() const {
 bool JointState::is_absent(Index input, double cell) const {
   const auto levels = static_cast<double>(known.input_variables[input].levels.size());
   return std::isnan(cell) || (levels > 0 && cell >= levels);
+}
+
+std::vector<Index> JointState::rows_beyond(MatrixView queries, Index few, bool only_times) const {
+  std::vector<bool> is_beyond(queries.rows());
+  for (Index last = -1; const InputFeature& feature : density->features()) {
+    const Index j = feature.input;
+    const Variable& input = known.input_variables[j];
+    if (std::exchange(last, j) == j || input.is_category() || (only_times && !input.is_time))
+      continue;
+    std::vector<double> cells;
+    for (Index i = 0; i < known.inputs.rows(); ++i) {
+      if (!std::isnan(known.inputs(i, j))) cells.push_back(known.inputs(i, j));
+    }
+    std::ranges::sort(cells);
+    cells.erase(std::ranges::unique(cells).begin(), cells.end());
+    if (cells.empty()) continue;
+    const Index inner = std::min(few, std::ssize(cells) / 2);
+    const double low = cells.front() - (cells[inner] - cells.front());
+    const double high = cells.back() + (cells.back() - cells[cells.size() - 1 - inner]);
+    for (Index i = 0; i < queries.rows(); ++i)
+      is_beyond[i] = is_beyond[i] || queries(i, j) < low || queries(i, j) > high;
+  }
+  std::vector<Index> rows = all_positions(queries.rows());
+  std::erase_if(rows, [&](Index i) { return !is_beyond[i]; });
+  return rows;
 }
 
 JointState::Densities JointState::densities_for(MatrixView queries) const {
@@ -209,6 +248,7 @@ Matrix JointPredictor::sample(MatrixView queries, Index count, Random random,
                                  with_commas(most_drawn_values), counted(count, "draw"),
                                  counted(queries.rows(), "row"), counted(targets, "target")));
   }
+  refuse_forecasts(*state_, queries);
   const JointState::Densities densities = state_->densities_for(queries);
   // A row's stream comes from its cells, and from how many copies of it came before.
   std::vector<Random> streams;
@@ -235,6 +275,7 @@ Matrix answer_draws(const JointPredictor& predictor, std::span<const double> row
 JointAnswers JointPredictor::answer(MatrixView queries, const AnswerOptions& options) const {
   const Context context(options.threads, options.poll);
   std::ranges::for_each(options.levels, check_quantile_level);
+  refuse_forecasts(*state_, queries);
   const JointState::Densities densities = state_->densities_for(queries);
   const Matrix blank(queries.rows(), known().targets.cols());
   JointAnswers answers{blank, blank, std::vector(options.levels.size(), blank), options.levels};

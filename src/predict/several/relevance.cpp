@@ -123,6 +123,28 @@ std::vector<Tested> tested_residuals(const ScaledRows& rows, std::span<const Ind
   return residuals;
 }
 
+/// Lowers the chances of features whose bins tell of a residual only in pairs, unless the pairs are
+/// too many to try.
+void try_pairs(std::span<const Tested> features, std::span<const Index> rest,
+               std::span<const Tested> residuals, std::vector<double>& chances) {
+  constexpr double most_cells = 3e8;
+  const auto tests = static_cast<double>(rest.size() * (rest.size() - 1) * residuals.size()) / 2;
+  if (tests * static_cast<double>(residuals[0].unit.size()) > most_cells) return;
+  std::vector<std::pair<double, Index>> best(rest.size(), {HUGE_VAL, 0});
+  parallel_for(std::ssize(rest), [&](Index a) {
+    for (const Index other : rest.first(a)) {
+      Partners both;
+      both.pair_up(std::array{&features[rest[a]], &features[other]});
+      for (const Tested& residual : residuals)
+        best[a] = std::min(best[a], {tests * table_chance(residual.coarse, both.pairs[0]), other});
+    }
+  });
+  for (Index a = 1; a < std::ssize(rest); ++a) {
+    for (const Index f : {rest[a], best[a].second})
+      chances[f] = std::min(chances[f], best[a].first);
+  }
+}
+
 /// Whether features that each show too little show enough together.
 bool tell_together(std::span<const Tested> features, std::span<const Index> rest,
                    std::span<const Tested> residuals) {
@@ -163,9 +185,13 @@ std::vector<Index> relevant_features(const ScaledRows& rows) {
     std::vector<double> chances(count);
     parallel_for(std::ssize(rest),
                  [&](Index r) { chances[rest[r]] = partners.chance(features[rest[r]]); });
+    const auto is_idle = [&](Index f) {
+      return chances[f] * static_cast<double>(count) > false_keeps;
+    };
+    // Beside a feature that tells on its own, any other would make a telling pair.
+    if (std::ranges::all_of(rest, is_idle)) try_pairs(features, rest, residuals, chances);
     std::ranges::stable_sort(rest, {}, [&](Index f) { return chances[f]; });
-    const auto end = std::ranges::find_if(
-        rest, [&](Index f) { return chances[f] * static_cast<double>(count) > false_keeps; });
+    const auto end = std::ranges::find_if(rest, is_idle);
     if (end == rest.begin() || round == test_rounds) {
       if (tell_together(features, rest, residuals)) return all_positions(count);
       break;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "predict/support.h"
@@ -15,8 +16,7 @@ constexpr double least_warp_gain = 0.12;
 constexpr double tail_room = 0.5;
 /// A target with at most this many values, each used three times on average, takes no others.
 constexpr Index most_listed_values = 30;
-/// The commonest levels of a category get an indicator each.
-constexpr Index most_indicators = 50;
+constexpr double day_seconds = 86'400;
 /// In standard deviations. It keeps a wild input finite in single precision, squared.
 constexpr double feature_limit = 30;
 
@@ -38,6 +38,21 @@ Units moments_of(std::span<const double> values, const Map& map) {
 // do. In a normal tail they lie four times as far apart or more.
 bool ends_in_cliff(double outermost, double inner, double innermost) {
   return std::abs(outermost - inner) < 2.2 * std::abs(inner - innermost);
+}
+
+/// The cycles that the rising times cover twice, and whose phases they tell apart.
+void add_calendar(Index input, std::span<const double> times, std::vector<InputFeature>& features) {
+  using enum InputFeature::Kind;
+  const double span = times.back() - times.front();
+  for (int day = 0; day < 7 && span >= 14 * day_seconds; ++day)
+    features.push_back({input, weekday, {}, static_cast<double>(day), 1.0 / 7});
+  for (const double period : {day_seconds / 2, day_seconds, 365.25 * day_seconds}) {
+    const auto is_in_step = [&](double time) {
+      return std::fmod(time - times.front(), period) == 0;
+    };
+    if (span < 2 * period || std::ranges::all_of(times, is_in_step)) continue;
+    for (const double phase : {0.25, 0.5}) features.push_back({input, cycle, {}, period, phase});
+  }
 }
 
 }  // namespace
@@ -170,6 +185,12 @@ void BoundedScale::store(Archive& archive) {
 double InputFeature::operator()(double cell) const {
   if (kind == Kind::number)
     return std::isnan(cell) ? 0 : std::clamp(standard(cell), -feature_limit, feature_limit);
+  if (kind > Kind::gap && std::isnan(cell)) return 0;
+  if (kind == Kind::cycle)
+    return std::numbers::sqrt2 *
+           std::sin(2 * std::numbers::pi * (std::fmod(cell, level) / level + share));
+  if (kind == Kind::weekday)
+    cell = std::floor(cell / day_seconds) - 7 * std::floor(cell / (7 * day_seconds));
   const bool is_set = kind == Kind::gap ? std::isnan(cell) : cell == level;
   // A rare indicator is not stretched to a variance of 1, which would make its rows outliers.
   return ((is_set ? 1 : 0) - share) / std::max(std::sqrt(share * (1 - share)), 0.3);
@@ -177,7 +198,9 @@ double InputFeature::operator()(double cell) const {
 
 void InputFeature::store(Archive& archive) {
   archive(input, kind, standard, level, share);
-  archive.require(kind <= Kind::gap && share > 0 && share < 1, "features");
+  archive.require(
+      kind <= Kind::cycle && (kind != Kind::cycle || level >= 1) && share > 0 && share < 1,
+      "features");
 }
 
 std::vector<InputFeature> input_features(const JointData& known, std::span<const Index> absent) {
@@ -198,6 +221,7 @@ std::vector<InputFeature> input_features(const JointData& known, std::span<const
     if (cells.empty() || cells.front() == cells.back()) continue;
     if (!known.input_variables[j].is_category()) {
       features.push_back({.input = j, .standard = Standardiser(cells)});
+      if (known.input_variables[j].is_time) add_calendar(j, cells, features);
       continue;
     }
     std::vector<std::pair<Index, double>> levels;

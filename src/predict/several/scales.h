@@ -63,15 +63,18 @@ class BoundedScale {
   double high_ = 0;
 };
 
-/// A standardised number, or the indicator of a level or of a gap.
+/// The commonest levels of a category get an indicator each.
+inline constexpr Index most_indicators = 300;
+
+/// A standardised number, the indicator of a level, a gap or a weekday, or a time's sine.
 struct InputFeature {
-  enum class Kind : std::uint8_t { number, level, gap };
+  enum class Kind : std::uint8_t { number, level, gap, weekday, cycle };
 
   Index input = 0;
   Kind kind = Kind::number;
   Standardiser standard = {};
-  double level = 0;
-  double share = 0.5;  ///< Of the known rows in which an indicator is set.
+  double level = 0;    ///< For a cycle, its period in seconds.
+  double share = 0.5;  ///< Of the known rows in which an indicator is set, or a cycle's phase.
 
   [[nodiscard]] double operator()(double cell) const;
   void store(Archive& archive);

@@ -22,6 +22,11 @@ struct JointState {
   /// A level that the known rows lack counts as absent too.
   [[nodiscard]] bool is_absent(Index input, double cell) const;
 
+  /// The rows in which a used number or time lies outside the known values, by more than the
+  /// outermost `few` of those spread.
+  [[nodiscard]] std::vector<Index> rows_beyond(MatrixView queries, Index few,
+                                               bool only_times) const;
+
   JointData known;
   std::uint64_t seed = 0;
   std::shared_ptr<const JointDensity> density;

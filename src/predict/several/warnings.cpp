@@ -34,7 +34,8 @@ double nearest_square(MatrixView rows, std::span<const double> point, double eno
   return nearest;
 }
 
-/// The rows that lie further from every known row than any known row does from the others.
+/// The rows that lie further from every known row than any known row does from the others, and
+/// those outside the known range of an input.
 std::vector<Index> unlike_rows(const JointState& state, MatrixView queries) {
   const std::vector<InputFeature>& features = state.density->features();
   const Index count = std::min(state.known.inputs.rows(), most_compared_rows);
@@ -48,7 +49,9 @@ std::vector<Index> unlike_rows(const JointState& state, MatrixView queries) {
     usual = std::max(usual, nearest_square(known, known.row(i), usual, i));
   usual *= margin * margin;
   std::vector<Index> rows = all_positions(queries.rows());
+  const std::vector<Index> beyond = state.rows_beyond(queries, 5, false);
   parallel_for(queries.rows(), [&](Index i) {
+    if (std::ranges::binary_search(beyond, i)) return;
     Matrix point = feature_values(features, {queries.row(i).data(), 1, queries.cols()});
     for (Index f = 0; f < point.cols(); ++f) {
       if (state.is_absent(features[f].input, queries(i, features[f].input))) point(0, f) = NAN;
@@ -77,6 +80,13 @@ Diagnostics JointPredictor::warnings() const {
                                                counted(std::lround(effective), "known row"),
                                                counted(data.targets.cols(), "target")));
   }
+  for (const Variable& input : data.input_variables) {
+    if (std::ssize(input.levels) <= most_indicators) continue;
+    found.emplace_back("many_levels",
+                       fmt::format("Of the {} of {}, all but the {} commonest count as one.",
+                                   counted(std::ssize(input.levels), "level"),
+                                   in_quotes(input.name), most_indicators));
+  }
   if (used_inputs().empty()) {
     found.emplace_back("no_signal",
                        "No input shows a bearing on the targets, so every row gets "
@@ -97,7 +107,8 @@ Diagnostics JointPredictor::check(MatrixView queries, const RunOptions& options)
           : fmt::format("{}, starting with row {}, are", counted(std::ssize(rows), "new row"),
                         with_commas(rows[0] + 1));
   return {{"unlike_known_rows",
-           which + " unlike every known row, so the answer there is a guess. Check the units, and "
+           which + " unlike every known row, so the answer there is a guess, and keeps to the "
+                   "known targets' bounds. Check the units, and "
                    "whether the known rows, or the simulator, can give such inputs."}};
 }
 
