@@ -58,31 +58,17 @@ double correlation_in_subjects(const Posterior& posterior, MatrixView queries, M
   return loadings(0).cwiseProduct(loadings(1)).sum() / static_cast<double>(count);
 }
 
-/// The normal scores of one row that neither the function nor the trend accounts for.
-class RowNoise {
- public:
-  /// `within` is as in `SubjectEffects`.
-  RowNoise(Random own, Random subject, double within, bool for_classes)
-      : own_(own), subject_(subject), within_(within), for_classes_(for_classes) {}
-
-  // Classes have no order, so two rows take the subject's score whole or not at all.
-  double next() {
-    if (within_ == 0) return own_.normal();
-    const double subject = subject_.normal();
-    if (for_classes_) return own_.chance(std::sqrt(within_)) ? subject : own_.normal();
-    return std::sqrt(within_) * subject + std::sqrt(1 - within_) * own_.normal();
-  }
-
- private:
-  Random own_;
-  Random subject_;
-  double within_;
-  bool for_classes_;
-};
+/// Mixes a normal score that other rows have too into a row's own, so that two such rows go
+/// together by `share`. Classes have no order, so a row takes the other score whole or not at all.
+double mixed_with(double score, double other, double share, bool for_classes, Random& random) {
+  if (share == 0) return score;
+  if (for_classes) return random.chance(std::sqrt(share)) ? other : score;
+  return std::sqrt(share) * other + std::sqrt(1 - share) * score;
+}
 
 // A Gaussian copula. With the anchors' correlations U diag(d) U', a row whose correlations with
 // them are c loads diag(d)^-1/2 U' c on independent normals. What that leaves of its variance is
-// its own, or its subject's.
+// its own. With groups, the subject's score and then one common to all rows take their shares.
 Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView anchors,
                       const Matrix& correlations, Index count, std::span<const Index> groups,
                       const Random& random) {
@@ -98,11 +84,13 @@ Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView
   for (double& x : shared.reshaped()) x = stream.normal();
   const Posterior& posterior = *PredictorState::of(predictor).posterior;
   const SubjectEffects effects = posterior.subjects();
-  for (double& x : common) x = std::sqrt(effects.common) * stream.normal();
+  for (double& x : common) x = stream.normal();
+  const bool for_classes = predictor.known().num_classes > 0;
   const double given =
-      std::clamp(std::lerp(correlation_in_subjects(posterior, queries, anchors, whitener, groups),
-                           1.0, effects.common),
-                 0.0, 0.999);
+      for_classes
+          ? 0
+          : std::clamp(correlation_in_subjects(posterior, queries, anchors, whitener, groups), 0.0,
+                       0.999);
   const double within = std::max(effects.within - given, 0.0) / (1 - given);
   Matrix draws(count, queries.rows());
   parallel_for((queries.rows() + joint_part_rows - 1) / joint_part_rows, [&](Index part) {
@@ -112,18 +100,21 @@ Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView
     const Prediction answers = predictor.predict(rows);
     const Eigen::MatrixXd loadings =
         as_eigen(posterior.correlations(rows, anchors).value()) * whitener;
-    const double rest = std::sqrt(1 - effects.common);
     for (Index i = 0; i < rows.rows(); ++i) {
       Context::poll();
       const double explained = loadings.row(i).squaredNorm();
       const Eigen::RowVectorXd scores =
-          common + loadings.row(i) * shared * (rest / std::sqrt(std::max(explained, 1.0)));
-      const double own = rest * std::sqrt(std::max(1 - explained, 0.0));
-      RowNoise noise(random.split(1).split(first + i),
-                     random.split(2).split(groups.empty() ? 0 : groups[first + i]), within,
-                     answers.distributions.empty());
+          loadings.row(i) * shared / std::sqrt(std::max(explained, 1.0));
+      const double own = std::sqrt(std::max(1 - explained, 0.0));
+      Random noise = random.split(1).split(first + i);
+      Random subject = random.split(2).split(groups.empty() ? 0 : groups[first + i]);
       for (Index d = 0; d < count; ++d) {
-        draws(d, first + i) = value_at(answers, i, normal_tail(-scores[d] - own * noise.next()));
+        double score = scores[d] + own * noise.normal();
+        if (!groups.empty()) {
+          score = mixed_with(score, subject.normal(), within, for_classes, noise);
+          score = mixed_with(score, common[d], effects.common, for_classes, subject);
+        }
+        draws(d, first + i) = value_at(answers, i, normal_tail(-score));
       }
     }
   });
