@@ -21,6 +21,7 @@ struct Variable : NumberColumn {
   std::optional<bool> day_first = std::nullopt;
   /// For times: the offsets from UTC that known cells state, in rising seconds.
   std::vector<double> offsets = {};
+  std::string zone = {};  ///< For times whose source names a place, such as "Europe/Berlin".
 
   [[nodiscard]] bool is_category() const { return !levels.empty(); }
 };

@@ -48,6 +48,7 @@ struct Column {
   ColumnType type = ColumnType::number;
   /// One for each row, with NaN for a gap. For a category or text, a position in `levels`.
   std::vector<double> values = {};
+  /// For times that are instants, the one name of their zone, such as "Europe/Berlin" or "+01:00".
   std::vector<std::string> levels = {};
 };
 

@@ -34,8 +34,9 @@ using VariableTuple = std::tuple<std::string, std::string, std::vector<double>, 
                                  std::vector<std::string>, bool>;
 
 /// For each input that holds times, by name: whether the day comes first, if any cell needed that,
-/// and the offsets from UTC that its cells state.
-using TimeInputs = std::map<std::string, std::pair<std::optional<bool>, std::vector<double>>>;
+/// the offsets from UTC that its cells state, and its zone.
+using TimeInputs =
+    std::map<std::string, std::tuple<std::optional<bool>, std::vector<double>, std::string>>;
 
 inline VariableTuple to_tuple(const Variable& v) {
   return {v.name, v.unit, v.missing_codes, v.low, v.high, v.levels, v.dash_is_zero};

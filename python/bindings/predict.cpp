@@ -24,7 +24,7 @@ py::dict inputs_dict(const std::vector<Variable>& inputs) {
   TimeInputs times;
   for (const Variable& v : inputs) {
     variables.append(to_tuple(v));
-    if (v.is_time) times[v.name] = {v.day_first, v.offsets};
+    if (v.is_time) times[v.name] = {v.day_first, v.offsets, v.zone};
   }
   return py::dict("columns"_a = variables, "times"_a = times);
 }
@@ -120,7 +120,7 @@ PredictFit fit_known(const PredictModel& model, const py::dict& given, std::opti
   const auto times = given["times"].cast<std::optional<TimeInputs>>().value_or(TimeInputs());
   for (Variable& input : known.schema.inputs) {
     if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, std::tie(input.day_first, input.offsets) = found->second;
+      input.is_time = true, std::tie(input.day_first, input.offsets, input.zone) = found->second;
     known.data.is_category.push_back(input.is_category());
     known.data.is_time.push_back(input.is_time);
     known.data.names.push_back(input.name);

@@ -32,7 +32,7 @@ JointPredictor fit_several(const py::dict& given, const std::vector<std::string>
   const auto times = given["times"].cast<TimeInputs>();
   for (Variable& input : known.input_variables) {
     if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, std::tie(input.day_first, input.offsets) = found->second;
+      input.is_time = true, std::tie(input.day_first, input.offsets, input.zone) = found->second;
   }
   const JointOptions options{given["seed"].cast<std::uint64_t>(), threads};
   return without_gil([&] { return JointPredictor(std::move(known), options); });
@@ -43,7 +43,7 @@ py::dict describe_several(const JointPredictor& fit) {
   TimeInputs times;
   for (const Variable& input : fit.known().input_variables) {
     columns.append(to_tuple(input));
-    if (input.is_time) times[input.name] = {input.day_first, input.offsets};
+    if (input.is_time) times[input.name] = {input.day_first, input.offsets, input.zone};
   }
   return py::dict("columns"_a = columns, "times"_a = times, "target_name"_a = "",
                   "classes"_a = py::list(), "seed"_a = fit.seed(),

@@ -37,7 +37,7 @@ class _Clustering(_Assignment):
 
 class _Inputs(TypedDict):
     values: _Floats
-    times: dict[str, tuple[bool | None, list[float]]]
+    times: dict[str, tuple[bool | None, list[float], str]]
     columns: list[_Variable]
     warnings: list[str]
 

@@ -1,5 +1,6 @@
 """Takes frames apart into typed columns, without importing the libraries that made them."""
 
+import datetime
 import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -49,26 +50,11 @@ def with_names_as_text(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return spelled
 
 
-def with_zones_as_text(X: Any) -> Any:
-    """A frame's times that have a zone, as the local time with its offset. Core knows no zones."""
-
-    def is_from(library: str, kind: str) -> bool:
-        return library in sys.modules and isinstance(X, getattr(sys.modules[library], kind))
-
-    if is_from("pandas", "DataFrame"):
-        for j, dtype in enumerate(X.dtypes):
-            if getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None:
-                times = X.iloc[:, j].astype(object)
-                X = X.copy(deep=False)
-                X.isetitem(j, times.map(str).astype(object).where(times.notna(), None))
-    elif is_from("polars", "DataFrame"):
-        zoned = [name for name, dtype in X.schema.items() if getattr(dtype, "time_zone", None)]
-        X = X.with_columns([X[name].dt.to_string("%F %T%.f%:z") for name in zoned]) if zoned else X
-    elif is_from("pyarrow", "Table"):
-        for j, field in enumerate(X.schema):
-            if getattr(field.type, "tz", None):
-                X = X.set_column(j, field.name, X.column(j).cast("string"))
-    return X
+def _zone_name(zone: Any) -> str:
+    """Of zoneinfo's, pytz's, dateutil's or a fixed offset."""
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(datetime.timezone(offset))
+    return str(getattr(zone, "_filename", zone)).rpartition("zoneinfo/")[2]
 
 
 def _level(value: Any) -> str:
@@ -95,8 +81,9 @@ def _pandas_column(name: str, column: Any) -> Column:
     if kind == "m":
         return name, _NUMBER, column.to_numpy() / _SECOND, []
     if kind == "M":
+        zone = [_zone_name(column.dt.tz)] if column.dt.tz else []
         utc = column.dt.tz_convert(None) if column.dt.tz else column
-        return name, _TIME, (utc.to_numpy() - np.datetime64(0, "s")) / _SECOND, []
+        return name, _TIME, (utc.to_numpy() - np.datetime64(0, "s")) / _SECOND, zone
     if kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
         if kind == "b":

@@ -23,7 +23,7 @@ from posterity._checks import check_answer_size, whole_number
 from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model, seed_of
-from posterity._frames import named_columns, number_columns, with_names_as_text, with_zones_as_text
+from posterity._frames import named_columns, number_columns, with_names_as_text
 from posterity._messages import warn
 from posterity._results import Plot
 from posterity._several import fit_from_bytes, fit_several, load_fit, require_one_target
@@ -44,7 +44,7 @@ class _Known(NamedTuple):
     classes: list[str]
     parameters: dict[str, Any]
     seed: int
-    times: dict[str, tuple[bool | None, list[float]]] | None = None
+    times: dict[str, tuple[bool | None, list[float], str]] | None = None
     weights: Floats | None = None
     groups: Floats | None = None
     label_type: str = ""
@@ -375,7 +375,7 @@ class Predictor(Estimator):
         return _SHIPPED[0] if self.model is None else os.fspath(self.model)
 
     def _read_inputs(self, X: Any, model: _core.PredictModel) -> _core._Inputs:
-        frame = named_columns(with_zones_as_text(X))
+        frame = named_columns(X)
         if frame is not None:
             self._keep_names(frame)
             parameters = with_names_as_text(self.__dict__)
@@ -402,7 +402,7 @@ class Predictor(Estimator):
         """New rows as core takes them, and the warnings about them."""
         fit, reading = self._fitted(), self._known.parameters
         names = getattr(self, "feature_names_in_", None)
-        frame = None if names is None else named_columns(with_zones_as_text(X), self.columns_)
+        frame = None if names is None else named_columns(X, self.columns_)
         if frame is None:
             if not (names is None and is_plain(X, 2) and X.shape[1] == self.n_features_in_):
                 X = self._check_array(X, fit.takes_missing(), reset=False)

@@ -205,6 +205,12 @@ void run_predict(PredictRequest request) {
     findings.answers = &answers;
     warnings.add(answers.warnings, findings.title);
     if (request.joint) {
+      const std::string& group = run.fit.known.schema.group;
+      if (!group.empty() && std::ssize(rows.groups) < rows.inputs.rows()) {
+        throw InputError(
+            fmt::format("{}: --joint needs the column {}, which holds the fit's groups.",
+                        run.fresh->table.source(), in_quotes(group)));
+      }
       draws = sample_jointly(predictor, rows.inputs, *request.joint, Random(request.options.seed),
                              {}, rows.groups);
       findings.draws = &draws;

@@ -19,7 +19,7 @@ constexpr std::size_t word_bytes = 8;
 void store_variable(Archive& archive, Variable& variable) {
   archive(variable.name, variable.unit, variable.missing_codes, variable.decimal,
           variable.dash_is_zero, variable.levels, variable.is_time, variable.day_first,
-          variable.offsets);
+          variable.offsets, variable.zone);
   archive.unbounded(variable.low);
   archive.unbounded(variable.high);
   archive.require(variable.decimal == '.' || variable.decimal == ',', "schema");

@@ -63,6 +63,8 @@ class Selector {
     if (column.fault && column.fault->code == "date_order") {
       column.fault->advice.push_back(
           {"Pass {} or {}.", {{"day_first", "true"}, {"day_first", "false"}}});
+    } else if (column.fault && column.fault->code == "unknown_zone") {
+      throw InputError(*column.fault);
     } else if (column.fault || (column.extent.low == column.extent.high && !are_named_)) {
       if (column.fault && column.extent.count > 0) warnings_.push_back(*column.fault);
       return false;
@@ -272,7 +274,7 @@ void sort_levels(TypedColumn& column) {
 
 Variable variable_of(const TypedColumn& column) {
   if (column.type == ColumnType::time)
-    return {{column.name}, {}, true, column.day_first, column.offsets};
+    return {{column.name}, {}, true, column.day_first, column.offsets, column.zone};
   if (column.type != ColumnType::number) return {{column.name}, column.levels};
   Variable variable{column.format};
   variable.low = column.extent.low;

@@ -174,7 +174,7 @@ Selection read_variables(const TableBody& table, std::span<const Variable> varia
   for (const auto [position, k] : variable_at) {
     if (variables[k].is_time) {
       TypedColumn& times = read.columns[k] =
-          read_as_times(table, position, variables[k].day_first, variables[k].offsets);
+          read_as_times(table, position, variables[k].day_first, &variables[k]);
       if (times.fault && times.fault->code == "date_order")
         times.fault->advice.push_back({"Write the dates like 2024-01-31.", {}});
       continue;

@@ -60,6 +60,7 @@ CASES = [
 
 def contents(frame):
     ((_, kind, values, levels),) = named_columns(frame)
+    levels = [] if kind == TIME else levels  # A time has only its zone there.
     return kind, [None if np.isnan(v) else levels[int(v)] if levels else v for v in values]
 
 

@@ -1,6 +1,8 @@
 """The estimators with times, weights, subjects, saved fits, explanations and joint draws."""
 
+import os
 import pickle
+import zoneinfo
 
 import numpy as np
 import pandas as pd
@@ -104,8 +106,55 @@ def test_hours_are_those_of_the_local_clock(opening_hours, as_known):
     assert_allclose(fit.predict(naive), [0, 10, 10, 10, 0], atol=1)
     zoned = naive.when.dt.tz_localize("Europe/Berlin").to_frame()
     assert_array_equal(fit.predict(zoned), fit.predict(naive))
-    with pytest.raises(InputError, match="local, and these are in UTC"):
-        pickle.loads(pickle.dumps(fit)).predict(zoned.when.dt.tz_convert("UTC").to_frame())
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
+def test_times_from_elsewhere_come_onto_a_fits_zone_or_are_refused(opening_hours, zone):
+    X, y = opening_hours
+    elsewhere = X.when.dt.tz_convert(zone).to_frame()
+    fit = pickle.loads(pickle.dumps(PFNRegressor().fit(X, y)))
+    assert_array_equal(fit.predict(elsewhere), fit.predict(X))
+    assert_array_equal(fit.predict(elsewhere.astype(str)), fit.predict(X))
+    with pytest.raises(InputError, match="the fit's times are local"):
+        pickle.loads(pickle.dumps(PFNRegressor().fit(X.astype(str), y))).predict(elsewhere)
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        *("Europe/London", "Europe/Dublin", "America/Santiago", "America/Nuuk", "Asia/Kolkata"),
+        *("Australia/Lord_Howe", "Africa/Cairo", "dateutil/Europe/Paris", "-03:30"),
+    ],
+)
+def test_local_times_are_those_of_pandas(zone, monkeypatch):
+    # Both are to read one release of the zones.
+    for folder in filter(os.path.isdir, reversed(zoneinfo.TZPATH)):
+        monkeypatch.setenv("TZDIR", folder)
+    # After 2037 a zone's file has a rule in place of a list, which dateutil does not read.
+    end = "2036" if "dateutil" in zone else "2080"
+    when = pd.date_range("1965", end, freq="101h", tz="UTC").tz_convert(zone).to_series()
+    naive = when.dt.tz_localize(None).to_frame("when")
+    fit = PFNRegressor().fit(naive[:20], np.arange(20.0))
+    assert_array_equal(fit._queries(when.to_frame("when"))[0], fit._queries(naive)[0])
+
+
+def test_a_zone_that_the_system_lacks_is_an_error():
+    arrow = pytest.importorskip("pyarrow")
+    for zone in ("Mars/Olympus", "../zoneinfo/Europe/Berlin", "tzdata.zi"):
+        table = arrow.table({"when": arrow.array(range(9), arrow.timestamp("s", zone))})
+        with pytest.raises(InputError, match="does not know the time zone"):
+            PFNRegressor().fit(table, np.arange(9.0))
+
+
+def test_copies_with_another_stamp_count_once_whatever_the_target(line):
+    X, y = line
+    labels = np.random.default_rng(1).integers(2, size=120)
+    twice = pd.concat([X.assign(batch="a"), X.assign(batch="b")])
+    with pytest.warns(UserWarning, match="120 of the 240 known rows are copies"):
+        fit = PFNClassifier().fit(twice, np.tile(labels, 2))
+    assert fit.cross_validate()["accuracy"] < 0.65
+    # Two visits whose classes often differ are two observations.
+    assert not PFNClassifier().fit(twice, np.r_[y > 0, y > 1.5]).warnings_
 
 
 @pytest.mark.parametrize("library", ["polars", "pyarrow"])

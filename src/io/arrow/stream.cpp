@@ -289,6 +289,10 @@ std::vector<Column> columns_of(ArrowArrayStream& stream, const std::string& sour
   columns.reserve(width);
   for (Index j = 0; j < width; ++j) {
     columns.push_back(std::move(builders[j]).finish(field(j).name != nullptr ? field(j).name : ""));
+    // A timestamp's format is "ts", its unit, a colon and any zone.
+    const std::string_view format = field(j).format;
+    if (format.starts_with("ts") && format.size() > 4 && columns.back().type == ColumnType::time)
+      columns.back().levels = {std::string(format.substr(4))};
   }
   return columns;
 }

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "io/text/cells.h"
+#include "io/text/clocks.h"
 
 namespace posterity {
 namespace {
@@ -181,29 +182,6 @@ WrittenTime read_written_time(std::string_view text, bool day_first) {
   return time;
 }
 
-// A fit in UTC takes any stated time. One on local clocks cannot tell which hour a time in UTC is.
-void keep_fitted_clock(const TableBody& table, std::span<const double> fitted,
-                       std::span<const double> offsets,
-                       std::array<std::vector<double>, 2>& readings, TypedColumn& column) {
-  const auto is_utc = [](std::span<const double> some) { return some.size() == 1 && some[0] == 0; };
-  if (fitted.empty() || column.offsets.empty()) return;
-  const Place place{.source = table.source, .column = column.name};
-  if (is_utc(column.offsets) && std::ranges::count(fitted, 0.0) == 0) {
-    column.fault = Diagnostic("other_clock",
-                              "the fit's times are local, and these are in UTC.\n"
-                              "Write them in local time, with or without their offset.",
-                              place);
-  }
-  if (!is_utc(fitted) || is_utc(column.offsets)) return;
-  for (std::vector<double>& times : readings) {
-    for (std::size_t k = 0; k < times.size(); ++k)
-      times[k] -= std::isnan(offsets[k]) ? 0 : offsets[k];
-  }
-  column.warnings.emplace_back(
-      "to_utc", fmt::format("Took the times of {} to UTC, in which the fit has them.",
-                            in_quotes(column.name)));
-}
-
 }  // namespace
 
 double read_time(std::string_view text, bool day_first) {
@@ -259,17 +237,18 @@ double time_of_number(double number) {
 }
 
 TypedColumn read_as_times(const TableBody& table, Index position, std::optional<bool> day_first,
-                          std::span<const double> fitted_offsets) {
+                          const Variable* fitted) {
   TypedColumn column{
       std::move(table.fetch({&position, 1}, Table::max_rows, table.options.decimal)[0]), position};
   column.day_first = day_first;
+  std::vector<double> offsets(column.values.size(), NAN);
+  if (column.type == ColumnType::time) offsets = to_local_times(table, column), column.levels = {};
   const auto is_gap = [&](std::string_view text) {
     return spells_missing(text) || is_declared_missing(text, table.options);
   };
   std::array<std::vector<double>, 2>
       readings;  // Of each spelling, with the month first and with the day.
-  std::vector<double> offsets;
-  std::set<double> stated;
+  std::vector<double> spelled_offsets;
   for (const std::string& text : column.levels) {
     const Cell cell = read_cell(text);
     WrittenTime time;
@@ -280,11 +259,8 @@ TypedColumn read_as_times(const TableBody& table, Index position, std::optional<
       }
       readings[order].push_back(time.seconds);
     }
-    offsets.push_back(time.offset);
-    if (!std::isnan(time.offset)) stated.insert(time.offset);
+    spelled_offsets.push_back(time.offset);
   }
-  column.offsets.assign(stated.begin(), stated.end());
-  keep_fitted_clock(table, fitted_offsets, offsets, readings, column);
   const auto failures = [&](int order) {
     return std::ranges::count_if(readings[order], [](double time) { return std::isnan(time); });
   };
@@ -305,6 +281,7 @@ TypedColumn read_as_times(const TableBody& table, Index position, std::optional<
   for (Index i = 0; i < std::ssize(column.values) && column.type != ColumnType::time; ++i) {
     double& value = column.values[i];
     if (std::isnan(value)) continue;
+    if (column.type != ColumnType::number) offsets[i] = spelled_offsets[static_cast<Index>(value)];
     value = column.type == ColumnType::number
                 ? time_of_number(value)
                 : readings[column.day_first.value_or(false) ? 1 : 0][static_cast<Index>(value)];
@@ -315,6 +292,7 @@ TypedColumn read_as_times(const TableBody& table, Index position, std::optional<
                    table.place(i, position))
             .advise("If this marks a missing value, pass {}.", {{"missing", text}});
   }
+  settle_clock(table, offsets, fitted, column);
   column.type = ColumnType::time;
   column.levels = {};
   column.extent = ValueRange::of(column.values);

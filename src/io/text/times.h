@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "io/text/types.h"
+#include "posterity/schema.h"
 
 namespace posterity {
 
@@ -23,10 +24,9 @@ namespace posterity {
 [[nodiscard]] double time_of_number(double number);
 
 /// Where `day_first` is empty, the cells must settle it. The column's fault is a cell that is no
-/// time, or has the code "date_order" or "other_clock". `fitted_offsets` are those of the column in
-/// a fit, whose clock these times must keep.
+/// time, has the code "date_order", or is one of clocks.h. New times keep the clock of `fitted`.
 [[nodiscard]] TypedColumn read_as_times(const TableBody& table, Index position,
                                         std::optional<bool> day_first,
-                                        std::span<const double> fitted_offsets = {});
+                                        const Variable* fitted = nullptr);
 
 }  // namespace posterity

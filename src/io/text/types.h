@@ -15,6 +15,7 @@ struct TypedColumn : StoredColumn {
   char fitted_decimal = '.';
   std::optional<bool> day_first = std::nullopt;  ///< For times, if any cell needed an order.
   std::vector<double> offsets = {};  ///< For times: those from UTC that cells state, rising.
+  std::string zone = {};             ///< For times whose source names a place.
   ValueRange extent = {};            ///< Of the numbers.
   /// Why it cannot be used as it is. That matters only once the column is wanted.
   std::optional<Diagnostic> fault = std::nullopt;

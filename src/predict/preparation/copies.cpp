@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <set>
 
+#include "base/context.h"
 #include "base/radix_sort.h"
 #include "predict/archive.h"
 #include "predict/rows.h"
@@ -169,10 +171,82 @@ void join_near_copies(const DataSet& known, std::vector<Index>& originals) {
   for (Index& original : originals) original = joined[original];
 }
 
+/// A time, a category, or a number that counts a few batches.
+bool may_be_stamp(const DataSet& known, Index column) {
+  constexpr std::size_t most_batches = 10;
+  if (known.has_time(column) || known.has_category(column)) return true;
+  std::set<double> values;
+  for (Index i = 0; i < known.inputs.rows() && values.size() <= most_batches; ++i) {
+    if (!std::isnan(known.inputs(i, column))) values.insert(known.inputs(i, column));
+  }
+  return values.size() <= most_batches;
+}
+
+/// The column in which alone the most distinct rows differ from others, if those rows are many and
+/// agree on their targets as separate observations would not.
+std::optional<Index> find_stamp(const DataSet& known, std::span<const Index> distinct) {
+  constexpr double least_expected_disputes = 5;
+  constexpr double most_share_disputed = 0.1;  // Of the pairs that chance would have disagree.
+  const auto cell = [&](Index i, Index j) {
+    return scramble(hash_of_cells(std::array{known.inputs(i, j)}) + j);
+  };
+  std::vector<std::uint64_t> sums(known.inputs.rows());
+  for (const Index i : distinct) {
+    for (Index j = 0; j < known.inputs.cols(); ++j) sums[i] += cell(i, j);
+  }
+  std::vector<double> shares(known.inputs.rows());
+  for_equal_keys(keyed_by(distinct, [&](Index i) { return order_key(known.targets[i]); }),
+                 [&](std::span<const Keyed> run) {
+                   for (const Keyed& row : run)
+                     shares[row.item] =
+                         static_cast<double>(run.size()) / static_cast<double>(distinct.size());
+                 });
+  std::optional<Index> stamp;
+  Index most_pairs = 0;
+  for (Index j = 0; j < known.inputs.cols(); ++j) {
+    Context::poll();
+    // Separate items that differ in one measurement alone often share a class, so a column that
+    // may be a measurement must pair most of the table.
+    const Index least_pairs = std::ssize(distinct) / (may_be_stamp(known, j) ? 20 : 3);
+    Index pairs = 0;
+    double disputes = 0;
+    double expected = 0;
+    for_equal_keys(keyed_by(distinct, [&](Index i) { return sums[i] - cell(i, j); }),
+                   [&](std::span<const Keyed> run) {
+                     for (const Keyed& row : run.subspan(1)) {
+                       ++pairs;
+                       disputes += known.targets[row.item] != known.targets[run[0].item] ? 1 : 0;
+                       expected += 1 - shares[run[0].item];
+                     }
+                   });
+    if (pairs > std::max(most_pairs, least_pairs) && expected >= least_expected_disputes &&
+        disputes <= most_share_disputed * expected)
+      most_pairs = pairs, stamp = j;
+  }
+  return stamp;
+}
+
+/// A table that was exported twice may have each row with two dates or batches. Without that column
+/// they are equal rows, and it is their other inputs that are too rare for chance.
+void join_stamped_copies(const DataSet& known, std::vector<Index>& originals) {
+  std::vector<Index> distinct = all_positions(std::ssize(originals));
+  std::erase_if(distinct, [&](Index i) { return originals[i] != i; });
+  const std::optional<Index> stamp = find_stamp(known, distinct);
+  if (!stamp) return;
+  std::vector<Index> columns = all_positions(known.inputs.cols());
+  columns.erase(columns.begin() + *stamp);
+  const std::vector<Index> found =
+      find_equal_rows(take_columns(take_rows(known, distinct), columns));
+  std::vector<Index> joined(originals.size());
+  for (Index k = 0; k < std::ssize(distinct); ++k) joined[distinct[k]] = distinct[found[k]];
+  for (Index& original : originals) original = joined[original];
+}
+
 }  // namespace
 
 std::vector<Index> find_originals(const DataSet& known) {
   std::vector<Index> originals = find_equal_rows(known);
+  if (known.inputs.cols() > 1 && known.groups.empty()) join_stamped_copies(known, originals);
   if (known.num_classes == 0 && known.groups.empty()) join_near_copies(known, originals);
   return originals;
 }

@@ -14,8 +14,8 @@ class Archive;
 
 /// For each row, the first row of which it is a copy, or itself. Equal rows are copies where chance
 /// would hardly repeat them. Where inputs and targets take few values they are separate
-/// observations, and their numbers are what the table has to tell. Rows that share a rare numeric
-/// target need only be nearly equal.
+/// observations, and their numbers are what the table has to tell. Copies may differ in one column,
+/// such as a date of export. Rows that share a rare numeric target need only be nearly equal.
 [[nodiscard]] std::vector<Index> find_originals(const DataSet& known);
 
 /// In a table that repeats its rows, a new row with a known row's inputs may be one more copy.
