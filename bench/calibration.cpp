@@ -33,17 +33,22 @@ class Reliability {
     count_ += other.count_;
   }
 
-  /// The share that was right, the share claimed, and the expected calibration error.
+  /// The expected calibration error.
+  [[nodiscard]] double error() const {
+    double sum = 0;
+    for (const Bin& bin : bins_) sum += std::abs(bin.claimed - bin.right);
+    return sum / count_;
+  }
+
+  /// The share that was right, the share claimed, and the error.
   [[nodiscard]] std::string cells() const {
     Bin all;
-    double error = 0;
     for (const Bin& bin : bins_) {
       all.claimed += bin.claimed;
       all.right += bin.right;
-      error += std::abs(bin.claimed - bin.right);
     }
     return fmt::format("{:.1f}% | {:.1f}% | {:.3f}", 100 * all.right / count_,
-                       100 * all.claimed / count_, error / count_);
+                       100 * all.claimed / count_, error());
   }
 
  private:
@@ -57,6 +62,7 @@ class Reliability {
 
 struct Tally {
   Reliability rows;
+  Reliability choices;  ///< Of the rows that had two or more clusters to choose from.
   Reliability count;
   double agreement = 0;
 };
@@ -83,6 +89,7 @@ Tally score(const MixtureDraw& draw, const Clustering& result) {
     tally.rows.add(result.responsibilities(i, result.labels[i]),
                    matching[draw.labels[i]] == result.labels[i]);
   }
+  if (result.num_clusters > 1) tally.choices = tally.rows;
   return tally;
 }
 
@@ -90,8 +97,9 @@ void report(const ClusterModel& model, int tables) {
   const SlotSettings settings = read_settings(ClusterNetwork::of(model).file.metadata);
   constexpr std::array names{"Numbers", "Flags", "Grades", "Counts", "Categories", "Mixed"};
   fmt::print(
-      "| Columns | Count right | Claimed | Error | Rows right | Claimed | Error | ARI |\n"
-      "|---|---|---|---|---|---|---|---|\n");
+      "| Columns | Count right | Claimed | Error | Rows right | Claimed | Error | Error with "
+      "one-cluster answers | ARI |\n"
+      "|---|---|---|---|---|---|---|---|---|\n");
   for (int kind = 0; kind < (settings.discrete ? std::ssize(names) : 1); ++kind) {
     std::vector<Tally> tallies(tables);
     parallel_for(tables, [&](Index t) {
@@ -105,11 +113,12 @@ void report(const ClusterModel& model, int tables) {
     Tally total;
     for (const Tally& tally : tallies) {
       total.rows.add(tally.rows);
+      total.choices.add(tally.choices);
       total.count.add(tally.count);
       total.agreement += tally.agreement / tables;
     }
-    fmt::print("| {} | {} | {} | {:.3f} |\n", names[kind], total.count.cells(), total.rows.cells(),
-               total.agreement);
+    fmt::print("| {} | {} | {} | {:.3f} | {:.3f} |\n", names[kind], total.count.cells(),
+               total.choices.cells(), total.rows.error(), total.agreement);
   }
 }
 

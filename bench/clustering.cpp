@@ -49,7 +49,7 @@ double network_products(const SlotSettings& s, double slots) {
   return slots * (slots * per_pair + per_slot);
 }
 
-/// Repeats the searches of `cluster` on a table of up to 1,000 rows, to count their slots.
+/// Repeats the first search of `cluster`, which may be the only one, to count its slots.
 Work search_work(const SlotModel& model, MatrixView points) {
   const Random random(0);
   const FitTable table =
@@ -59,29 +59,27 @@ Work search_work(const SlotModel& model, MatrixView points) {
   const auto rows = static_cast<double>(sample.rows.count);
   const double dims = sample.rows.dims;
   Work work{.singles = rows * rows * dims};  // The nearest neighbours.
-  for (int chain = 0; chain < model.settings.chains; ++chain) {
-    bool first = true;
-    const auto count = [&](const SlotState&, const SlotView& view, bool) {
-      work.singles += network_products(model.settings, view.count);
-      work.doubles += 3 * sweeping(rows, view.count, dims) + relating(view.count, dims);
-      // Each later round first tries three splits of each slot, in nine sweeps of two slots.
-      if (!first) work.doubles += 9 * sweeping(rows, 2, dims);
-      first = false;
-    };
-    Search search(sample, model.settings, model.network, random.split(2 + chain), count);
-    search.settle(most_probable(search.count_posterior()));
-    work.doubles += 3 * sweeping(rows, static_cast<double>(search.state().slots.size()), dims);
-  }
+  bool first = true;
+  const auto count = [&](const SlotState&, const SlotView& view, bool) {
+    work.singles += network_products(model.settings, view.count);
+    work.doubles += 3 * sweeping(rows, view.count, dims) + relating(view.count, dims);
+    // Each later round first tries two splits of each slot, in six sweeps of two slots.
+    if (!first) work.doubles += 6 * sweeping(rows, 2, dims);
+    first = false;
+  };
+  Search search(sample, model.settings, model.network, random.split(2), count);
+  search.settle(most_probable(search.count_posterior()));
+  work.doubles += 3 * sweeping(rows, static_cast<double>(search.state().slots.size()), dims);
   return work;
 }
 
-/// The cells are read to be ranked, to find remote rows and to be assigned. Each column, and then
-/// the rows, are sorted as 12-byte records in two passes. The probabilities are written once.
+/// The cells are read to be hashed, to find remote rows and to be assigned. The hashes and the
+/// probabilities are written once.
 Work long_table_work(MatrixView points, const Clustering& found) {
   const auto rows = static_cast<double>(points.rows());
   const auto dims = static_cast<double>(points.cols());
   return {.doubles = 2 * rows * found.num_clusters * scoring(dims),
-          .bytes = rows * (3 * 8 * dims + (dims + 1) * 4 * 12 + 8 * found.num_clusters)};
+          .bytes = rows * (3 * 8 * dims + 8 + 8 * found.num_clusters)};
 }
 
 }  // namespace

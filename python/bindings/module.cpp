@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "base/file_kinds.h"
+#include "cluster/categories.h"
 #include "frame.h"
 #include "options.h"
 #include "posterity/report.h"
@@ -77,15 +78,21 @@ py::dict to_dict(Profiles profiles) {
                                                profiles.medians.cols()))));
 }
 
-/// Chooses a frame's inputs or, given the columns of a fit, finds those in it.
+/// Chooses a frame's inputs or, given the columns of a fit, finds those in it. With a model, they
+/// are the inputs that it will fit.
 py::dict read_frame(const Frame& frame, const std::optional<std::vector<VariableTuple>>& fitted,
-                    const py::dict& given, std::optional<int> threads) {
+                    const py::dict& given, std::optional<int> threads, const ClusterModel* model) {
   const Table table = to_table(frame, read_options(Parameters(given), threads));
   const std::vector<Variable> variables =
       to_variables(fitted.value_or(std::vector<VariableTuple>()));
   const InputChoice choice = input_choice(Parameters(given));
+  const ClusterOptions options =
+      model != nullptr ? cluster_options(Parameters(given), 0, threads) : ClusterOptions();
   return to_dict(without_gil([&] {
-    return fitted ? match_cluster_inputs(table, variables) : choose_cluster_inputs(table, choice);
+    if (fitted) return match_cluster_inputs(table, variables);
+    ClusterInputs chosen = choose_cluster_inputs(table, choice);
+    if (model == nullptr) return chosen;
+    return fitted_inputs(std::move(chosen), *model, options);
   }));
 }
 
@@ -268,7 +275,8 @@ void define(py::module_& module) {
 
   define_prediction(module);
   define_several_targets(module);
-  module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a);
+  module.def("read_frame", read_frame, "frame"_a, "fitted"_a, "parameters"_a, "threads"_a,
+             "model"_a);
   module.def("drift", drift, "fitted"_a, "points"_a, "columns"_a);
   module.def("cluster", cluster_rows, "model"_a, "data"_a, "parameters"_a, "seed"_a, "threads"_a);
   bind_streams(module);

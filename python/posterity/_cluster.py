@@ -193,7 +193,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         """
         self._forget_fit()
         model = self._load_model()
-        read = self._measure(X)
+        read = self._measure(X, model)
         rows, labels = len(read["values"]), np.empty(0, np.int32)
         if known is not None:
             read["categories"].append(_known_labels(known, rows))
@@ -293,11 +293,11 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
             self._load_model(), self.__dict__, resamples, self._seed(), self._threads()
         )
 
-    def _measure(self, X: Any) -> _core._Measurements:
+    def _measure(self, X: Any, model: _core.ClusterModel) -> _core._Measurements:
         frame = named_columns(X)
         if frame is not None:
             self._keep_names(frame)
-            return self._read(frame, None, categories=self._category_names(frame))
+            return self._read(frame, None, model, categories=self._category_names(frame))
         self._refuse_options_for_frames()
         # The plots and profiles need the rows later, by when the caller may have changed X.
         values = self._check_array(
@@ -312,10 +312,14 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         return {"values": values, "columns": columns, "categories": [], "warnings": []}
 
     def _read(
-        self, frame: list[Column], fitted: list[_core._Variable] | None, **settled: Any
+        self,
+        frame: list[Column],
+        fitted: list[_core._Variable] | None,
+        fitter: _core.ClusterModel | None = None,
+        **settled: Any,
     ) -> _core._Measurements:
         parameters = {**with_names_as_text(self.__dict__), "categories": None, **settled}
-        return _core.read_frame(frame, fitted, parameters, self._threads())
+        return _core.read_frame(frame, fitted, parameters, self._threads(), fitter)
 
     def _assign(self, X: Any) -> _core._Assignment:
         check_is_fitted(self)

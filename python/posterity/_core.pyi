@@ -165,6 +165,7 @@ def read_frame(
     fitted: list[_Variable] | None,
     parameters: dict[str, Any],
     threads: int | None,
+    model: ClusterModel | None,
 ) -> _Measurements: ...
 def drift(fitted: _Floats, points: _Floats, columns: list[_Variable]) -> list[str]: ...
 def cluster(

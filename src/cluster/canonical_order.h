@@ -2,6 +2,8 @@
 // columns say.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +23,8 @@ struct CanonicalOrder {
   /// fair sample. Copies of a record are left out where they cannot be chance and are too few to be
   /// a group.
   std::vector<Index> rows;
+  /// Empty, unless `rows` are only a sample. Then it has a hash of the values of every row.
+  std::vector<std::uint64_t> keys;
   double missing_share = 0;  ///< Of the cells in those columns and in rows that hold a value.
 
   [[nodiscard]] bool varies() const { return !columns.empty() || !discrete.empty(); }
@@ -36,5 +40,15 @@ struct Annotations {
 
 /// Both orders come from hashes of the cells' ranks, so they follow the contents alone.
 [[nodiscard]] CanonicalOrder canonical_order(MatrixView points, const Annotations& notes = {});
+
+/// The most rows that a fit reads. So many show any valley deep enough to part two groups, and fix
+/// a fit to within half a percent of a standard deviation. A wide table gets fewer, to bound the
+/// memory.
+[[nodiscard]] Index fair_row_limit(Index columns);
+
+/// The order of a fair sample, for a table over twice that long. There is none if records repeat,
+/// or rows have weights or labels. Other units give another sample.
+[[nodiscard]] std::optional<CanonicalOrder> sampled_order(MatrixView points,
+                                                          const Annotations& notes);
 
 }  // namespace posterity

@@ -9,6 +9,7 @@
 
 #include "base/context.h"
 #include "base/packed.h"
+#include "cluster/categories.h"
 #include "cluster/labels.h"
 #include "cluster/networks/rows/model.h"
 #include "cluster/reference/engine.h"
@@ -208,16 +209,13 @@ void hold_known_rows(std::span<const int> clusters, Assignment& assignment) {
   }
 }
 
-bool network_reads_levels(const ClusterNetwork& model) {
-  const auto* slots = dynamic_cast<const SlotModel*>(&model);
-  return slots != nullptr && slots->settings.discrete;
-}
-
 Clustering cluster_by_network(const ClusterNetwork& model, MatrixView points,
                               const ClusterOptions& options) {
   check_limits(model.card, points, options);
-  const CanonicalOrder order = canonical_order(
-      points, {network_reads_levels(model), options.levels, options.weights, options.known});
+  const Annotations notes{network_reads_levels(model), options.levels, options.weights,
+                          options.known};
+  std::optional<CanonicalOrder> sampled = sampled_order(points, notes);
+  const CanonicalOrder order = sampled ? std::move(*sampled) : canonical_order(points, notes);
   const auto* slots = dynamic_cast<const SlotModel*>(&model);
   if (slots == nullptr && (!options.weights.empty() || !options.known.empty())) {
     throw InputError(
@@ -267,18 +265,12 @@ Clustering cluster_checked(const ClusterNetwork& model, MatrixView points,
 
 /// For a model or an engine that has no likelihood for categories. The fit still takes whole rows.
 Clustering cluster_numbers(const ClusterNetwork& model, MatrixView points, ClusterOptions options) {
-  std::vector<int> kept;
-  for (int j = 0; j < points.cols(); ++j) {
-    if (options.levels[j] == 0) kept.push_back(j);
-  }
-  const char* const cause = "this model or engine fits numbers only";
-  if (kept.empty()) throw InputError(fmt::format("Every column is a category, and {}.", cause));
+  const std::vector<int> kept = number_columns(options.levels);
   const Matrix numbers = select_columns(points, kept);
   options.levels.clear();
   check_input(numbers, options);
   Clustering result = cluster_checked(model, numbers, options);
-  result.warnings.emplace_back("categories_left_out",
-                               fmt::format("Categories are left out, as {}.", cause));
+  result.warnings.push_back(categories_left_out());
 
   FittedMixture mixture = FittedMixture::of(result.fit);
   mixture.columns = static_cast<int>(points.cols());
@@ -301,10 +293,8 @@ Clustering cluster(const ClusterModel& model, MatrixView points, const ClusterOp
   check_annotations(points, options);
   check_engine_options(options);
   const ClusterNetwork& network = ClusterNetwork::of(model);
-  const bool runs_network = options.engine == Engine::pfn || options.reference.start_from_network;
-  const bool reads_levels = (!runs_network || network_reads_levels(network)) &&
-                            (options.engine == Engine::pfn || engine_reads_levels(options));
-  if (!reads_levels && std::ranges::any_of(options.levels, [](int count) { return count > 0; })) {
+  if (!fits_categories(model, options) &&
+      std::ranges::any_of(options.levels, [](int count) { return count > 0; })) {
     return cluster_numbers(network, points, options);
   }
   return cluster_checked(network, points, options);

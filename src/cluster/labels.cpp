@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/context.h"
+
 namespace posterity {
 namespace {
 
@@ -118,11 +120,14 @@ void order_clusters(Assignment& assignment, FittedMixture& mixture) {
   for (int c = 0; c < std::ssize(order); ++c) renamed[order[c]] = c;
   for (int& label : assignment.labels) label = renamed[label];
   if (order.size() == sizes.size()) {  // In place, as the matrix may take gigabytes.
-    std::vector<double> moved(order.size());
-    for (Index i = 0; i < shares.rows(); ++i) {
-      for (Index c = 0; c < shares.cols(); ++c) moved[c] = shares(i, order[c]);
-      for (Index c = 0; c < shares.cols(); ++c) shares(i, c) = moved[c];
-    }
+    constexpr Index block = 1 << 15;
+    parallel_for((shares.rows() + block - 1) / block, [&](Index b) {
+      std::vector<double> moved(order.size());
+      for (Index i = b * block; i < std::min(shares.rows(), (b + 1) * block); ++i) {
+        for (Index c = 0; c < shares.cols(); ++c) moved[c] = shares(i, order[c]);
+        for (Index c = 0; c < shares.cols(); ++c) shares(i, c) = moved[c];
+      }
+    });
   } else {
     shares = pick_columns(shares, order);
     for (Index i = 0; i < shares.rows(); ++i) {

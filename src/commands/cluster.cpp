@@ -5,6 +5,7 @@
 
 #include "base/context.h"
 #include "base/stored.h"
+#include "cluster/categories.h"
 #include "cluster/report/checks.h"
 #include "cluster/report/results.h"
 #include "commands/commands.h"
@@ -121,7 +122,11 @@ void run_cluster(ClusterRequest request) {
     options.weights = read_row_weights(table, *request.weights);
     choice.ignore.push_back(*request.weights);
   }
-  Run run{.table = table, .data = choose_cluster_inputs(table, choice), .weights = options.weights};
+  ClusterInputs chosen = choose_cluster_inputs(table, choice);
+  Run run{.table = table,
+          .data = about(table.source(),
+                        [&] { return fitted_inputs(std::move(chosen), model, options); }),
+          .weights = options.weights};
   options.levels = level_counts(run.data.columns);
   if (known) run.data.profiled.push_back(*known);
   for (const std::optional<Category>* labels : {&truth, &first, &known}) {

@@ -20,6 +20,9 @@ namespace {
 using namespace doubles;
 static_assert(row_block == most_lanes);
 
+/// A row with less of a share in a slot is not worth taking out of it.
+constexpr double least_own_share = 1e-3;
+
 HWY_INLINE bool all_below(Vec value, double limit) {
   return hn::AllTrue(Tag(), hn::Lt(value, all(limit)));
 }
@@ -156,10 +159,9 @@ HWY_INLINE Vec whiten_noisy(const Rows& rows, const StudentView& student, Index 
 /// With k the count for the mean and Psi the posterior scatter, taking the row out moves the mean
 /// away by k / (k - r) and shrinks det Psi by 1 - r k / (k - r) (x - mean)' Psi^-1 (x - mean).
 HWY_INLINE Vec leave_out(const StudentView& student, Vec r, int dims, const double* seen,
-                         double* distances, double* dofs) {
+                         Vec& distance, Vec& dof) {
   const double count = student.mean_count;
   const double to_scale = (count + 1) / (count * student.posterior_dof);
-  const Vec distance = load(distances);
   const Vec left = hn::Max(hn::Sub(all(count), r), all(1e-4));
   const Vec dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
   // One division gives the reciprocals of left, of left + 1 and of left times that shrinkage.
@@ -172,8 +174,8 @@ HWY_INLINE Vec leave_out(const StudentView& student, Vec r, int dims, const doub
   const Vec narrow = hn::Mul(hn::Mul(hn::Mul(left, dof_left), all(to_scale)),
                              hn::Mul(hn::Mul(left, left_shrink), all_three));
   const Vec kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
-  store(hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance), distances);
-  store(hn::Min(all(student.dof), dof_left), dofs);
+  distance = hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance);
+  dof = hn::Min(all(student.dof), dof_left);
   Vec square = hn::Mul(hn::Mul(kept, kept), loosen);
   if (seen != nullptr) {
     return hn::Mul(all(0.5),
@@ -184,6 +186,38 @@ HWY_INLINE Vec leave_out(const StudentView& student, Vec r, int dims, const doub
     if (bits % 2 == 1) square = hn::Mul(square, power);
   }
   return hn::Mul(all(0.5), quick_log(Tag(), square));
+}
+
+/// ln (1 + ratio)^(-sum / 2), for the distance over the degrees of freedom, and the sum of those
+/// and the dimensions.
+HWY_INLINE Vec log_tail(Vec ratio, Vec sum) {
+  const Vec log = quick_log(Tag(), hn::Add(hn::Min(ratio, all(1e300)), all(1)));
+  return hn::Mul(hn::Mul(sum, all(-0.5)), log);
+}
+
+/// The scores of the rows that have noise, which each need a factorisation of their own.
+void score_noisy(const Rows& rows, const StudentView student, const double* own, double* distances,
+                 double* scores) {
+  const int dims = rows.dims;
+  const Vectors white = scratch(2 * dims + packed_size(dims) + dims / row_block + 2);
+  const Vectors factor = white.from(2 * dims);
+  double* bases = factor.from(packed_size(dims)).data;
+  double* constants = bases + row_block;
+  for (int seen = 0; seen <= dims; ++seen) constants[seen] = log_constant(student, seen);
+  for (Index at = rows.exact; at < rows.stride(); at += lanes()) {
+    const double* seen = &rows.seen[at - rows.exact];
+    for (Index i = 0; i < lanes(); ++i) bases[i] = constants[static_cast<int>(seen[i])];
+    Vec log_det;
+    Vec distance = whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det);
+    Vec base = hn::MulAdd(all(-0.5), log_det, load(bases));
+    Vec dof = all(student.dof);
+    if (own != nullptr && !all_below(load(own + at), least_own_share)) {
+      base = hn::Add(base, leave_out(student, load(own + at), dims, seen, distance, dof));
+    }
+    store(distance, distances + at);
+    if (scores == nullptr) continue;
+    store(hn::Add(base, log_tail(hn::Div(distance, dof), hn::Add(dof, load(seen)))), scores + at);
+  }
 }
 
 /// Turns L into its inverse, and adds r u to `first` and r (u u' - S^-1) to `second`, where
@@ -263,55 +297,28 @@ void sum_noisy(const Rows& rows, const StudentView& student, const double* weigh
 
 }  // namespace
 
-// Each step is a loop of its own. Their chains of dependent operations are then short enough for
-// the processor to work on several vectors of rows at once.
 void score_rows_simd(const Rows& rows, const StudentView& student, const double* own,
                      double* distances, double* scores) {
   const int dims = rows.dims;
   const Index exact = rows.exact;
-  const Index stride = rows.stride();
-  const auto blocks = static_cast<int>(stride / row_block);
-  const Vectors space = scratch(2 * blocks + 4 * dims + packed_size(dims) + dims / row_block + 1);
-  double* bases = space.data;
-  double* dofs = space.from(blocks).data;
-  const Vectors white = space.from(2 * blocks);
-  const auto seen_at = [&](Index at) { return at < exact ? nullptr : &rows.seen[at - exact]; };
-
-  const Vec dof = all(student.dof);
-  const Vec base = all(log_constant(student, dims) - student.log_det / 2);
-  measure_exact(rows, student, white, distances);
-  for (Index at = 0; at < exact; at += lanes()) {
-    store(base, bases + at);
-    store(dof, dofs + at);
-  }
-  if (exact < stride) {
-    const Vectors factor = white.from(2 * dims);
-    double* constants = factor.from(packed_size(dims)).data;
-    for (int seen = 0; seen <= dims; ++seen) constants[seen] = log_constant(student, seen);
-    for (Index at = exact; at < stride; at += lanes()) {
-      Vec log_det;
-      store(whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det),
-            distances + at);
-      for (Index i = 0; i < lanes(); ++i) {
-        bases[at + i] = constants[static_cast<int>(seen_at(at)[i])];
-      }
-      store(hn::MulAdd(all(-0.5), log_det, load(bases + at)), bases + at);
-      store(dof, dofs + at);
-    }
-  }
+  measure_exact(rows, student, scratch(4 * dims), distances);
+  if (rows.noisy() > 0) score_noisy(rows, student, own, distances, scores);
+  if (scores == nullptr) return;
   const StudentView copy = student;  // No store can change this, so its quotients leave the loop.
-  for (Index at = 0; own != nullptr && at < stride; at += lanes()) {
-    if (all_below(load(own + at), 1e-3)) continue;
-    const Vec change =
-        leave_out(copy, load(own + at), dims, seen_at(at), distances + at, dofs + at);
-    store(hn::Add(load(bases + at), change), bases + at);
-  }
-  for (Index at = 0; at < stride; at += lanes()) {
-    const Vec seen = at < exact ? all(dims) : load(seen_at(at));
-    const Vec ratio = hn::Min(hn::Div(load(distances + at), load(dofs + at)), all(1e300));
-    const Vec power = hn::Mul(hn::Add(load(dofs + at), seen), all(-0.5));
-    store(hn::MulAdd(power, quick_log(Tag(), hn::Add(ratio, all(1))), load(bases + at)),
-          scores + at);
+  const Vec base = all(log_constant(copy, dims) - copy.log_det / 2);
+  const Vec over_dof = all(1 / copy.dof);
+  const Vec sum = all(copy.dof + dims);
+  for (Index at = 0; at < exact; at += lanes()) {
+    Vec distance = load(distances + at);
+    if (own == nullptr || all_below(load(own + at), least_own_share)) {
+      store(hn::Add(base, log_tail(hn::Mul(distance, over_dof), sum)), scores + at);
+      continue;
+    }
+    Vec dof;
+    const Vec change = leave_out(copy, load(own + at), dims, nullptr, distance, dof);
+    store(distance, distances + at);
+    const Vec tail = log_tail(hn::Div(distance, dof), hn::Add(dof, all(dims)));
+    store(hn::Add(hn::Add(base, change), tail), scores + at);
   }
 }
 

@@ -50,6 +50,7 @@ struct StudentView {
 /// depends on the row alone. With `own`, each row is first taken out of the posterior with that
 /// weight, so that no row votes for itself. `scores` may be the same array as `own`, which suits up
 /// to 20 dimensions or so: a power of that degree must stay within the range of a double.
+/// If `scores` is null, only the distances are written.
 void score_rows(const Rows& rows, const StudentView& student, const double* own, double* distances,
                 double* scores);
 

@@ -20,17 +20,26 @@ constexpr int least_em_steps = 4;
 /// If a shared covariance starts this many nats a row behind, no further EM makes up for it.
 constexpr double most_shared_loss = 0.05;
 
+/// From so many rows times slots on, a step takes far longer than threads take to start.
+constexpr Index least_shared_work = 100'000;
+
+/// Calls `task(0)` to `task(count - 1)`, on several threads if the state is large.
+void spread_work(const Observations& data, const SlotState& state, Index count, const auto& task) {
+  if (data.rows.count * std::ssize(state.slots) >= least_shared_work)
+    return parallel_for(count, task);
+  for (Index i = 0; i < count; ++i) task(i);
+}
+
 /// Replaces each slot's weights by its scores, and those by its new weights.
 void share_out(const Observations& data, SlotState& state, bool leave_out,
                double inverse_temperature) {
   const Rows& rows = data.rows;
-  thread_local std::vector<double*> columns;
-  thread_local std::vector<double> level_scores;
-  columns.clear();
-  for (Slot& slot : state.slots) {
+  spread_work(data, state, std::ssize(state.slots), [&](Index s) {
+    thread_local std::vector<double> level_scores;
+    Slot& slot = state.slots[s];
     slot.weights.resize(rows.stride());
     slot.distances.resize(rows.stride());
-    double* scores = columns.emplace_back(slot.weights.data());
+    double* scores = slot.weights.data();
     const double* own = leave_out ? scores : nullptr;
     if (data.levels.columns > 0) {
       level_scores.assign(rows.count, 0);
@@ -44,8 +53,15 @@ void share_out(const Observations& data, SlotState& state, bool leave_out,
     for (Index i = 0; i < std::ssize(state.known); ++i) {
       if (state.known[i] >= 0 && state.known[i] != slot.cluster) scores[i] = -1e30;
     }
-  }
-  share_rows(columns, inverse_temperature, search_cutoff, state.totals.data(), rows.stride());
+  });
+  constexpr Index block = 512 * row_block;
+  spread_work(data, state, (rows.stride() + block - 1) / block, [&](Index b) {
+    thread_local std::vector<double*> columns;
+    columns.clear();
+    for (Slot& slot : state.slots) columns.push_back(&slot.weights[b * block]);
+    share_rows(columns, inverse_temperature, search_cutoff, &state.totals[b * block],
+               std::min(block, rows.stride() - b * block));
+  });
 }
 
 void set_tails(SlotState& state, bool light) {
@@ -94,7 +110,9 @@ double likelihood_bound(const Observations& data, const SlotState& state, bool s
     const double log_det = shared ? pooled : slot.student.log_det;
     bound +=
         size * (std::log(size) - log_det / 2) + slot.moments.entropy + slot.levels.log_evidence;
-    for (const double weight : slot.weights) bound -= weight > 0 ? weight * std::log(weight) : 0;
+    for (const double weight : slot.weights) {
+      if (weight > 0 && weight != 1) bound -= weight * std::log(weight);
+    }
   }
   return bound;
 }
@@ -166,7 +184,8 @@ void read_rows(const Observations& data, const SlotPrior& prior, Slot& slot) {
 }
 
 void read_rows(const Observations& data, SlotState& state) {
-  for (Slot& slot : state.slots) read_rows(data, state.prior, slot);
+  spread_work(data, state, std::ssize(state.slots),
+              [&](Index s) { read_rows(data, state.prior, state.slots[s]); });
 }
 
 void score_slot(const Observations& data, const Slot& slot, double* distances, double* scores) {

@@ -49,7 +49,7 @@ void check_answer_size(Index rows, Index clusters) {
                   rows, clusters, most));
 }
 
-void score_table(const FittedMixture& mixture, MatrixView points,
+void score_table(const FittedMixture& mixture, MatrixView points, Scoring scoring,
                  const std::function<void(const ScoredBlock&)>& take) {
   const int dims = mixture.space.dims();
   const auto count = std::ssize(mixture.components);
@@ -84,21 +84,24 @@ void score_table(const FittedMixture& mixture, MatrixView points,
     Matrix values = standardise(mixture.space, points, block.rows);
     shape_columns(mixture.space, values);
     const Rows rows = embed(mixture.space, values);
-    const LevelRows levels = read_levels(mixture.space.discrete, points, block.rows);
+    const bool shares = scoring == Scoring::with_shares;
+    const LevelRows levels =
+        shares ? read_levels(mixture.space.discrete, points, block.rows) : LevelRows();
 
-    block.shares = Matrix(count, rows.stride());
+    if (shares) block.shares = Matrix(count, rows.stride());
     block.remoteness.assign(rows.count, HUGE_VAL);
     std::vector<double> distances(rows.stride());
     std::vector<double*> scores(count);
     for (Index s = 0; s < count; ++s) {
-      scores[s] = block.shares.row(s).data();
+      if (shares) scores[s] = block.shares.row(s).data();
       score_rows(rows, students[s], nullptr, distances.data(), scores[s]);
       add_level_scores(levels, predictives[s], nullptr, scores[s]);
       for (Index i = 0; i < rows.count; ++i) {
         block.remoteness[i] = std::min(block.remoteness[i], distances[i]);
       }
     }
-    share_rows(scores, mixture.inverse_temperature, HUGE_VAL, ones.data(), rows.stride());
+    if (shares)
+      share_rows(scores, mixture.inverse_temperature, HUGE_VAL, ones.data(), rows.stride());
     for (Index i = 0; i < rows.count; ++i) {
       block.remoteness[i] /=
           limits[i < rows.exact ? dims : static_cast<int>(rows.seen[i - rows.exact])];
@@ -122,7 +125,7 @@ Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
   make_room_for(points.rows() * clusters * sizeof(double));
   Assignment result{std::vector<int>(points.rows()), Matrix(points.rows(), clusters),
                     std::vector<std::uint8_t>(points.rows())};
-  score_table(mixture, points, [&](const ScoredBlock& block) {
+  score_table(mixture, points, Scoring::with_shares, [&](const ScoredBlock& block) {
     Matrix totals(clusters, block.shares.cols());
     for (Index c = 0; c < clusters; ++c) {
       for (Index s = 0; s < block.shares.rows(); ++s) {

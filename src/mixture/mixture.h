@@ -1,6 +1,7 @@
 // The fitted result of any engine: a mixture that labels rows without the network.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -47,8 +48,10 @@ struct ScoredBlock {
   std::vector<double> remoteness;
 };
 
+enum class Scoring : std::uint8_t { remoteness_only, with_shares };
+
 /// Scores every row and hands the blocks to `take`, on several threads at once.
-void score_table(const FittedMixture& mixture, MatrixView points,
+void score_table(const FittedMixture& mixture, MatrixView points, Scoring scoring,
                  const std::function<void(const ScoredBlock&)>& take);
 
 [[nodiscard]] Assignment assign_rows(const FittedMixture& mixture, MatrixView points);

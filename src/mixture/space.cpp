@@ -1,6 +1,7 @@
 #include "mixture/space.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/packed.h"
@@ -19,6 +20,27 @@ void embed_directly(std::span<const double> row, Index at, Rows& rows) {
       --rows.seen[at - rows.exact];
     } else {
       rows.values[j * rows.stride() + at] = row[j];
+    }
+  }
+}
+
+/// The positions of rows without gaps. Each sum runs over the columns in order, as it does for a
+/// row with gaps, so a row's position does not depend on the rows beside it.
+void project_complete(const Projection& projection, MatrixView shaped, Rows& rows) {
+  constexpr int group = 6;  // Sums that stay in registers, and go side by side.
+  std::vector<std::array<double, group>> loadings(shaped.cols());
+  for (int first = 0; first < rows.dims && shaped.rows() > 0; first += group) {
+    const int count = std::min(group, rows.dims - first);
+    for (int k = 0; k < count; ++k) {
+      for (Index j = 0; j < shaped.cols(); ++j) loadings[j][k] = projection.basis(first + k, j);
+    }
+    for (Index i = 0; i < shaped.rows(); ++i) {
+      std::array<double, group> position{};
+      for (Index j = 0; j < shaped.cols(); ++j) {
+        const double offset = shaped(i, j) - projection.mean[j];
+        for (int k = 0; k < group; ++k) position[k] += loadings[j][k] * offset;
+      }
+      for (int k = 0; k < count; ++k) rows.values[(first + k) * rows.stride() + i] = position[k];
     }
   }
 }
@@ -65,14 +87,19 @@ void embed_projected(const Projection& projection, std::span<const double> row, 
 
 Matrix standardise(const Space& space, MatrixView points, std::span<const Index> rows) {
   Matrix standard(std::ssize(rows), std::ssize(space.columns));
-  for (Index i = 0; i < standard.rows(); ++i) {
+  // A column at a time keeps its map in registers, and so many rows stay in the first cache.
+  constexpr Index tile_rows = 64;
+  for (Index top = 0; top < standard.rows(); top += tile_rows) {
+    const Index end = std::min(top + tile_rows, standard.rows());
     for (Index j = 0; j < standard.cols(); ++j) {
-      const ColumnMap& map = space.columns[j];
-      double cell = points(rows[i], map.source);
-      if (map.level && !std::isnan(cell)) cell = cell == *map.level ? 1 : 0;
-      const double value = (cell - map.centre) / map.scale;
-      constexpr double shift = 0x1.8p26;  // Sums near this are multiples of 2^-26.
-      standard(i, j) = (std::clamp(value, -1e7, 1e7) + shift) - shift;
+      const ColumnMap map = space.columns[j];
+      for (Index i = top; i < end; ++i) {
+        double cell = points(rows[i], map.source);
+        if (map.level && !std::isnan(cell)) cell = cell == *map.level ? 1 : 0;
+        const double value = (cell - map.centre) / map.scale;
+        constexpr double shift = 0x1.8p26;  // Sums near this are multiples of 2^-26.
+        standard(i, j) = (std::clamp(value, -1e7, 1e7) + shift) - shift;
+      }
     }
   }
   return standard;
@@ -115,12 +142,14 @@ Rows embed(const Space& space, MatrixView shaped) {
   rows.noise.resize((rows.diagonal_noise ? rows.dims : packed_size(rows.dims)) * rows.noisy());
   rows.seen.assign(rows.noisy(), rows.dims);
   std::vector<double> scratch;
-  const Index copied = space.projection ? 0 : complete;
-  for (int j = 0; j < rows.dims; ++j) {
-    double* column = &rows.values[j * rows.stride()];
-    for (Index i = 0; i < copied; ++i) column[i] = shaped(i, j);
+  if (space.projection) {
+    project_complete(*space.projection, {shaped.data(), complete, shaped.cols()}, rows);
   }
-  for (Index i = copied; i < rows.count; ++i) {
+  for (int j = 0; !space.projection && j < rows.dims; ++j) {
+    double* column = &rows.values[j * rows.stride()];
+    for (Index i = 0; i < complete; ++i) column[i] = shaped(i, j);
+  }
+  for (Index i = complete; i < rows.count; ++i) {
     if (space.projection) {
       embed_projected(*space.projection, shaped.row(i), i, rows, scratch);
     } else {

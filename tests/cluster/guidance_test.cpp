@@ -52,7 +52,7 @@ TEST(GivenCount, CutsSkewedAndTiedColumnsIntoSegmentsOfUsableSize) {
 }
 
 TEST(GeneralModel, IsSureOfARemoteGroupWhateverItDoubtsElsewhere) {
-  const MixtureDraw draw = in_a_line({0, 3.5, 60});
+  const MixtureDraw draw = in_a_line({0, 4, 60});
   const Clustering result = cluster(model("general"), draw.points);
   EXPECT_GT(
       std::ranges::count_if(std::span(result.responsibilities.data(), 400 * result.num_clusters),

@@ -111,6 +111,15 @@ TEST_P(EachModel, GivesExactlyTheCountAskedFor) {
   }
 }
 
+TEST_P(EachModel, KeepsItsPosteriorWhenACountIsGiven) {
+  for (int trial = 0; trial < 20; ++trial) {
+    Random random(trial);
+    const Matrix points = blobs({60, 40, 30}, 3, 2.5, random).points;
+    EXPECT_EQ(cluster(model(GetParam()), points).count_posterior,
+              cluster(model(GetParam()), points, {.num_clusters = 4}).count_posterior);
+  }
+}
+
 TEST_P(EachModel, AnswersDegenerateTablesWithProbabilities) {
   const std::vector<double> awkward{0, 0, 1, -1, NAN, NAN, 1e308, -1e308, 5e-324, 1e-9, 7};
   for (int trial = 0; trial < 300; ++trial) {

@@ -161,3 +161,13 @@ def test_repeats_of_coarsely_rounded_rows_make_no_clusters(posterity, faithful, 
     repeated = (row * times[i % len(times)] for i, row in enumerate(rows))
     (tmp_path / "repeated.csv").write_text(header + "".join(repeated))
     assert posterity.answer("cluster", "repeated.csv")["clusters"] == 2
+
+
+@pytest.mark.parametrize("flags", [["--model", "gaussian"], ["--engine", "kmeans"]])
+def test_a_category_that_is_not_fitted_is_profiled_and_not_needed_again(posterity, faithful, flags):
+    table = pd.read_csv(faithful)
+    text = table.assign(kind=np.where(table["waiting"] > 68, "long", "short")).to_csv(index=False)
+    answer = posterity.answer("cluster", "-", "--save", "fit", *flags, input=text)
+    assert answer["columns"] == list(table)
+    assert [category["name"] for category in answer["profiles"]["categories"]] == ["kind"]
+    assert len(posterity.answer("assign", "fit", faithful)["labels"]) == len(table)

@@ -143,6 +143,9 @@ TEST(MixtureKernels, ScoresEqualTheMarginalStudentDensity) {
       ASSERT_NEAR(scores[i], expected.score + tail_term(density.dof, drawn.picks[i].rows()),
                   tolerance);
     }
+    std::vector<double> alone(drawn.rows.stride());
+    score_rows(drawn.rows, density.view(), nullptr, alone.data(), nullptr);
+    ASSERT_EQ(alone, distances);
   });
 }
 

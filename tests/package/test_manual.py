@@ -26,6 +26,7 @@ CHAPTERS = [
     ["docs/simulations.md"],
     ["docs/suggest.md"],
     ["docs/own-prior.md"],
+    ["docs/tasks/customers.md", "docs/tasks/survey.md", "docs/tasks/embeddings.md"],
 ]
 # The other lines of `sh` blocks install, build or train.
 QUICK_COMMAND = re.compile(r"(?:posterity|scripts/run) (?!train)|head |printf ")

@@ -128,3 +128,12 @@ def test_before_a_fit_there_is_only_scikit_learns_diagram():
     assert "ClusterPFN" in ClusterPFN()._repr_mimebundle_()["text/html"]
     with pytest.raises(NotFittedError):
         ClusterPFN().plot()
+
+
+def test_a_model_of_numbers_only_profiles_a_category(blobs):
+    X, truth = blobs
+    numbers = pd.DataFrame(X, columns=list("abc"))
+    with pytest.warns(PosterityWarning, match="Categories are left out"):
+        fit = ClusterPFN(model="gaussian").fit(numbers.assign(shop=np.array(list("pqr"))[truth]))
+    assert fit.columns_ == list("abc")
+    assert_array_equal(fit.predict(numbers), fit.labels_)

@@ -11,6 +11,29 @@
 namespace posterity {
 namespace {
 
+/// A row with less of a share in a slot takes no part in its split. Ten times as much would cut off
+/// the overlap that tells one group from two.
+constexpr double least_member_share = 0.02;
+/// A pursuit only has to start EM off, and most are near their end after so many steps.
+constexpr int pursuit_steps = 5;
+/// It counts rows at no more than so many standard deviations, or it would find outliers.
+constexpr double pursuit_reach = 2.5;
+/// So few steps of the power method leave some chance in the axis, so that searches differ.
+constexpr int power_steps = 3;
+/// Thresholds are tried at this spacing in standard deviations, over the middle of the rows.
+constexpr double threshold_spacing = 0.4;
+constexpr int threshold_bins = 12;
+/// Each side's variance is mixed with so many rows of the shared one, or a few close rows would
+/// win.
+constexpr double shared_variance_rows = 6;
+/// A hard cut through one Gaussian loses most at its middle. This many nats times n p (1 - p), for
+/// the share p of n rows on one side, even the loss out.
+constexpr double middle_allowance = 0.7;
+/// A row's remoteness is scaled by chance from this to 1, so that searches try different rows.
+constexpr double least_fringe_luck = 0.7;
+/// Rows go with the worst one within this share of its squared distance from the mean.
+constexpr double fringe_reach = 0.2;
+
 std::vector<double> project(MatrixView coordinates, const Point& direction) {
   std::vector<double> along(coordinates.cols());
   for (Index j = 0; j < coordinates.rows(); ++j) {
@@ -43,14 +66,15 @@ std::vector<double> pursue(const Members& members, bool skew, Random& random) {
   Eigen::Array<double, 1, -1> along(count);
   Eigen::Array<double, 1, -1> pull(count);
   Point direction = random_direction(dims, random);
-  for (int step = 0; step < 5; ++step) {
+  for (int step = 0; step < pursuit_steps; ++step) {
     along = direction[0] * white.row(0);
     for (int j = 1; j < dims; ++j) along += direction[j] * white.row(j);
-    along = along.max(-2.5).min(2.5);
+    along = along.max(-pursuit_reach).min(pursuit_reach);
     pull = weights * along.square();
     double gradient = 0;
     if (!skew) {
-      for (Index i = 0; i < count; ++i) gradient += std::abs(along[i]) < 2.5 ? 3 * pull[i] : 0;
+      for (Index i = 0; i < count; ++i)
+        gradient += std::abs(along[i]) < pursuit_reach ? 3 * pull[i] : 0;
       pull *= along;
     }
     for (int j = 0; j < dims; ++j)
@@ -64,7 +88,6 @@ std::vector<double> pursue(const Members& members, bool skew, Random& random) {
 /// Returns the gain in log-likelihood over one Gaussian, and the threshold.
 std::pair<double, double> best_threshold(std::span<const double> along,
                                          std::span<const double> weights) {
-  constexpr int bins = 12;
   struct Sums {
     double size = 0, first = 0, second = 0;
     void add(const Sums& other) {
@@ -80,15 +103,15 @@ std::pair<double, double> best_threshold(std::span<const double> along,
   const double variance = all.scatter() / all.size;
   std::pair<double, double> best{-HUGE_VAL, 0};
   if (!(variance > 1e-30)) return best;
-  const double width = std::sqrt(variance) * 0.4;
-  const double low = all.first / all.size - width * bins / 2;
-  std::array<Sums, bins> histogram{};
+  const double width = std::sqrt(variance) * threshold_spacing;
+  const double low = all.first / all.size - width * threshold_bins / 2;
+  std::array<Sums, threshold_bins> histogram{};
   for (std::size_t i = 0; i < along.size(); ++i) {
     const double bin = (along[i] - low) * (1 / width);
-    histogram[static_cast<int>(std::min(std::max(bin, 0.0), bins - 1.0))].add(term(i));
+    histogram[static_cast<int>(std::min(std::max(bin, 0.0), threshold_bins - 1.0))].add(term(i));
   }
   Sums left;
-  for (int b = 0; b + 1 < bins; ++b) {
+  for (int b = 0; b + 1 < threshold_bins; ++b) {
     left.add(histogram[b]);
     const Sums right{all.size - left.size, all.first - left.first, all.second - left.second};
     if (left.size < 1.5 || right.size < 1.5) continue;
@@ -96,11 +119,11 @@ std::pair<double, double> best_threshold(std::span<const double> along,
     double gain = 0;
     for (const Sums& side : {left, right}) {
       const double share = side.size / all.size;
-      const double own = (side.scatter() + 6 * shared) / (side.size + 6);
+      const double own =
+          (side.scatter() + shared_variance_rows * shared) / (side.size + shared_variance_rows);
       gain += side.size / 2 * std::log(share * share * variance / own);
     }
-    // A hard cut through one Gaussian loses most at its middle; this evens the loss out.
-    gain += 0.7 * left.size * right.size / all.size;
+    gain += middle_allowance * left.size * right.size / all.size;
     if (gain > best.first) best = {gain, low + width * (b + 1)};
   }
   return best;
@@ -117,7 +140,7 @@ Cut cut_at(std::span<const double> along, double threshold) {
 Members gather(const Sample& sample, const Slot& slot) {
   Members members;
   for (int i = 0; i < sample.rows.count; ++i) {
-    if (slot.weights[i] > 0.02) members.chosen.push_back(i);
+    if (slot.weights[i] > least_member_share) members.chosen.push_back(i);
   }
   static_cast<Observations&>(members) = select_rows(sample, members.chosen);
   const int dims = sample.rows.dims;
@@ -153,12 +176,6 @@ Cut cut_across_gap(const Members& members, Random& random) {
   const int dims = members.rows.dims;
   // Missing cells pile up at zero in a column, which would pass for a group.
   const bool gaps = members.rows.noisy() > 0 && members.rows.diagonal_noise;
-  if (gaps && random.chance(0.6)) {
-    const std::span<const double> column = members.offsets.row(random.below(dims));
-    cut = cut_at(column, 0);
-    for (std::size_t i = 0; i < cut.size(); ++i) cut[i] = column[i] == 0 ? 0.5 : cut[i];
-    return cut;
-  }
   if (!gaps || dims == 1) {
     for (int j = 0; j < dims; ++j) consider(members.offsets.row(j));
   }
@@ -170,31 +187,12 @@ Cut cut_across_gap(const Members& members, Random& random) {
 
 Cut cut_across_length(const Members& members, const Slot& slot, Random& random) {
   Point direction = random_direction(members.rows.dims, random);
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < power_steps; ++step) {
     Point next{};
     multiply(slot.moments.scatter.data(), members.rows.dims, direction.data(), next.data());
     normalise(direction = next);
   }
   return cut_at(project(members.offsets, direction), 0);
-}
-
-Cut cut_out_core(const Sample& sample, const Members& members, Random& random) {
-  int centre = members.chosen[0];
-  double best = 0;
-  for (std::size_t i = 0; i < members.chosen.size(); ++i) {
-    const double merit =
-        members.weights[i] * random.uniform(0.5, 1) / sample.radius[members.chosen[i]];
-    if (merit > best) best = merit, centre = members.chosen[i];
-  }
-  Cut cut(members.chosen.size());
-  const auto take = [&](int row) {
-    const auto found = std::ranges::lower_bound(members.chosen, row);
-    if (found != members.chosen.end() && *found == row) cut[found - members.chosen.begin()] = 1;
-  };
-  take(centre);
-  const Index reach = std::min<Index>(neighbour_count, std::ssize(cut) / 2 - 1);
-  for (Index k = 0; k < reach; ++k) take(sample.neighbours[centre * neighbour_count + k].row);
-  return cut;
 }
 
 Cut cut_by_contrast(const Members& members, Random& random) {
@@ -220,8 +218,8 @@ Cut cut_off_fringe(const Members& members, const Slot& slot, Random& random) {
   Index worst = 0;
   double best = -1;
   for (Index i = 0; i < members.rows.count; ++i) {
-    const double merit =
-        members.weights[i] * slot.distances[members.chosen[i]] * random.uniform(0.7, 1);
+    const double merit = members.weights[i] * slot.distances[members.chosen[i]] *
+                         random.uniform(least_fringe_luck, 1);
     if (merit > best) best = merit, worst = i;
   }
   std::vector<double> apart(members.rows.count);
@@ -232,7 +230,7 @@ Cut cut_off_fringe(const Members& members, const Slot& slot, Random& random) {
     for (std::size_t i = 0; i < row.size(); ++i)
       apart[i] -= (row[i] - row[worst]) * (row[i] - row[worst]);
   }
-  return cut_at(apart, -0.2 * length - 1e-12);
+  return cut_at(apart, -fringe_reach * length - 1e-12);
 }
 
 }  // namespace posterity

@@ -27,9 +27,6 @@ using Cut = std::vector<double>;
 /// Through the mean, across a direction near the longest axis.
 [[nodiscard]] Cut cut_across_length(const Members& members, const Slot& slot, Random& random);
 
-/// A crowded neighbourhood, which may be a tight group inside a wide one.
-[[nodiscard]] Cut cut_out_core(const Sample& sample, const Members& members, Random& random);
-
 /// By the sign of the strongest contrast among the discrete columns.
 [[nodiscard]] Cut cut_by_contrast(const Members& members, Random& random);
 

@@ -9,16 +9,16 @@
 namespace posterity {
 namespace {
 
-/// So many rows show any valley deep enough to part two groups, and fix a fit to within half a
-/// percent of a standard deviation. A wide table gets fewer, to bound the memory.
-constexpr Index most_fair_rows = 65'536;
-constexpr Index most_fair_cells = 16'000'000;
 /// Values beyond this many mean deviations are drawn in, logarithmically.
 constexpr double wild_value = 3;
 /// Thousands of Gaussian values stay within this many.
 constexpr double tame_reach = 6.5;
 /// A covariance needs about this many rows for each dimension.
 constexpr Index rows_a_dimension = 6;
+/// A column that shows groups on its own counts up to so many times as much as the others.
+constexpr double most_column_boost = 3;
+/// A value is common, and its rows count as tied, from this share of a column on.
+constexpr double common_share = 0.05;
 
 /// Spreads each run of equal values over the median gap between distinct values. A point mass, such
 /// as the zeros of a censored column, is spread over its share of the rows, unless as many rows
@@ -48,7 +48,7 @@ double spread_ties(Matrix& standard, Index column, std::vector<double>& tied, Ra
     widths += share * width;
     for (Index i = begin; i < end; ++i) {
       standard(sorted[i].item, column) += width * random.uniform(-0.5, 0.5);
-      if (share > 0.05 && run > 3) tied[sorted[i].item] += 1.0 / standard.cols();
+      if (share > common_share && run > 3) tied[sorted[i].item] += 1.0 / standard.cols();
     }
   }
   return widths;
@@ -165,7 +165,7 @@ void choose_space(Space& space, Matrix& values, Index count, bool is_long) {
   // Among many columns of few rows, or of few values, some look like groups by chance.
   const bool trusted =
       columns <= max_slot_dims || (columns <= wide_columns && 4 * columns <= count);
-  const double most_boost = trusted ? 3 : 1;
+  const double most_boost = trusted ? most_column_boost : 1;
   parallel_for(columns, threads,
                [&](Index j) { space.columns[j].weight = column_weight(first, j, most_boost); });
   for (Index i = 0; i < values.rows(); ++i) {
@@ -198,9 +198,7 @@ ShapedRows FitTable::rows(std::span<const Index> wanted) const {
 
 FitTable prepare_table(MatrixView points, const CanonicalOrder& order, const SlotSettings& settings,
                        Random random) {
-  const Index most = std::clamp<Index>(most_fair_cells / std::max<Index>(order.columns.size(), 1),
-                                       settings.max_rows, most_fair_rows);
-  const Index count = std::min(most, std::ssize(order.rows));
+  const Index count = std::min(fair_row_limit(std::ssize(order.columns)), std::ssize(order.rows));
   FitTable table{.points = points,
                  .space = {.columns = order.columns, .discrete = order.discrete},
                  .fair_rows = {order.rows.begin(), order.rows.begin() + count},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <ranges>
 
 #include "base/context.h"
 #include "cluster/labels.h"
@@ -22,48 +23,92 @@ constexpr double plausible_count = 0.02;
 /// A long table's fit is sure to read so many rows of each known label.
 constexpr int labelled_rows = 100;
 
-/// The search whose partition agrees best with the others', among those that reached the count if
-/// any did. Its belief in the count breaks ties.
-Search& most_central(std::vector<std::optional<Search>>& searches, int count) {
-  std::vector<std::vector<int>> labels;
-  std::vector<double> merit;
-  for (const auto& search : searches) {
-    labels.push_back(search->labels());
-    const auto reached = static_cast<double>(cluster_count(search->state()) == count);
-    merit.push_back(reached * std::ssize(searches) + 0.02 * search->count_posterior()[count - 1]);
-  }
-  for (std::size_t a = 0; searches.size() > 2 && a < searches.size(); ++a) {
-    for (std::size_t b = 0; b < a; ++b) {
-      const double agreement = adjusted_rand_index(labels[a], labels[b]);
-      merit[a] += agreement;
-      merit[b] += agreement;
-    }
-  }
-  return *searches[std::ranges::max_element(merit) - merit.begin()];
+/// One search is enough if it gives its count this probability, and two are if their partitions
+/// have this adjusted Rand index. On draws from the prior, further searches then add nothing.
+constexpr double sure_alone = 0.7;
+constexpr double agreeing = 0.8;
+
+/// The network's last count stands for that many or more, and must not win for that alone. Where it
+/// would, its probability is shared among the counts that it stands for, as in the prior.
+std::vector<double> spread_last_count(std::vector<double> posterior) {
+  constexpr double first_share = 0.25;
+  constexpr int further_counts = 10;
+  const double tail = posterior.back();
+  if (most_probable(posterior) < std::ssize(posterior)) return posterior;
+  std::vector<double> spread = posterior;
+  spread.back() = first_share * tail;
+  if (most_probable(spread) == std::ssize(spread)) return posterior;
+  spread.resize(spread.size() + further_counts, (1 - first_share) * tail / further_counts);
+  return spread;
 }
 
-/// Runs the model's searches, and settles them on the given count or else the most probable.
+/// The search whose partition agrees best with the others', among those that reached the count if
+/// any did, and its mean agreement with them. Its belief in the count breaks ties.
+std::pair<Search*, double> most_central(std::vector<Search>& searches, int count) {
+  std::vector<std::vector<int>> labels;
+  std::vector<double> agreements(searches.size());
+  for (std::size_t a = 0; searches.size() > 1 && a < searches.size(); ++a) {
+    labels.push_back(searches[a].labels());
+    for (std::size_t b = 0; b < a; ++b) {
+      const double agreement = adjusted_rand_index(labels[a], labels[b]);
+      agreements[a] += agreement;
+      agreements[b] += agreement;
+    }
+  }
+  const auto merit = [&](Index s) {
+    constexpr double tie_break = 0.02;
+    return std::pair(cluster_count(searches[s].state()) == count,
+                     agreements[s] + tie_break * searches[s].count_posterior()[count - 1]);
+  };
+  const Index best = std::ranges::max(std::views::iota(Index{0}, std::ssize(searches)), {}, merit);
+  return {&searches[best], agreements[best] / std::max<Index>(std::ssize(searches) - 1, 1)};
+}
+
+/// Copies of the searches, each settled on `count` clusters.
+std::vector<Search> settled_on(int count, const std::vector<std::optional<Search>>& searches) {
+  std::vector<Search> settled;
+  settled.reserve(searches.size());
+  for (const auto& search : searches) settled.emplace_back(*search).settle(count);
+  return settled;
+}
+
+/// Runs one search, then two, then all that the model has, until the answer stands. They are
+/// settled on the given count or else the most probable. A given one leaves P(k) as it is.
 std::pair<Division, Calibration> run_searches(const SlotModel& model, const Sample& sample,
                                               std::optional<int> given, Random random) {
   const SlotSettings& settings = model.settings;
-  std::vector<std::optional<Search>> searches(settings.chains);
-  parallel_for(settings.chains, [&](Index c) {
-    searches[c].emplace(sample, settings, model.network, random.split(2 + c));
-  });
-  std::vector<double> posterior(settings.max_clusters);
-  for (const auto& search : searches) {
-    for (int k = 0; k < settings.max_clusters; ++k) {
-      posterior[k] += search->count_posterior()[k] / settings.chains;
+  std::vector<std::optional<Search>> searches;
+  // Among discrete columns one search is more often sure of a poor partition.
+  const int least = sample.levels.columns > 0 ? std::min(2, settings.chains) : 1;
+  for (int wanted = least;; wanted = wanted == 1 ? 2 : settings.chains) {
+    const Index done = std::ssize(searches);
+    searches.resize(wanted);
+    parallel_for(wanted - done, [&](Index c) {
+      searches[done + c].emplace(sample, settings, model.network, random.split(2 + done + c));
+    });
+    std::vector<double> belief(settings.max_clusters);
+    for (const auto& search : searches) {
+      for (int k = 0; k < settings.max_clusters; ++k)
+        belief[k] += search->count_posterior()[k] / wanted;
     }
+    std::vector<double> posterior = settings.table_clusters ? spread_last_count(belief) : belief;
+    int count = most_probable(posterior);
+    const bool enough =
+        wanted == settings.chains || (wanted == 1 && posterior[count - 1] >= sure_alone);
+    // At a count of 1 any two partitions agree, whatever the doubt.
+    if (!enough && (wanted == 1 || count == 1)) continue;
+    std::vector<Search> settled = settled_on(count, searches);
+    if (!enough && most_central(settled, count).second < agreeing) continue;
+
+    if (given) {
+      settled =
+          settled_on(count = std::min(*given, upper_count(belief, plausible_count)), searches);
+      for (int k = 1; k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
+    }
+    Search& best = *most_central(settled, count).first;
+    const Calibration calibration = best.calibrate(belief);
+    return {{best.state(), std::move(posterior)}, calibration};
   }
-  const int count =
-      given ? std::min(*given, upper_count(posterior, plausible_count)) : most_probable(posterior);
-  for (auto& search : searches) search->settle(count);
-  Search& best = most_central(searches, count);
-  std::vector<double> belief = posterior;
-  for (int k = 1; given && k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
-  const Calibration calibration = best.calibrate(belief);
-  return {{best.state(), std::move(posterior)}, calibration};
 }
 
 /// Keeps the given share of the network's doubt, which was about the few rows that it saw.

@@ -49,15 +49,18 @@ QuickFit quick_fit(const SlotModel& model, const FitTable& table, std::span<cons
 std::vector<Index> remote_rows(const CanonicalOrder& order, const std::vector<float>& remoteness,
                                Index count, Random random) {
   std::vector<std::pair<double, Index>> ranked;
-  for (Index position = 0; position < std::ssize(order.rows); ++position) {
-    const double far = std::min(remoteness[order.rows[position]], 4.0F);
-    if (far <= nearly_remote) continue;
-    ranked.emplace_back(random.split(position).uniform() / (far * far), position);
+  const auto consider = [&](Index row, std::uint64_t key) {
+    const double far = std::min(remoteness[row], 4.0F);
+    if (far > nearly_remote) ranked.emplace_back(random.split(key).uniform() / (far * far), row);
+  };
+  for (Index row = 0; row < std::ssize(order.keys); ++row) consider(row, order.keys[row]);
+  for (Index position = 0; order.keys.empty() && position < std::ssize(order.rows); ++position) {
+    consider(order.rows[position], position);
   }
   const auto end = ranked.begin() + std::min(count, std::ssize(ranked));
   std::ranges::partial_sort(ranked, end);
   std::vector<Index> rows;
-  for (auto row = ranked.begin(); row != end; ++row) rows.push_back(order.rows[row->second]);
+  for (auto row = ranked.begin(); row != end; ++row) rows.push_back(row->second);
   return rows;
 }
 
@@ -90,7 +93,7 @@ std::vector<Index> rows_of_rare_groups(const SlotModel& model, FitTable& table,
 
   std::vector<float> remoteness(table.points.rows());
   score_table(mixture_of(main, table.space, table.points.cols()), table.points,
-              [&](const ScoredBlock& block) {
+              Scoring::remoteness_only, [&](const ScoredBlock& block) {
                 for (std::size_t i = 0; i < block.rows.size(); ++i) {
                   remoteness[block.rows[i]] = static_cast<float>(block.remoteness[i]);
                 }

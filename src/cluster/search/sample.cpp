@@ -13,8 +13,6 @@ namespace {
 constexpr int most_contrasts = 6;
 /// Rows with the same answers would all be at distance zero, so contrasts get noise of this spread.
 constexpr double contrast_noise = 0.25;
-/// What a missing cell adds to a squared distance, about as a cell of a near neighbour would.
-constexpr float unknown_gap = 0.1F;
 
 /// Reorders the rows so that close ones are neighbours in memory, by cutting in three along the
 /// widest column. Kernels can then skip whole vectors of rows in which a slot has no share.

@@ -11,6 +11,9 @@
 
 namespace posterity {
 
+/// What a missing cell adds to a squared distance, about as a cell of a near neighbour would.
+inline constexpr float unknown_gap = 0.1F;
+
 struct Sample : Observations {
   std::vector<Index> source;  ///< Each row's position in the table.
   /// A rough position of each row, for seeding and splitting only; NaN where nothing is known. The

@@ -20,6 +20,11 @@ constexpr double kept_doubt = 0.3;
 constexpr double sure_count = 0.8;
 /// From this share of missing cells on, EM needs twice the sweeps.
 constexpr double slowing_share = 0.15;
+/// Sweeps after seeding, splitting or settling. With fewer, the network judges unfitted slots.
+constexpr int fitting_sweeps = 3;
+/// For curved clusters, a grouping keeps up to so many slots beyond one for each, or a third of the
+/// model's slots. The rest is room for splits.
+constexpr int spare_slots = 4;
 
 int clusters_with_slots(const SlotState& state) {
   std::set<int> clusters;
@@ -52,10 +57,11 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
       random_(random),
       observer_(std::move(observer)),
       posterior_(settings.max_clusters, 1.0 / settings.max_clusters) {
+  // A slot needs rows for a shape of its own, which the Gaussian prior gives sooner.
   const Index rows_a_seed = settings.family == Family::gaussian ? 4 : sample.rows.dims + 6;
   const auto seeds = std::clamp<Index>(sample.rows.count / rows_a_seed + 2, 2, settings.seeds);
   state_ = seed_slots(sample, settings.family, static_cast<int>(seeds), random_);
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < fitting_sweeps; ++step) {
     update_prior(state_);
     sweeps(1);
   }
@@ -64,7 +70,7 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
     group(upper_count(posterior_, kept_doubt));
     sweeps(1);
     split_slots(sample, state_, settings.max_slots, random_);
-    sweeps(3);
+    sweeps(fitting_sweeps);
     const int before = most_probable(posterior_);
     run_network(round, false);
     if (posterior_[before - 1] > sure_count) break;
@@ -101,9 +107,8 @@ void Search::group(int count) {
   }
 
   Matrix together(size, size);
-  std::vector<double> weights(size);
+  std::vector<double> weights(size, 1);
   for (int a = 0; a < size; ++a) {
-    weights[a] = std::sqrt(slots[a].moments.size);
     for (int b = 0; b < a; ++b) {
       together(a, b) = together(b, a) =
           sigmoid(heads_.pairs[(a * size + b) * head::channels + head::together] +
@@ -126,22 +131,14 @@ void Search::group(int count) {
     std::erase(open, b);
     for (Slot& slot : slots) slot.cluster = slot.cluster == b ? a : slot.cluster;
   }
-  fuse_slots(*sample_, state_, std::max(count + 4, settings_->max_slots / 3));
+  fuse_slots(*sample_, state_, std::max(count + spare_slots, settings_->max_slots / 3));
 }
 
 void Search::settle(int count) {
   group(count);
   const SlotState grouped = state_;
-  sweeps(3);
+  sweeps(fitting_sweeps);
   if (clusters_with_slots(state_) < clusters_with_slots(grouped)) state_ = grouped;
-  // A row or two apart from the rest of their cluster are outliers, whatever the network said.
-  for (Slot& slot : state_.slots) {
-    const auto is_its_bulk = [&](const Slot& other) {
-      return other.cluster == slot.cluster && other.moments.size > 5;
-    };
-    if (slot.moments.size < 2.5 && std::ranges::any_of(state_.slots, is_its_bulk))
-      slot.stray = true;
-  }
   std::erase_if(state_.slots, [](const Slot& slot) { return slot.stray; });
   renumber_clusters(state_);
 }

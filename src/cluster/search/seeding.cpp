@@ -1,10 +1,27 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 
 #include "cluster/search/slots.h"
 
 namespace posterity {
 namespace {
+
+/// Each row's claim to be a seed is scaled by chance from this to 1, so that searches differ.
+constexpr double least_luck = 0.4;
+
+/// Density peaks find the large groups, local units the tight ones, and plain units the remote
+/// ones.
+enum class Seed : std::uint8_t { peak, local, plain };
+
+Seed kind_of_seed(Family family, int position) {
+  using enum Seed;
+  constexpr std::array general{peak, peak, local, peak, plain};
+  constexpr std::array gaussian{peak, local, local, local,
+                                plain};  // Its groups differ more in size.
+  return (family == Family::general ? general : gaussian)[position % general.size()];
+}
 
 /// The squared distance over the dimensions that the row has, scaled up to all of them.
 double distance_to(std::span<const double> row, std::span<const double> centre) {
@@ -32,7 +49,7 @@ std::vector<double> seed_position(const Sample& sample, Index row) {
       double distance = 0;
       for (int j = 0; j < dims; ++j) {
         const double step = sample.sketch(i, j) - centre[j];
-        distance += std::isnan(step) ? 0.1 : step * step;
+        distance += std::isnan(step) ? unknown_gap : step * step;
       }
       if (distance < least) least = distance, value = sample.sketch(i, gap);
     }
@@ -53,18 +70,18 @@ SlotState seed_slots(const Sample& sample, Family family, int count, Random& ran
 
   std::vector<double> nearest(rows.count, 1e30);
   std::vector<double> luck(rows.count);
-  for (double& value : luck) value = random.uniform(0.4, 1);
+  for (double& value : luck) value = random.uniform(least_luck, 1);
   std::vector<int> owner(rows.count);
   state.slots.resize(std::min<Index>(count, rows.count));
   for (int s = 0; s < std::ssize(state.slots); ++s) {
-    // Density peaks find the large groups, local units the tight ones, plain units the remote ones.
-    const bool plain = s % 5 == 4;
-    const bool peak = family == Family::general ? s % 5 != 2 : s % 5 == 0;
+    const Seed kind = kind_of_seed(family, s);
     Index chosen = 0;
     double best = -1;
     for (Index i = 0; i < rows.count; ++i) {
       const double wide = sample.radius[i] + typical;
-      const double unit = plain ? 1 : peak ? wide * wide * wide : sample.radius[i];
+      const double unit = kind == Seed::plain  ? 1
+                          : kind == Seed::peak ? wide * wide * wide
+                                               : sample.radius[i];
       const double merit = nearest[i] * luck[i] / (unit * unit);
       if (merit > best) best = merit, chosen = i;
     }

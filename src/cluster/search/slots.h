@@ -30,7 +30,7 @@ void renumber_clusters(SlotState& state, int fixed = 0);
 /// units and in plain ones.
 [[nodiscard]] SlotState seed_slots(const Sample& sample, Family family, int count, Random& random);
 
-/// Tries several ways to split each slot, and makes the most promising splits while there is room.
+/// Tries a few ways to split each slot, and makes the most promising splits while there is room.
 void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& random);
 
 /// Splits each slot for which two of at least `least_size` rows have more evidence, unless its

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <optional>
 
 #include "base/context.h"
 #include "cluster/search/cuts.h"
@@ -11,12 +12,21 @@ namespace {
 
 /// In the search a split is only a proposal, and is fitted further if it is made.
 constexpr int proposal_sweeps = 3;
+/// A fringe of a few rows settles sooner.
+constexpr int fringe_sweeps = 2;
 /// Where the evidence decides alone, overlapping pieces need longer to show what they are worth.
 constexpr int deciding_sweeps = 12;
 /// Gaussian clusters are split only where the evidence could be close. For others it is a rough
 /// guide, so the network sees nearly every split into pieces of several rows.
 constexpr double least_gaussian_gain = -7;
 constexpr double least_general_gain = -40;
+constexpr double few_rows = 4;
+/// A slot of two rows may be two clusters of one, which the Gaussian prior often draws.
+constexpr double least_split_size = 1.5;
+/// Below this size only the fringe is tried, since either half would have no spread.
+constexpr double least_bulk_size = 3.5;
+/// What the network is told of a slot for which no split was found.
+constexpr double untried_gain = -100;
 
 struct Split {
   double gain = -HUGE_VAL;
@@ -30,7 +40,7 @@ class Splitter {
  public:
   /// `pair` is space to work in.
   Splitter(const Sample& sample, const SlotPrior& prior, const Slot& slot, SlotState& pair)
-      : members(gather(sample, slot)), sample_(sample), prior_(prior), slot_(slot), pair_(pair) {
+      : members(gather(sample, slot)), prior_(prior), slot_(slot), pair_(pair) {
     if (members.rows.count < 2) return;
     Slot whole{.weights = members.weights, .student = slot.student};
     read_rows(members, prior, whole);
@@ -77,20 +87,17 @@ class Splitter {
   /// The best of a few quick splits of the slot's bulk.
   [[nodiscard]] Split propose(Random& random) const {
     Split best;
-    const auto attempt = [&](const Cut& cut, int sweeps) {
-      Split split = refine(cut, sweeps);
+    const auto attempt = [&](const Cut& cut) {
+      Split split = refine(cut, proposal_sweeps);
       if (split.gain > best.gain) best = std::move(split);
     };
     if (members.rows.dims > 0) {
-      attempt(cut_across_gap(members, random), sweeps());
-      const bool lengthwise = random.chance(prior_.family == Family::general ? 0.7 : 0.5);
-      attempt(lengthwise ? cut_across_length(members, slot_, random)
-                         : cut_out_core(sample_, members, random),
-              sweeps() + 1);
+      attempt(cut_across_gap(members, random));
+      attempt(cut_across_length(members, slot_, random));
     }
     if (members.levels.columns > 0) {
-      attempt(cut_by_contrast(members, random), proposal_sweeps + 1);
-      attempt(cut_out_level(members, random), proposal_sweeps + 1);
+      attempt(cut_by_contrast(members, random));
+      attempt(cut_out_level(members, random));
     }
     return best;
   }
@@ -117,15 +124,9 @@ class Splitter {
     return best;
   }
 
-  /// Missing cells slow EM down.
-  [[nodiscard]] int sweeps() const {
-    return proposal_sweeps + (sample_.missing_share > 0.1 ? 2 : 0);
-  }
-
   Members members;
 
  private:
-  const Sample& sample_;
   const SlotPrior& prior_;
   const Slot& slot_;
   SlotState& pair_;
@@ -170,26 +171,26 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
   proposals.reserve(2 * count);
   for (int s = 0; s < count; ++s) {
     Slot& slot = state.slots[s];
-    slot.split_gain = -100;
-    if (slot.moments.size <= 1.5) continue;
+    slot.split_gain = untried_gain;
+    if (slot.moments.size < least_split_size) continue;
     const Splitter splitter(sample, state.prior, slot, pair);
+    if (splitter.members.rows.count < 2) continue;
     const Members& members = splitter.members;
-    if (members.rows.count < 2) continue;
-    if (slot.moments.size > 3.5) proposals.push_back({s, members.chosen, splitter.propose(random)});
+    if (slot.moments.size > least_bulk_size)
+      proposals.push_back({s, members.chosen, splitter.propose(random)});
     if (members.rows.dims == 0) continue;
-    proposals.push_back(
-        {s, members.chosen, splitter.refine(cut_off_fringe(members, slot, random), 2)});
+    const Cut fringe = cut_off_fringe(members, slot, random);
+    proposals.push_back({s, members.chosen, splitter.refine(fringe, fringe_sweeps)});
   }
-  std::vector<std::reference_wrapper<const Proposal>> ranked(proposals.begin(), proposals.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const Proposal& p) { return p.split.gain; });
+  std::ranges::stable_sort(proposals, std::greater(),
+                           [](const Proposal& p) { return p.split.gain; });
   state.slots.reserve(count + proposals.size());
   const bool general = state.prior.family == Family::general;
-  for (const Proposal& proposal : ranked) {
-    const auto& [s, rows, split] = proposal;
+  for (const auto& [s, rows, split] : proposals) {
     if (split.cut.empty()) continue;
     Slot& slot = state.slots[s];
     slot.split_gain = std::max(slot.split_gain, split.gain);
-    const bool large = std::min(split.kept.weight, split.piece.weight) > 4;
+    const bool large = std::min(split.kept.weight, split.piece.weight) > few_rows;
     const double least = !general ? least_gaussian_gain : large ? least_general_gain : 0;
     if (std::ssize(state.slots) >= max_slots || split.gain < least) continue;
     if (slot.parent < 0) slot.student = split.kept;
@@ -204,20 +205,26 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
 }
 
 int split_evident_slots(const Sample& sample, SlotState& state, double least_size, Random& random) {
-  SlotState pair;
-  std::vector<Slot> pieces;
-  for (Slot& slot : state.slots) {
-    if (slot.split_gain < 0) continue;
+  const Index count = std::ssize(state.slots);
+  const Random streams = random.split(random.below(Index{1} << 30U));
+  std::vector<std::optional<Slot>> pieces(count);
+  parallel_for(count, [&](Index s) {
+    Slot& slot = state.slots[s];
+    if (slot.split_gain < 0) return;
+    SlotState pair;
+    Random stream = streams.split(s);
     const Splitter splitter(sample, state.prior, slot, pair);
-    const Split split = splitter.decide(least_size, random);
+    const Split split = splitter.decide(least_size, stream);
     slot.split_gain = split.gain - least_gain_a_row * slot.moments.size;
-    if (slot.split_gain < 0) continue;
-    pieces.push_back(carve(slot, splitter.members.chosen, split.cut));
+    if (slot.split_gain < 0) return;
+    pieces[s] = carve(slot, splitter.members.chosen, split.cut);
     read_rows(sample, state.prior, slot);
-    read_rows(sample, state.prior, pieces.back());
+    read_rows(sample, state.prior, *pieces[s]);
+  });
+  for (std::optional<Slot>& piece : pieces) {
+    if (piece) state.slots.push_back(std::move(*piece));
   }
-  std::ranges::move(pieces, std::back_inserter(state.slots));
-  return static_cast<int>(pieces.size());
+  return static_cast<int>(std::ssize(state.slots) - count);
 }
 
 bool split_most_evident_cluster(const Sample& sample, SlotState& state, double least_size,

@@ -38,6 +38,10 @@ constexpr double class_excess = 1.2;
 /// Each round may split every piece once.
 constexpr int split_rounds = 4;
 constexpr int fuse_rounds = 3;
+/// A few pieces are looked for in about so many rows, which show any split that gains enough for
+/// each row. All rows then fit them, and are the evidence for valleys.
+constexpr Index searched_rows = 16'000;
+constexpr Index searched_rows_a_piece = 1000;
 
 /// Replaces the values by the nearest falling sequence, pooling adjacent violators.
 void make_falling(std::span<double> values) {
@@ -100,6 +104,33 @@ SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random
     drop_small_pieces(state);
     if (state.slots.size() == before) break;
   }
+  return state;
+}
+
+/// The same from an even part of a long sample, with a last fit to all of it.
+SlotState fit_pieces_quickly(const Sample& part, std::span<const Moments> pieces, Random& random) {
+  const Index step =
+      part.rows.count / std::max(searched_rows, searched_rows_a_piece * std::ssize(pieces));
+  if (step < 2) return fit_pieces(part, pieces, random);
+  // A piece that would lose too many rows keeps all within twice its radius.
+  std::vector<Moments> small;
+  std::ranges::copy_if(pieces, std::back_inserter(small), [&](const Moments& piece) {
+    return piece.size < 2 * least_piece_size * step;
+  });
+  const int dims = part.rows.dims;
+  std::vector<int> some;
+  for (int i = 0; i < part.rows.count; ++i) {
+    const auto holds_row = [&](const Moments& piece) {
+      double square = 0;
+      for (int j = 0; j < dims; ++j) square += std::pow(part.sketch(i, j) - piece.mean[j], 2);
+      return square < 4 * dims * mean_variance(piece, dims);
+    };
+    if (i % step == 0 || std::ranges::any_of(small, holds_row)) some.push_back(i);
+  }
+  SlotState state = fit_pieces(numbers_of(part, some), pieces, random);
+  state.totals = unit_totals(part.rows);
+  em_step(part, state);
+  converge(part, state);
   return state;
 }
 
@@ -211,7 +242,7 @@ std::vector<double> group_counts(std::span<const Link> tree, Index pieces) {
 Division find_groups(const Sample& sample, std::span<const int> rows,
                      std::span<const Moments> pieces, int most, Random random) {
   const Sample part = numbers_of(sample, rows);
-  Division division{fit_pieces(part, pieces, random)};
+  Division division{fit_pieces_quickly(part, pieces, random)};
   std::vector<Slot>& slots = division.state.slots;
   const std::vector<Link> tree = spanning_links(weigh_links(part, division.state), division.state);
   std::vector<double>& posterior = division.count_posterior = group_counts(tree, std::ssize(slots));
