@@ -185,6 +185,45 @@ def show_regret(repeats: int, botorch_repeats: int) -> None:
     )
 
 
+def result_at(
+    problem: Problem, point: Points, signal: float, sd: float, fails: bool, rng: np.random.Generator
+) -> float:
+    if fails and point[0] > 0.8:
+        return 1e9
+    return float(signal * problem.function(point) + sd * rng.standard_normal())
+
+
+def show_hard_forecasts(tables: int) -> None:
+    """For one suggestion after random trials without repeats, where an exact fit misleads."""
+    cases = {
+        "Noise as large as the signal": (1, 1, False),
+        "Noise alone": (0, 1, False),
+        "A fifth of the space fails, as 1e9": (1, 0, True),
+    }
+    rows: list[list[object]] = []
+    for name, (signal, noise, fails) in cases.items():
+        log = []
+        for problem in PROBLEMS:
+            rng = np.random.default_rng(problem.trials)
+            sd = np.std([problem.function(u) for u in rng.random((500, problem.inputs))])
+            for seed in range(tables):
+                x = rng.random((problem.trials, problem.inputs))
+                y = np.array([result_at(problem, u, signal, noise * sd, fails, rng) for u in x])
+                trial = ours("gp", x, y, seed)
+                point = np.array(list(trial.values()))
+                value = result_at(problem, point, signal, noise * sd, fails, rng)
+                log.append(
+                    (trial.low <= value <= trial.high, trial.chance_of_best, value < y.min())
+                )
+        rows.append([name, *(f"{share:.0%}" for share in np.mean(log, axis=0))])
+    show(
+        "Forecasts after random trials",
+        f"Of gp's suggestion, on {tables} tables for each function.",
+        ["Results", "Within the 90% interval", "Mean chance of best", "Were best"],
+        rows,
+    )
+
+
 def show_speed(tables: int) -> None:
     """On the first 50 trials of runs on Trid's function, and on as many random ones."""
     problem = Problem("Trid", trid, 6, 50)
@@ -227,6 +266,7 @@ def main() -> None:
             show_speed(tables=5)
         if options.part != "speed":
             show_regret(options.repeats, min(options.botorch_repeats, options.repeats))
+            show_hard_forecasts(tables=100)
 
 
 if __name__ == "__main__":

@@ -125,6 +125,7 @@ struct TrialChoice {
   std::vector<std::string> columns = {};  ///< Leave empty for every number and category column.
   std::vector<std::string> ignore = {};
   std::vector<std::string> categories = {};  ///< Categories, even if written as numbers.
+  Goal goal = Goal::minimize;  ///< It tells a failed trial's penalty from a code for missing.
 };
 
 struct TrialRows {
@@ -146,6 +147,9 @@ struct SuggestFindings {
   const Suggestions& suggestions;
   std::string title = {};
   std::vector<std::string> warnings = {};
+  /// Columns that say which candidates were chosen: each a name, and then a text for each
+  /// suggestion.
+  std::vector<std::vector<std::string>> labels = {};
 };
 
 [[nodiscard]] std::string summary_text(const SuggestFindings& findings);

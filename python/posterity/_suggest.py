@@ -38,6 +38,8 @@ class Suggestion(dict[str, Any]):
     """That the result beats the best so far."""
     candidate: int | None
     """Its position among the candidates."""
+    record: dict[str, Any] | None
+    """That candidate's whole row, with any column that is no input, such as its name."""
 
 
 Domain: TypeAlias = Range | tuple[float, float] | list[Any]
@@ -58,6 +60,19 @@ def _result(value: Any) -> float:
     if math.isinf(result):
         raise InputError("The result is infinite. Give a failed trial a poor but finite result.")
     return result
+
+
+def _records(table: Any) -> list[Any]:
+    if hasattr(table, "to_pylist"):  # pyarrow's.
+        table = table.to_pylist()
+    elif hasattr(table, "to_dicts"):  # Polars'.
+        table = table.to_dicts()
+    elif hasattr(table, "columns"):
+        named = [name for name in table.index.names if name is not None and name not in table]
+        table = (table.reset_index(named) if named else table).to_dict("records")
+    if isinstance(table, Mapping | str) or not isinstance(table, Iterable):
+        raise InputError("Several trials must be a frame or a list of dicts.")
+    return list(table)
 
 
 def _domain(name: Any, given: Any) -> Range | list[Any]:
@@ -114,12 +129,14 @@ class Optimizer:
 
         `candidates`, a frame or a list of dicts, are the only trials that may be chosen.
         """
-        answer = self._suggest(count, candidates)
+        records = None if candidates is None else _records(candidates)
+        answer = self._suggest(count, records)
         warn(answer["warnings"], stacklevel=2)
         batch = []
         for row, *details in answer["next"]:
             trial = Suggestion(self._decode(row))
             trial.median, trial.low, trial.high, trial.chance_of_best, trial.candidate = details
+            trial.record = None if records is None else dict(records[details[-1]])
             batch.append(trial)
             self._rows.append(row)
             self._results.append(math.nan)
@@ -230,15 +247,7 @@ class Optimizer:
         return row
 
     def _encode_all(self, table: Any) -> list[list[float]]:
-        if hasattr(table, "to_pylist"):  # pyarrow's.
-            table = table.to_pylist()
-        elif hasattr(table, "to_dicts"):  # Polars'.
-            table = table.to_dicts()
-        elif hasattr(table, "columns"):
-            table = table.to_dict("records")
-        if isinstance(table, Mapping | str) or not isinstance(table, Iterable):
-            raise InputError("Several trials must be a frame or a list of dicts.")
-        return [self._encode(inputs) for inputs in table]
+        return [self._encode(inputs) for inputs in _records(table)]
 
     def _decode(self, row: list[float]) -> dict[str, Any]:
         def value(domain: Range | list[Any], x: float) -> Any:

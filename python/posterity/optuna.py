@@ -15,11 +15,15 @@ from optuna.search_space import intersection_search_space
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from posterity._core import InputError
 from posterity._suggest import Domain, Optimizer, Range
 
 __all__ = ["PosteritySampler"]
 
 _MOST_RUNNING = 100  # The latest running trials that suggestions keep away from.
+# What `Optimizer` takes. For "pfn", a category of three or more levels counts once for each.
+_MOST_INPUTS = {"gp": 100, "pfn": 20}
+_MOST_LEVELS = 200
 
 
 def _domain(distribution: BaseDistribution) -> Domain:
@@ -31,6 +35,19 @@ def _domain(distribution: BaseDistribution) -> Domain:
         return Range(0, _encode(distribution, distribution.high), whole=True)
     whole = isinstance(distribution, IntDistribution)
     return Range(distribution.low, distribution.high, log=distribution.log, whole=whole)
+
+
+def _modelled(shared: dict[str, BaseDistribution], engine: str) -> dict[str, BaseDistribution]:
+    """As many as the engine takes: numbers first, and then the categories of fewest levels."""
+    levels = {name: len(getattr(values, "choices", ())) for name, values in shared.items()}
+    inputs_left, levels_left = _MOST_INPUTS[engine], _MOST_LEVELS
+    taken = set()
+    for name in sorted(shared, key=levels.__getitem__):
+        inputs_left -= levels[name] if engine == "pfn" and levels[name] > 2 else 1
+        levels_left -= levels[name]
+        if inputs_left >= 0 and levels_left >= 0:
+            taken.add(name)
+    return {name: values for name, values in shared.items() if name in taken}
 
 
 def _step(distribution: Any) -> Any:
@@ -56,11 +73,15 @@ def _decode(distribution: Any, value: Any) -> Any:
 class PosteritySampler(BaseSampler):
     """Suggests together the parameters that all complete trials share, and any other at random.
 
+    Parameters past the engine's limits are also drawn at random.
+
     A failed or pruned trial counts as the worst so far, and an infinite value as the nearest finite
     one. Suggestions keep away from running trials. A study must have one objective.
     """
 
     def __init__(self, seed: int | None = None, *, engine: Literal["gp", "pfn"] = "gp") -> None:
+        if engine not in _MOST_INPUTS:
+            raise InputError(f"engine must be 'gp' or 'pfn', found {engine!r:.80}.")
         self._seed = secrets.randbits(32) if seed is None else seed
         self._engine = engine
         self._independent = RandomSampler(self._seed)
@@ -74,7 +95,8 @@ class PosteritySampler(BaseSampler):
     ) -> dict[str, BaseDistribution]:
         self._raise_error_if_multi_objective(study)
         shared = intersection_search_space(study.get_trials(deepcopy=False))
-        return {name: values for name, values in shared.items() if not values.single()}
+        varied = {name: values for name, values in shared.items() if not values.single()}
+        return _modelled(varied, self._engine)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]

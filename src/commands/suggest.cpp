@@ -9,6 +9,7 @@
 #include "commands/steps.h"
 #include "io/files/formats.h"
 #include "predict/suggest/tables/columns.h"
+#include "table/names.h"
 
 namespace posterity::cli {
 namespace {
@@ -70,6 +71,25 @@ Table table_of_suggestions(const SuggestFindings& findings, const std::optional<
   return TableBody::wrap(std::move(table));
 }
 
+/// The candidates' first few columns that are neither inputs nor results, such as a name.
+std::vector<std::vector<std::string>> labels_of(const Table& candidates, const Trials& trials,
+                                                const Suggestions& suggestions) {
+  constexpr std::size_t most = 2;
+  const TableBody& table = TableBody::of(candidates);
+  std::set<std::optional<Index>> shown{look_for_column(table, trials.target)};
+  for (const Range& range : trials.ranges) shown.insert(look_for_column(table, range.name));
+  for (const std::string& name : suggestion::forecast_columns(trials.target))
+    shown.insert(look_for_column(table, name));
+  std::vector<std::vector<std::string>> labels;
+  for (Index j = 0; j < table.columns() && labels.size() < most; ++j) {
+    if (shown.contains(j)) continue;
+    std::vector<std::string>& label = labels.emplace_back(1, table.names[j]);
+    for (const Suggestion& next : suggestions.next)
+      label.emplace_back(table.cell(next.candidate.value_or(0), j));
+  }
+  return labels;
+}
+
 std::vector<AddedColumn> columns_of_forecasts(const SuggestFindings& findings) {
   constexpr std::array parts{&Forecast::median, &Forecast::low, &Forecast::high, &Forecast::chance};
   const auto names = suggestion::forecast_columns(findings.trials.target);
@@ -96,6 +116,7 @@ void run_suggest(SuggestRequest request) {
   check_paths(files, paths_of(to));
   const Context context(request.reading.threads);
   TrialChoice& choice = request.choice;
+  choice.goal = request.options.goal;
   for (const std::string& text : request.ranges) {
     choice.ranges.push_back(parse_range(text));
     request.reading.expected_names.push_back(choice.ranges.back().name);
@@ -118,9 +139,10 @@ void run_suggest(SuggestRequest request) {
   const Suggestions suggestions = suggest(read.trials, request.options);
   print_warnings(suggestions.warnings);
   std::ranges::copy(suggestions.warnings, std::back_inserter(read.warnings));
-  const SuggestFindings findings{read.trials, request.options, suggestions,
-                                 trials ? std::filesystem::path(trials->source()).filename() : "",
-                                 texts_of(read.warnings, as_flag)};
+  SuggestFindings findings{read.trials, request.options, suggestions,
+                           trials ? std::filesystem::path(trials->source()).filename() : "",
+                           texts_of(read.warnings, as_flag)};
+  if (candidates) findings.labels = labels_of(*candidates, read.trials, suggestions);
 
   std::vector<Output> outputs;
   if (to.output) {

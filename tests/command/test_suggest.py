@@ -168,3 +168,81 @@ def test_the_report_plots_each_input_and_keeps_names_as_text(posterity, reaction
     ]
     assert len(plots) == 1 + 4
     assert sum(answer["effects"].values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("text", ["0-1", "0..1", "0 to 1", "[0,1]", "(0, 1)", "0,1", "0,0.5,1"])
+def test_ends_that_are_written_as_levels_are_refused(posterity, bowl, text):
+    assert '"a=0:1"' in posterity.refusal("suggest", "bowl.csv", *LOWER, f"--range=a={text}")
+
+
+def test_ends_are_told_from_levels_without_trials_too(posterity):
+    assert '"x=-2:-0.001"' in posterity.refusal("suggest", *LOWER, "--range=x=-2--1e-3")
+    answer = posterity.answer("suggest", *LOWER, "--range=x=18-25", "--categories=x")
+    assert answer["suggestions"] == [{"x": "18-25"}]
+
+
+def test_levels_that_the_trials_hold_or_that_are_declared_stay_levels(posterity, bowl, tmp_path):
+    table = bowl.assign(age="18-25", size=[16, 32, 16, 32, 64] * 4, depth=[3, 5] * 10)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    stated = {"age": "18-25", "size": "16,32", "depth": "3,5,none", "a": "0,1"}
+    flags = [f"--range={name}={text}" for name, text in stated.items()]
+    ranges = posterity.answer("suggest", "t.csv", *LOWER, *flags, "--categories=a")["ranges"]
+    assert {r["name"]: ",".join(r["levels"]) for r in ranges if "levels" in r} == stated
+
+
+@pytest.mark.parametrize(("goal", "poor"), [("--minimize", 9999), ("--maximize", -999)])
+def test_a_poor_code_is_a_failure_and_a_good_one_is_refused(posterity, bowl, tmp_path, goal, poor):
+    def with_result(result):
+        bowl.assign(y=[result, *bowl.y[1:]]).to_csv(tmp_path / "t.csv", index=False)
+        return "suggest", "t.csv", "--target=y", goal
+
+    answer = posterity.answer(*with_result(poor))
+    assert (answer["finished"], answer["running"]) == (20, 0)
+    assert f"1 trial with a result of {poor} to have failed" in answer["warnings"][0]
+    assert "looks like a code" in posterity.refusal(*with_result(-poor))
+    assert posterity.answer(*with_result(-poor), "--keep-codes")["best"]["result"] == -poor
+    for word in ("failed", "inf"):
+        refusal = posterity.refusal(*with_result(word))
+        assert "a poor result" in refusal and "--missing" not in refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "is_input"),
+    [
+        ("trial", range(1, 13), False),
+        ("Iteration", [*range(11), None], False),
+        ("run_no", [7, 2, 9, 1, 3, 12, 5, 4, 8, 14, 10, 6], False),
+        ("round", [1] * 4 + [2] * 4 + [3] * 4, False),
+        ("replicate", [1, 2, 3] * 4, False),
+        ("layers", [1, 2, 3] * 4, True),
+        ("iteration", [50, 10, 200] * 4, True),
+    ],
+)
+def test_a_counter_needs_its_cells_and_a_range_overrules_it(
+    posterity, tmp_path, name, cells, is_input
+):
+    x = np.repeat([0.1, 0.4, 0.6, 0.9], 3)
+    table = pd.DataFrame({name: pd.array(cells, "Int64"), "x": x, "y": np.cos(range(12))})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert (name in posterity.answer("suggest", "t.csv", *LOWER)["suggestions"][0]) == is_input
+    table.dropna().to_csv(tmp_path / "t.csv", index=False)
+    answer = posterity.answer("suggest", "t.csv", *LOWER, f"--range={name}=0:200")
+    assert name in answer["suggestions"][0]
+
+
+def test_a_column_that_may_count_or_be_swept_is_asked_about(posterity, bowl, tmp_path):
+    bowl[:8].assign(layers=range(1, 9)).to_csv(tmp_path / "t.csv", index=False)
+    refusal = posterity.refusal("suggest", "t.csv", *LOWER)
+    assert '--ignore "layers"' in refusal and '--range "layers=1:8"' in refusal
+    answer = posterity.answer("suggest", "t.csv", *LOWER, "--range=layers=1:8")
+    assert "layers" in answer["suggestions"][0]
+
+
+def test_the_summary_and_the_report_name_the_candidates(posterity, bowl, tmp_path):
+    (tmp_path / "c.csv").write_text("code,b,a\nK-17,0.05,0.95\n<i>K-42,0.6,0.3\n")
+    flags = ["suggest", "bowl.csv", *LOWER, "--candidates=c.csv"]
+    summary = posterity.run(*flags).stdout
+    assert "<i>K-42" in summary and "K-17" not in summary
+    posterity.answer(*flags, "--report=r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "K-42" in page and "<i>" not in page

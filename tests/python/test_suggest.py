@@ -160,3 +160,36 @@ def test_the_sampler_refuses_several_objectives():
     study = optuna.create_study(directions=["minimize"] * 2, sampler=PosteritySampler())
     with pytest.raises(ValueError, match="multi-objective"):
         study.optimize(lambda trial: (trial.suggest_float("x", 0, 1), 0), 1)
+
+
+@pytest.mark.parametrize(
+    ("engine", "numbers", "levels", "modelled"),
+    [
+        ("gp", 101, [], 100),
+        ("gp", 1, [250], 1),
+        ("gp", 1, [150, 50, 3], 3),
+        ("pfn", 17, [3, 4], 18),
+    ],
+)
+def test_the_sampler_draws_at_random_what_is_past_the_limits(engine, numbers, levels, modelled):
+    def objective(trial):
+        return sum(trial.suggest_float(f"x{j}", 0, 1) for j in range(numbers)) + sum(
+            trial.suggest_categorical(f"c{j}", range(count)) for j, count in enumerate(levels)
+        )
+
+    sampler = PosteritySampler(seed=0, engine=engine)
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(objective, 12)
+    assert len(study.trials[-1].params) == numbers + len(levels)
+    assert len(sampler.infer_relative_search_space(study, study.trials[-1])) == modelled
+
+
+def test_a_chosen_candidate_keeps_its_whole_row():
+    table = pd.DataFrame({"name": ["far", "near"], "x": [0.95, 0.3]})
+    for candidates in (table, table.set_index("name"), iter(table.to_dict("records"))):
+        optimizer = Optimizer({"x": (0, 1)}, "minimize")
+        for x in (0, 0.2, 0.5, 0.7, 1):
+            optimizer.tell({"x": x}, (x - 0.3) ** 2)
+        trial = optimizer.ask(candidates=candidates)
+        assert (trial, trial.record) == ({"x": 0.3}, {"name": "near", "x": 0.3})
+    assert optimizer.ask().record is None

@@ -81,6 +81,59 @@ TEST(Suggest, IsNotBlindedByResultsThatDiverged) {
   EXPECT_LT(std::ranges::min(trials.results), 5e-3);
 }
 
+/// Means over random tables of 3 inputs, for a fresh result at the suggestion.
+struct Record {
+  double covered = 0;
+  double claimed = 0;  ///< The chance of best.
+  double best = 0;
+};
+
+Record record_on(const Objective& objective, double noise, Index rows) {
+  constexpr int tables = 100;
+  Random random(7);
+  Record record;
+  for (int table = 0; table < tables; ++table) {
+    Trials trials{{{"a", 0, 1}, {"b", 0, 1}, {"c", 0, 1}}};
+    for (Index i = 0; i < rows; ++i) {
+      const Values x{random.uniform(), random.uniform(), random.uniform()};
+      add(trials, x, objective(x) + noise * random.normal());
+    }
+    const Suggestion next = suggest(trials).next[0];
+    const auto below = [&](double y) {
+      return std::erfc((objective(next.inputs) - y) / (noise * std::sqrt(2))) / 2;
+    };
+    record.covered += (below(next.forecast.high) - below(next.forecast.low)) / tables;
+    record.claimed += next.forecast.chance / tables;
+    record.best += below(std::ranges::min(trials.results)) / tables;
+  }
+  return record;
+}
+
+TEST(Suggest, ForecastsHonestlyUnderNoiseWithoutRepeatsAndBesideFailures) {
+  for (const Record& record :
+       {record_on([](const Values&) { return 0.0; }, 1, 15), record_on(bowl, 0.3, 20),
+        record_on([](const Values& x) { return x[0] > 0.8 ? 1e6 : bowl(x); }, 0.01, 25),
+        record_on([](const Values& x) { return x[0] > 0.8 ? std::pow(10, 6 + 3 * x[1]) : bowl(x); },
+                  0.01, 25),
+        record_on([](const Values& x) { return x[0] < 0.35 ? 1e6 : bowl(x); }, 0.01, 25)}) {
+    EXPECT_NEAR(record.covered, 0.9, 0.08);
+    EXPECT_NEAR(record.claimed, record.best, 0.15);
+  }
+}
+
+TEST(Suggest, DoesNotDependOnTheSizeOfAPenalty) {
+  const auto with = [](double penalty) {
+    Trials trials = run(square(), bowl, 10);
+    add(trials, {0.9, 0.1}, penalty);
+    add(trials, {0.95, 0.3}, penalty);
+    return suggest(trials);
+  };
+  EXPECT_EQ(with(999).next[0].inputs, with(1e300).next[0].inputs);
+  EXPECT_THAT(with(999).warnings, warns("failed_trials"));
+  EXPECT_THAT(suggest(run(square(), bowl, 40)).warnings, testing::IsEmpty());
+  EXPECT_THAT(with(5).warnings, testing::IsEmpty());
+}
+
 TEST(Suggest, KeepsABatchAndRunningTrialsApart) {
   for (const SuggestEngine engine : {SuggestEngine::gp, SuggestEngine::pfn}) {
     Trials trials = run(square(), bowl, 20);

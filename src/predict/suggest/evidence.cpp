@@ -15,10 +15,6 @@ constexpr double usual_length = 0.25;
 constexpr double shared_length_sd = 0.7;
 constexpr double own_length_sd = 0.5;
 constexpr double irrelevance = 2.25;
-// The noise's variance is a share of the function's. Most objectives have none, and three standard
-// deviations reach as much noise as signal.
-constexpr double usual_noise = 1e-6;
-constexpr double log_noise_sd = 4.5;
 constexpr double least_noise = 1e-10;  ///< Keeps the covariance from being singular.
 // For the bend and the stretch, in nats of change in the warp's slope from the best to the worst.
 constexpr double bend_sd = 2;
@@ -52,8 +48,10 @@ double LossWarp::inverse(double z) const {
   return bend == 0 ? w : std::expm1(std::min(bend * w, most_exponent)) / bend;
 }
 
-Evidence::Evidence(const Space& space, const Observations& observations, Correlation correlation)
+Evidence::Evidence(const Space& space, const Observations& observations, Correlation correlation,
+                   NoisePrior noise)
     : space_(&space),
+      noise_(noise),
       points_(as_points(observations.points)),
       losses_(Vector::Map(observations.losses.data(), std::ssize(observations.losses))),
       model_{{correlation, std::vector<double>(space.coordinates())}},
@@ -83,9 +81,9 @@ void Evidence::place(const Vector& position) {
     slopes_[k] = own_length_sd + irrelevance / (1 + std::exp(-beyond));
     std::fill_n(&model_.process.lengths[dimension.first], dimension.width, std::exp(log_length));
   }
-  const double noise = usual_noise * std::exp(log_noise_sd * position[count + 1]);
+  const double noise = noise_.usual * std::exp(noise_.log_sd * position[count + 1]);
   model_.process.noise_variance = least_noise + noise;
-  slopes_[count + 1] = log_noise_sd * noise;
+  slopes_[count + 1] = noise_.log_sd * noise;
 
   const double limit = position[count + 2] > 0 ? most_log_bend_ : -least_log_bend_;
   const double share = std::tanh(bend_sd * position[count + 2] / limit);

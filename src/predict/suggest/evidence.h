@@ -34,12 +34,25 @@ struct WarpedProcess {
   double sd = 1;
 };
 
+/// The logarithm of the noise's variance, as a share of the function's, is normal under the prior.
+struct NoisePrior {
+  double usual;
+  double log_sd;
+};
+/// For a computed objective, which mostly has none. Three standard deviations reach as much noise
+/// as signal.
+inline constexpr NoisePrior slight_noise{1e-6, 4.5};
+/// For a measured one: two standard deviations reach from a fifth of the signal's spread to ten
+/// times it.
+inline constexpr NoisePrior ample_noise{2, 2};
+
 /// A density over parameters that are independent standard normals under the prior: one for each
 /// dimension's length, then those for all lengths together, the noise, the bend and the stretch.
 /// The mean and the variance take their most likely values, which have a closed form.
 class Evidence {
  public:
-  Evidence(const Space& space, const Observations& observations, Correlation correlation);
+  Evidence(const Space& space, const Observations& observations, Correlation correlation,
+           NoisePrior noise = slight_noise);
 
   [[nodiscard]] Index size() const { return std::ssize(space_->dimensions()) + 4; }
   /// Up to a constant. It is minus infinity where rounding defeats it. `gradient` may be null.
@@ -52,6 +65,7 @@ class Evidence {
   void add_gradient(Vector& gradient);
 
   const Space* space_;
+  NoisePrior noise_;
   Matrix points_;
   Vector losses_;
   double most_log_bend_;  ///< Limits of ln(1 + bend).

@@ -178,8 +178,9 @@ double student_quantile(double level) {
 /// are rougher in some places than in others, and normal tails would cover too few results.
 class WarpedMixture {
  public:
-  WarpedMixture(std::span<const Member> members, std::span<const Moments> moments, Index point)
-      : members_(members) {
+  WarpedMixture(std::span<const Member> members, std::span<const double> weights,
+                std::span<const Moments> moments, Index point)
+      : members_(members), weights_(weights) {
     for (std::size_t m = 0; m < members.size(); ++m) {
       means_.push_back(moments[m].mean[point]);
       sds_.push_back(
@@ -190,9 +191,9 @@ class WarpedMixture {
   [[nodiscard]] double cdf(double loss) const {
     double sum = 0;
     for (std::size_t m = 0; m < members_.size(); ++m) {
-      sum += student_cdf((members_[m].standard(loss) - means_[m]) / sds_[m]);
+      sum += weights_[m] * student_cdf((members_[m].standard(loss) - means_[m]) / sds_[m]);
     }
-    return sum / static_cast<double>(members_.size());
+    return sum;
   }
 
   /// By bisection between the members' own quantiles, which may differ by orders of magnitude.
@@ -215,6 +216,7 @@ class WarpedMixture {
 
  private:
   std::span<const Member> members_;
+  std::span<const double> weights_;
   std::vector<double> means_;
   std::vector<double> sds_;
 };
@@ -225,8 +227,10 @@ class ProcessSurrogate final : public Surrogate {
     const ProcessModels models = fit_models(space, observations, random);
     for (const WarpedProcess& model : models.modes)
       members_.emplace_back(model, observations, Use::search);
-    for (const WarpedProcess& model : models.draws)
+    for (const auto& [model, weight] : models.draws) {
       forecasters_.emplace_back(model, observations, Use::forecast);
+      weights_.push_back(weight);
+    }
   }
 
   [[nodiscard]] std::vector<double> scores(MatrixView points) const override {
@@ -302,7 +306,7 @@ class ProcessSurrogate final : public Surrogate {
       moments.reserve(forecasters_.size());
       for (const Member& member : forecasters_) moments.push_back(member.moments(queries));
       for (Index i = 0; i < count; ++i) {
-        const WarpedMixture result(forecasters_, moments, i);
+        const WarpedMixture result(forecasters_, weights_, moments, i);
         found[first + i] = {result.quantile(0.5), result.quantile(forecast_tail),
                             result.quantile(1 - forecast_tail), result.cdf(0)};
       }
@@ -328,6 +332,7 @@ class ProcessSurrogate final : public Surrogate {
   }
 
   std::vector<Member> forecasters_;
+  std::vector<double> weights_;  ///< Of the forecasters.
   std::vector<Member> members_;
   std::vector<Member> awaiting_;  ///< The same with the running trials, if there are any.
 };

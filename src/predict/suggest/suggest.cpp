@@ -6,9 +6,11 @@
 #include <numeric>
 
 #include "base/context.h"
+#include "base/eigen.h"
 #include "base/option_checks.h"
 #include "base/text.h"
 #include "predict/suggest/effects.h"
+#include "predict/suggest/failures.h"
 #include "predict/suggest/search.h"
 
 namespace posterity {
@@ -75,6 +77,7 @@ class Planner {
     }
     const double sign = options.goal == Goal::minimize ? 1 : -1;
     std::ranges::stable_sort(ranked_, {}, [&](Index i) { return sign * trials.results[i]; });
+    successes_ = count_successes(trials, ranked_);
   }
 
   Suggestions run() && {
@@ -139,9 +142,9 @@ class Planner {
   }
 
   [[nodiscard]] double best_result() const { return trials_.results[ranked_.front()]; }
-  /// Half of the way from the best result to the worst, which cannot overflow.
+  /// Half of the way from the best result to the worst success, which cannot overflow.
   [[nodiscard]] double half_spread() const {
-    return trials_.results[ranked_.back()] / 2 - best_result() / 2;
+    return trials_.results[ranked_[successes_ - 1]] / 2 - best_result() / 2;
   }
 
   [[nodiscard]] Forecast in_own_units(const Forecast& loss) const {
@@ -163,17 +166,63 @@ class Planner {
     return rows;
   }
 
-  void fit() {
-    const std::vector<Index> rows = modelled_trials();
+  /// Above 1 for a failed trial.
+  [[nodiscard]] double loss_of(Index trial) const {
+    return (trials_.results[trial] / 2 - best_result() / 2) / half_spread();
+  }
+
+  /// A failed trial counts as the worst success.
+  [[nodiscard]] Observations observations_of(std::span<const Index> rows) const {
     Observations seen{space_.encode(rows_at(trials_.inputs, rows))};
     seen.losses.reserve(rows.size());
-    for (const Index i : rows)
-      seen.losses.push_back((trials_.results[i] / 2 - best_result() / 2) / half_spread());
+    for (const Index i : rows) seen.losses.push_back(std::min(loss_of(i), 1.0));
+    return seen;
+  }
+
+  [[nodiscard]] std::unique_ptr<Surrogate> model_of(const Observations& seen) const {
+    return options_.engine == SuggestEngine::pfn ? fit_network(seen)
+                                                 : fit_process(space_, seen, random_.split(0));
+  }
+
+  void fit_successes(std::vector<Index> rows) {
+    const Index failures = std::ssize(ranked_) - successes_;
+    warn("failed_trials",
+         fmt::format("Took {} with a result of {}{} to have failed. The model counts a failure as "
+                     "{}, the worst other result.",
+                     counted(failures, "trial"), trials_.results[ranked_[successes_]],
+                     trials_.results[ranked_[successes_]] == trials_.results[ranked_.back()]
+                         ? ""
+                         : " or worse",
+                     trials_.results[ranked_[successes_ - 1]]));
+    modelled_points_ = space_.encode(rows_at(trials_.inputs, rows));
+    std::erase_if(rows, [&](Index i) { return loss_of(i) > 1; });
+    modelled_successes_ = std::ssize(rows);
+    of_successes_ = model_of(observations_of(rows));
+  }
+
+  /// Beside the cliff that failures make, a smooth model overshoots. So the successes alone
+  /// forecast a point whose nearest trial is one of them.
+  [[nodiscard]] Forecast forecast_at(std::span<const double> point) const {
+    const Surrogate* model = surrogate_.get();
+    if (of_successes_) {
+      Index nearest = 0;
+      (as_eigen(modelled_points_).rowwise() -
+       Eigen::RowVectorXd::Map(point.data(), std::ssize(point)))
+          .rowwise()
+          .squaredNorm()
+          .minCoeff(&nearest);
+      if (nearest < modelled_successes_) model = of_successes_.get();
+    }
+    return in_own_units(model->forecasts(as_row(point))[0]);
+  }
+
+  void fit() {
+    const std::vector<Index> rows = modelled_trials();
+    const Observations seen = observations_of(rows);
     places_ = seen.points;
     for (Index i = 0; i < places_.rows(); ++i) space_.settle(places_.row(i));
-    surrogate_ = options_.engine == SuggestEngine::pfn
-                     ? fit_network(seen)
-                     : fit_process(space_, seen, random_.split(0));
+    surrogate_ = model_of(seen);
+    if (successes_ < std::ssize(ranked_)) fit_successes(rows);
     answer_.is_modelled = true;
 
     const std::vector<double> expected = surrogate_->centres(seen.points);
@@ -181,7 +230,7 @@ class Planner {
     if (expected[favourite] > expected.front() - tied_loss * seen.losses[rows.size() / 2])
       favourite = 0;
     answer_.recommended = rows[favourite];
-    answer_.repeat = in_own_units(surrogate_->forecasts(as_row(seen.points.row(favourite)))[0]);
+    answer_.repeat = forecast_at(seen.points.row(favourite));
     if (options_.effects) {
       answer_.effects = measure_effects(space_, *surrogate_, trials_.inputs.row(ranked_.front()),
                                         random_.split(1));
@@ -213,7 +262,7 @@ class Planner {
     Suggestion& next = answer_.next.emplace_back(Suggestion{std::move(values), {}, candidate});
     if (!surrogate_) return;
     const Point point = space_.encode(next.inputs);
-    next.forecast = in_own_units(surrogate_->forecasts(as_row(point))[0]);
+    next.forecast = forecast_at(point);
     if (std::ssize(answer_.next) < options_.count) await(Matrix(as_row(point)));
   }
 
@@ -295,7 +344,11 @@ class Planner {
   Tried tried_;
   std::vector<Index> ranked_;  ///< The finished trials, from the best.
   std::vector<Index> running_;
+  Index successes_ = 0;  ///< How many of the ranked trials did not fail.
   std::unique_ptr<Surrogate> surrogate_;
+  std::unique_ptr<Surrogate> of_successes_;  ///< With the next two, only if some trials failed.
+  Matrix modelled_points_;
+  Index modelled_successes_ = 0;
   Matrix places_;  ///< The points of the modelled and running trials, moved into the ranges.
   Index repeats_ = 0;
   Suggestions answer_;

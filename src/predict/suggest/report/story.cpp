@@ -106,7 +106,7 @@ std::string headline(const SuggestFindings& findings) {
 }
 
 std::string standing(const SuggestFindings& findings) {
-  const auto& [trials, options, answer, title, warnings] = findings;
+  const auto& [trials, options, answer, title, warnings, labels] = findings;
   const Index finished = count_finished(trials);
   const Index running = std::ssize(trials.results) - finished;
   std::string text =
@@ -134,12 +134,14 @@ Grid suggestions_grid(const SuggestFindings& findings) {
   const Suggestions& answer = findings.suggestions;
   const std::vector<Range>& ranges = findings.trials.ranges;
   Grid grid{{findings.options.candidates ? "candidate" : "suggestion"}};
+  for (const auto& label : findings.labels) grid[0].push_back(printable(label[0], 30));
   for (const Range& range : ranges) grid[0].push_back(printable(range.name, 30));
   if (answer.is_modelled)
     grid[0].insert(grid[0].end(), {"median", "90% interval", "chance of best"});
   for (const Suggestion& next : answer.next) {
     std::vector<std::string> row{
         std::to_string(next.candidate ? *next.candidate + 1 : std::ssize(grid))};
+    for (const auto& label : findings.labels) row.push_back(printable(label[grid.size()], 30));
     for (std::size_t j = 0; j < ranges.size(); ++j)
       row.push_back(value_text(ranges[j], next.inputs[j]));
     if (answer.is_modelled) {
@@ -157,7 +159,7 @@ Grid suggestions_grid(const SuggestFindings& findings) {
 }
 
 Grid inputs_grid(const SuggestFindings& findings) {
-  const auto& [trials, options, answer, title, warnings] = findings;
+  const auto& [trials, options, answer, title, warnings, labels] = findings;
   Grid grid{{"input", "range"}};
   if (answer.best) grid[0].emplace_back("best trial");
   if (!answer.effects.empty()) grid[0].emplace_back("share of effect");
@@ -181,7 +183,7 @@ std::string summary_text(const SuggestFindings& findings) {
 
 std::string summary_json(const SuggestFindings& findings) {
   using namespace suggestion;
-  const auto& [trials, options, answer, title, warnings] = findings;
+  const auto& [trials, options, answer, title, warnings, labels] = findings;
   const Index finished = count_finished(trials);
   nlohmann::json json{{"target", trials.target},
                       {"goal", options.goal == Goal::minimize ? "minimize" : "maximize"},

@@ -8,6 +8,7 @@
 #include "io/text/decimal_marks.h"
 #include "predict/suggest/space.h"
 #include "predict/suggest/tables/columns.h"
+#include "predict/suggest/tables/guards.h"
 #include "table/names.h"
 #include "transform/missing_codes.h"
 #include "transform/transform.h"
@@ -30,7 +31,28 @@ void require_every_cell(const TableBody& table, const TypedColumn& column) {
           .advise("Fill it in, remove the row, or pass {}.", {{"ignore", column.name}}));
 }
 
-std::vector<double> read_results(const TableBody& table, Index position, Diagnostics& warnings) {
+/// A result such as 9999 is a failed trial's penalty if it is poor. Otherwise it may be a code, and
+/// would pass for the best result.
+void check_best_is_no_code(const TableBody& table, const TypedColumn& column, Goal goal) {
+  TypedColumn blanked = column;
+  Diagnostics ignored;
+  blank_missing_codes({&blanked, 1}, ignored);
+  const double best = goal == Goal::minimize ? column.extent.low : column.extent.high;
+  if (std::ranges::count(blanked.format.missing_codes, best) == 0) return;
+  const Index row = std::ranges::find(column.values, best) - column.values.begin();
+  throw InputError(
+      Diagnostic(
+          "unclear_target",
+          fmt::format("{} would be the best result, but it looks like a code.\nGive a failed "
+                      "trial a poor result, such as {}.",
+                      best, -best),
+          table.place(row, column.position))
+          .advise("If the trial is running, pass {}. If it is a measurement, pass {}.",
+                  {{"missing", fmt::format("{}", best)}, {"keep_codes", "true"}}));
+}
+
+std::vector<double> read_results(const TableBody& table, Index position, Goal goal,
+                                 Diagnostics& warnings) {
   TypedColumn column = std::move(read_as_numbers(table, {&position, 1}, {}, warnings).front());
   if (column.extent.count == 0 && column.tally.count(CellKind::word) > 0) {
     const Index row = column.tally.first_row(CellKind::word);
@@ -40,8 +62,19 @@ std::vector<double> read_results(const TableBody& table, Index position, Diagnos
                      in_quotes(table.cell(row, position))),
          table.place(row, position)});
   }
+  if (column.fault && is_one_of(column.fault->code, "stray_word infinite_cell")) {
+    // To call it missing, as for other jobs, would leave the trial running for ever.
+    std::erase_if(column.fault->advice, [](const Advice& advice) {
+      return std::ranges::count(advice.settings, "missing", &Setting::option) > 0;
+    });
+    column.fault->advice.push_back(
+        {fmt::format(
+             "Give a failed trial a poor result, such as {}, and leave a running trial's empty.",
+             goal == Goal::minimize ? "1e6" : "-1e6"),
+         {}});
+  }
   accept(column, warnings, false);
-  if (!table.options.keep_codes) blank_missing_codes({&column, 1}, warnings);
+  if (!table.options.keep_codes) check_best_is_no_code(table, column, goal);
   return std::move(column.values);
 }
 
@@ -79,6 +112,7 @@ std::vector<Input> find_inputs(const TableBody& table, const TrialChoice& choice
                             ? "it is a category, so its range must list its levels."
                             : nullptr;
     if (fault != nullptr) throw InputError({"bad_range", fault, {.column = table.names[position]}});
+    if (!categories.contains(position)) suggestion::check_levels(stated, &table);
     TypedColumn column =
         std::move((is_category ? read_as_levels(table, {&position, 1}, LetterCase::kept)
                                : read_as_numbers(table, {&position, 1}, {}, warnings))
@@ -91,13 +125,27 @@ std::vector<Input> find_inputs(const TableBody& table, const TrialChoice& choice
        suggestion::forecast_columns(target ? table.names[*target] : choice.target)) {
     if (std::ranges::count(table.names, name) > 0) rest.ignore.push_back(name);
   }
-  Selection chosen = select_inputs(table,
-                                   {.purpose = Purpose::prediction,
-                                    .model = "suggest",
-                                    .max_levels = Trials::max_levels,
-                                    .keeps_constants = true,
-                                    .has_inputs = !inputs.empty()},
-                                   rest, target);
+  const Needs needs{.purpose = Purpose::prediction,
+                    .model = "suggest",
+                    .max_levels = Trials::max_levels,
+                    .keeps_constants = true,
+                    .has_inputs = !inputs.empty()};
+  Selection chosen = select_inputs(table, needs, rest, target);
+  std::vector<const TypedColumn*> ranged;
+  ranged.reserve(inputs.size());
+  for (const auto& [position, input] : inputs) ranged.push_back(&input.column);
+  const std::vector<std::string> counters =
+      choice.columns.empty() ? suggestion::find_counters(chosen.columns, ranged, table)
+                             : std::vector<std::string>();
+  if (!counters.empty()) {
+    std::ranges::copy(counters, std::back_inserter(rest.ignore));
+    chosen = select_inputs(table, needs, rest, target);
+    warnings.push_back(
+        Diagnostic("left_out",
+                   fmt::format("Left out as a numbering of the trials or their repeats: {}.",
+                               in_quotes(counters)))
+            .advise("For an input, give its ends in {}.", {{"range"}}));
+  }
   if (chosen.columns.empty() && inputs.empty())
     refuse_selection(table, "no input", chosen.warnings);
   std::ranges::move(chosen.warnings, std::back_inserter(warnings));
@@ -251,6 +299,8 @@ TrialRows from_ranges_alone(const TrialChoice& choice) {
     if (stated.name == choice.target)
       throw InputError(
           {"bad_range", "it is the target, so it takes no range.", {.column = stated.name}});
+    if (std::ranges::count(choice.categories, stated.name) == 0)
+      suggestion::check_levels(stated, nullptr);
     read.trials.ranges.push_back(range_of(stated));
   }
   return read;
@@ -280,7 +330,7 @@ TrialRows read_trials(const Table* trials, const TrialChoice& choice, const Tabl
       trials != nullptr ? find_column(table, choice.target) : look_for_column(table, choice.target);
   TrialRows read{{.target = target ? table.names[*target] : choice.target}, {}, table.warnings};
   if (trials != nullptr && target)
-    read.trials.results = read_results(table, *target, read.warnings);
+    read.trials.results = read_results(table, *target, choice.goal, read.warnings);
   if (second != nullptr) {
     if (table.header.empty())
       check_nameless_columns(*second, table.names, {&read.trials.target, 1}, table.source);
