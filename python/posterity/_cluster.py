@@ -316,6 +316,7 @@ class ClusterPFN(ClusterMixin, Estimator):  # type: ignore[misc]
         frame: list[Column],
         fitted: list[_core._Variable] | None,
         fitter: _core.ClusterModel | None = None,
+        /,
         **settled: Any,
     ) -> _core._Measurements:
         parameters = {**with_names_as_text(self.__dict__), "categories": None, **settled}
