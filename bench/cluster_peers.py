@@ -17,10 +17,11 @@ import pyarrow
 import pyarrow.csv
 from common import BUILD, Points, show
 from numpy.typing import NDArray
-from posterity import ClusterPFN
 from sklearn.metrics import adjusted_rand_score
 from stepmix.stepmix import StepMix
 from threadpoolctl import threadpool_limits
+
+from posterity import ClusterPFN
 
 Labels = NDArray[np.int64]
 GROUPS = 8
