@@ -17,7 +17,7 @@ using testing::HasSubstr;
 
 class Parts : public testing::Test {
  protected:
-  ~Parts() override { std::filesystem::remove(path_); }
+  ~Parts() override { std::filesystem::remove(file); }
 
   /// The rows are `line(0)` to `line(2999)`, in parts of about 400.
   TableParts file_of(const std::string& top, const std::function<std::string(int)>& line,
@@ -28,10 +28,10 @@ class Parts : public testing::Test {
     std::string packed;
     gzip([&](const ByteSink& sink) { sink(text); },
          [&](std::string_view bytes) { packed += bytes; });
-    std::filesystem::remove(path_);
-    path_.replace_extension(extension);
-    write_file(path_, extension == ".gz" ? packed : text);
-    return {path_, {}, 8192};
+    std::filesystem::remove(file);
+    file.replace_extension(extension);
+    write_file(file, extension == ".gz" ? packed : text);
+    return {file, {}, 8192};
   }
 
   static std::string plain(int i) { return fmt::format("{}.5,n{}\n", i % 7, i); }
@@ -39,7 +39,7 @@ class Parts : public testing::Test {
     return survey_parts(parts, std::array{Variable{{.name = "x", .low = 0, .high = 7}}});
   }
 
-  std::filesystem::path path_ = testing::TempDir() + "parts" + std::to_string(getpid()) + ".csv";
+  std::filesystem::path file = testing::TempDir() + "parts" + std::to_string(getpid()) + ".csv";
 };
 
 TEST_F(Parts, HoldTheRowsOfTheWholeTable) {
@@ -53,7 +53,7 @@ TEST_F(Parts, HoldTheRowsOfTheWholeTable) {
     const TableParts parts =
         file_of("\xEF\xBB\xBFPipes\r\n\r\nx;note\r\n", line, "\r\nSource: made up", extension);
     std::string whole;
-    write_csv(Table::read(path_), {}, ',', [&](std::string_view text) { whole += text; });
+    write_csv(Table::read(file), {}, ',', [&](std::string_view text) { whole += text; });
     std::string pieced;
     int count = 0;
     const auto produce = [&](const PartSink& sink) {
@@ -79,7 +79,7 @@ TEST_F(Parts, NameAFaultAsTheWholeTableDoes) {
   for (const char* bad : {"1.5,a,b\n", "n.b.,a\n", "1.5,\"open\n", "1.5,\xFF\n", "inf,a\n"}) {
     const TableParts parts = file_of("x,name\n", [&](int i) { return i == 2000 ? bad : plain(i); });
     const std::string whole = message_of([&] {
-      static_cast<void>(match_cluster_inputs(Table::read(path_), std::array{Variable{{"x"}}}));
+      static_cast<void>(match_cluster_inputs(Table::read(file), std::array{Variable{{"x"}}}));
     });
     EXPECT_THAT(whole, HasSubstr("line 2002"));
     EXPECT_EQ(message_of([&] { survey(parts); }), whole);
@@ -110,7 +110,7 @@ TEST_F(Parts, AgreeWithTheWholeTableAfterRandomDamage) {
       parts.for_each([&](const Table& part) { sink(part, {}, '.'); });
     };
     const std::string whole =
-        written([&](const TextSink& sink) { write_csv(Table::read(path_), {}, '.', sink); });
+        written([&](const TextSink& sink) { write_csv(Table::read(file), {}, '.', sink); });
     ASSERT_TRUE(whole == written([&](const TextSink& sink) {
                   send_parts(parts, produce, false, "out.csv", sink);
                 }))
