@@ -17,7 +17,7 @@ inline void add_suggest(CLI::App& app, SuggestRequest& request) {
   command.add_option("-t,--target", request.choice.target, "The column of results")
       ->required()
       ->type_name("COLUMN");
-  command.add_flag("--minimize", "Lower results are better");
+  command.add_flag("--minimize")->description("Lower results are better");
   command
       .add_flag_callback(
           "--maximize", [&options] { options.goal = Goal::maximize; }, "Higher results are better")
