@@ -13,7 +13,7 @@
 #include "posterity/analysis.h"
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
-#include "transform/survey.h"
+#include "transform/parts/survey.h"
 #include "transform/transform.h"
 
 namespace posterity::cli {

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "io/zip/gzip.h"
 #include "posterity/random.h"
-#include "transform/survey.h"
+#include "transform/parts/survey.h"
 
 namespace posterity {
 namespace {

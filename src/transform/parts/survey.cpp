@@ -1,4 +1,6 @@
-#include "transform/survey.h"
+// This file has a folder, and so a unit, of its own: the Python extension must not link what reads
+// files.
+#include "transform/parts/survey.h"
 
 #include <fmt/format.h>
 
