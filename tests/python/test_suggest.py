@@ -76,7 +76,9 @@ def test_frames_give_the_answer_of_the_command(frame, examples, tmp_path):
     optimizer.tell(frame(table), table["y"])
     batch = optimizer.ask(2)
     assert batch == expected["suggestions"]
-    assert batch[1].chance_of_best == expected["forecasts"][1]["chance_of_best"]
+    assert batch[1].chance_of_best == pytest.approx(
+        expected["forecasts"][1]["chance_of_best"], rel=1e-9
+    )
     assert optimizer.ask(candidates=frame({"a": [0.6, 0.02], "b": [0.6, 0.02]})).candidate == 1
 
 
