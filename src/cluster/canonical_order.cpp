@@ -9,6 +9,7 @@
 
 #include "base/context.h"
 #include "base/radix_sort.h"
+#include "cluster/row_blocks.h"
 #include "posterity/random.h"
 
 namespace posterity {
@@ -81,13 +82,6 @@ RankedColumn rank_column(MatrixView points, int source, const Annotations& notes
     for (Index i = begin; i < end; ++i) column.ranks[sorted[i].item] = rank;
   }
   return column;
-}
-
-/// Calls `task(first, end)` for each block of rows, on several threads if there are many.
-void for_blocks(Index rows, const auto& task) {
-  constexpr Index size = 1 << 13;
-  parallel_for((rows + size - 1) / size,
-               [&](Index block) { task(block * size, std::min(rows, (block + 1) * size)); });
 }
 
 /// Numbers the levels of each discrete column, and ranks unordered values by their levels. Values

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "base/context.h"
+#include "cluster/row_blocks.h"
 
 namespace posterity {
 namespace {
@@ -120,10 +120,9 @@ void order_clusters(Assignment& assignment, FittedMixture& mixture) {
   for (int c = 0; c < std::ssize(order); ++c) renamed[order[c]] = c;
   for (int& label : assignment.labels) label = renamed[label];
   if (order.size() == sizes.size()) {  // In place, as the matrix may take gigabytes.
-    constexpr Index block = 1 << 15;
-    parallel_for((shares.rows() + block - 1) / block, [&](Index b) {
+    for_blocks(shares.rows(), [&](Index first, Index end) {
       std::vector<double> moved(order.size());
-      for (Index i = b * block; i < std::min(shares.rows(), (b + 1) * block); ++i) {
+      for (Index i = first; i < end; ++i) {
         for (Index c = 0; c < shares.cols(); ++c) moved[c] = shares(i, order[c]);
         for (Index c = 0; c < shares.cols(); ++c) shares(i, c) = moved[c];
       }

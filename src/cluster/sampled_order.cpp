@@ -5,10 +5,10 @@
 #include <cmath>
 #include <set>
 
-#include "base/context.h"
 #include "base/memory.h"
 #include "base/radix_sort.h"
 #include "cluster/canonical_order.h"
+#include "cluster/row_blocks.h"
 #include "posterity/random.h"
 
 namespace posterity {
@@ -28,9 +28,8 @@ std::vector<std::uint64_t> hash_rows(MatrixView points, std::span<const int> lev
   std::vector<std::uint64_t> keys;
   reserve_large(keys, points.rows());
   keys.resize(points.rows());
-  constexpr Index block = 1 << 13;
-  parallel_for((points.rows() + block - 1) / block, [&](Index b) {
-    for (Index i = b * block; i < std::min(points.rows(), (b + 1) * block); ++i) {
+  for_blocks(points.rows(), [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
       std::uint64_t sum = 0;
       for (const Index j : numbers) {
         sum += std::isnan(points(i, j)) ? 0 : scramble(order_key(points(i, j)));
