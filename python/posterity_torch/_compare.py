@@ -22,7 +22,10 @@ _PLAIN = "network"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Results by method. "network" is the network alone. Printing it gives the table."""
+    """Results by method. "network" is the network alone. Printing it gives the table.
+
+    Pass `posteriors` as the `methods` of `compare` to score the same fits on other data.
+    """
 
     scores: dict[str, Scores]
     ood_auc: dict[str, float]

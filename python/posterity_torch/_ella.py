@@ -24,6 +24,8 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
 
     The directions are the leading ones of `subsample_size` rows of the Jacobian.
     `prior_precision` and `sigma_noise` are chosen by each fit, until they are set or tuned.
+    The precision starts at the number of directions (20) over the weights' squared length. Each
+    row of the Jacobian is a training row with a random output; ELLA's authors use 2,000.
     """
 
     stopped_early = False
@@ -76,6 +78,7 @@ class ELLA(Linearised, method="ella", core=_native.ELLA):
         fit ends at the best score once one is no better. It also chooses what is not set.
         `update_prior_precision` makes the
         precision `weight_decay` times the rows used.
+        `balanced` draws as many rows from each class.
         """
         if update_prior_precision and weight_decay is None:
             raise InputError("update_prior_precision needs weight_decay.")

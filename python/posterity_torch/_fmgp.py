@@ -69,6 +69,17 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
     `kernel` is "RBF", "RBFxNTK", "RBF-features", or a function of n and m inputs that returns
     (n, m) or (n, m, C, C). If it is a module, copies of its parameters are trained. By default it
     is "RBF", or "RBF-features" for tokens, several inputs or rows of several lengths.
+    "RBF" has a length scale for each input element. With e the input of the last dense layer,
+    "RBFxNTK" multiplies it by e . e' + delta, and "RBF-features" is "RBF" on e. `load` needs a
+    kernel of your own again.
+
+    `inducing_locations` is "kmeans", "random" or an array with `inducing_classes`, or for "RBFxNTK"
+    `[inputs, embeddings]`. The `num_inducing` points (100) are shared among the outputs in turn.
+    `noise_variance`, `amplitude` and `length_scale` are starting values, by default from the data.
+    `subrogate_regularizer` also fits a process with a learnt mean, which never predicts, so that
+    the kernel must explain the data. Regression maximises log E[p(y | f)^`alpha`] / `alpha`.
+
+    `fit` takes 1,000 steps at a rate of 0.01 by default. Validation does not stop it.
     """
 
     _schedule: ClassVar[dict[str, Any]] = {"iterations": 1000, "lr": 1e-2}
@@ -148,7 +159,9 @@ class FMGP(SparsePosterior, method="fmgp", core=_native.FMGP):
         """Fit to any model's predictions of y, or class probabilities, all in their own units.
 
         Use rows that the model was not trained on. Later calls take `(x, predictions)`.
-        `subrogate_regularizer` is off by default: it widens an accurate model's intervals.
+        `subrogate_regularizer` is off by default: it widens an accurate model's intervals. With it
+        they grow much faster away from the data. Without it, `amplitude` is in units of the errors'
+        mean square.
         """
         for name in {"model", "embedding", "y_mean", "y_std"} & options.keys():
             raise InputError(f"from_predictions takes no {name}.")

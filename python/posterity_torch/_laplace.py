@@ -35,11 +35,36 @@ from posterity_torch._posterior import draw_options, task_of, word
 class Laplace(Linearised, method="laplace", core=_native.Laplace):
     """A Gaussian over some of a network's weights, centred where training left them.
 
-    `subset_of_weights` is "last_layer", "all" or "subnetwork" (with `subnetwork_indices`).
-    `hessian_structure`, also called `approximation`, is "kron", "full", "diag", "lowrank" or "gp"
-    (with `n_subset`). `curvature` is "ggn", "mc_fisher", "empirical_fisher" or "hessian".
+    `subset_of_weights` is "last_layer" (the default), "all", which leaves out frozen tensors
+    unless all are frozen, or for "full" and "diag" "subnetwork". `subnetwork_indices` count all
+    parameters, frozen or not, flattened in the model's order; each `SubnetMask` can choose them.
+    The last layer is `last_layer_name`, or else the last dense one to run. Over tokens,
+    `feature_reduction` may be "pick_first", "pick_last" or "average"; without it any pooling is
+    followed exactly.
 
-    `prior_precision` and `sigma_noise` are chosen by each fit, until they are set or tuned.
+    `hessian_structure`, also called `approximation`, is "kron" (the default), "full", "diag",
+    "lowrank" (with `low_rank`) or "gp". That takes `n_subset` random rows, treats each output apart
+    with `independent_outputs`, and has no weights to draw. For "kron", `kfac_approx` "expand"
+    counts a layer's positions as rows, and "reduce" takes their mean input and summed gradient;
+    `damping` gives eigenvalues (g + sqrt(l)) (a + sqrt(l)) in place of g a + l.
+
+    `curvature` is "ggn", "mc_fisher" (with `mc_samples`), "empirical_fisher", or except for "kron"
+    "hessian". "gp" takes only the first. It is divided by `temperature`.
+
+    `prior_precision` and `sigma_noise` are chosen by each fit, until they are set or tuned. The
+    precision maximises the evidence, for each tensor in regression on "all", and is then raised
+    until the data's likelihood is near the network's own. The noise is the network's error on each
+    output. In regression with an exact curvature ("full", or "kron" on the last layer), the
+    evidence alone chooses both, if the effective parameters are under half the targets. The
+    precision is not raised either where one row's Jacobian takes gigabytes.
+
+    Before a fit the posterior is the prior, at a precision of 1 unless set; the last layer and "gp"
+    need the fit. `laplace(x, pred_type="nn")` sends drawn weights through the real network, and
+    with `enable_backprop` predictions can be differentiated in the inputs.
+
+    With `likelihood="reward_modeling"` the network gives (B, 2) rewards for pairs, and the label
+    names the one preferred. Then `laplace(items)` gives the mean (B, 1) and variance of single
+    rewards, and `laplace(pairs, fitting=True)` the probabilities of a preference.
     """
 
     _defaults: ClassVar[tuple[str, str]] = ("last_layer", "kron")
@@ -130,7 +155,9 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
     ) -> None:
         """Find the curvature at the network's present weights. `override=False` adds to a fit.
 
-        With `val_loader`, rows that the network was not trained on choose what has not been set.
+        With `val_loader`, rows that the network was not trained on choose what has not been set:
+        the precision within 4.5 decades of the fit's own, and the noise from 0.5 to 1 times their
+        error.
         """
         validation = None if val_loader is None else self._reader.batches(val_loader)
         data = self._training_batches(train_loader)
@@ -220,6 +247,10 @@ class Laplace(Linearised, method="laplace", core=_native.Laplace):
         tune_noise: bool = False,
     ) -> None:
         """By the evidence ("marglik"), or by the NLL on `val_loader` ("gridsearch").
+
+        The evidence takes `n_steps` of Adam, from `init_prior_prec` or else from near the best
+        single value, with a `prior_structure` of "scalar", "layerwise" or "diag". The grid has
+        `grid_size` values from 1e-4 to 1e4 by default.
 
         `tune_noise` lets the evidence choose `sigma_noise` too. A `loss` replaces the NLL: it gets
         what a call of this object returns, and then the targets. It may be a torchmetrics object.

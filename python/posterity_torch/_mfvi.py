@@ -18,6 +18,10 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
     gives the moments of `n_samples` draws, the same in every call. `noise_std` starts by default
     at the network's training error on each output. Without a `prior_precision`, the prior lies
     about the trained weights and is as wide as they are large. Frozen parameters stay fixed.
+
+    A `prior_precision` is that of a prior about 0. The standard deviations grow towards that
+    prior's as the fit goes on, so check `iterations` times `scale_lr` on validation data. `sample`
+    draws weights for each row, or with `joint` once for all rows.
     """
 
     def __init__(
@@ -61,7 +65,8 @@ class MFVI(Posterior, method="mfvi", core=_native.MFVI):
         """Minimise the mean NLL under Flipout plus KL / N, and return it at each step.
 
         The rates are for the means (1e-4), their log standard deviations and the log noise.
-        `optimizer` is "adam", or "sgd" with Nesterov momentum.
+        `optimizer` is "adam", or "sgd" with Nesterov momentum. BayesiPy's fit is "sgd" with
+        `scale_lr=1e-3` and `noise_lr=1e-4`.
         """
         options = {
             "iterations": iterations,

@@ -21,6 +21,13 @@ class SNGP(Posterior, method="sngp", core=_native.SNGP):
     by default within its trained value. The kernel's `length_scale`, its `amplitude` and
     `noise_std` come from the data unless given. `gp_cov_weights` is "shared", "per_class", or
     "ridge", which alone reads `gp_cov_ridge_penalty`.
+
+    The D = `n_random_features` features are sqrt(2 `amplitude` / D) cos(Omega h / l + b), where h
+    is the last layer's input, under a layer norm if `normalize_input`, and l is `length_scale`
+    times the root of `gp_kernel_scale`. `scale_random_features=False` drops the factor 2 / D.
+    `gp_output_bias` is added to every output: by default 0, or the targets' mean if the noise is
+    chosen too. Each step takes `n_power_iterations` for the norms. What the network does after
+    `last_layer_name` is dropped, but for picking a token or averaging them.
     """
 
     def __init__(

@@ -19,6 +19,10 @@ class VaLLA(Linearised, SparsePosterior, method="valla", core=_native.VaLLA):
     `inducing_locations` is "kmeans", "random", or an array with `inducing_classes`. The points,
     `prior_precision` and `noise_variance` are trained from where they start, which by default the
     data decide. With validation data, `fit` ends at the best score once one is no better.
+
+    `fit` takes 100 steps at a rate of 0.001 by default, and `alpha` is as for FMGP. Points that are
+    integers, such as tokens, stay where they are. Of batches with several lengths, the commonest
+    gives the points.
     """
 
     _schedule: ClassVar[dict[str, Any]] = {"iterations": 100, "lr": 1e-3}
