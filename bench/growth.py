@@ -145,6 +145,16 @@ def row_of(job: Job, folder: Folder, repeats: int) -> list[object]:
     ]
 
 
+def assign_ten_million(folder: Folder) -> tuple[float, float]:
+    """The rows are a million, ten times over, since pandas would take minutes to write so many."""
+    header, _, rows = (
+        (folder.path / folder.table(1_000_000, 5, groups=True)).read_bytes().partition(b"\n")
+    )
+    (folder.path / "long.csv").write_bytes(header + b"\n" + 10 * rows)
+    folder.measure("cluster", folder.table(1000, 5, groups=True), "--save", "fit")
+    return folder.measure("assign", "fit", "long.csv", "--output", "out.csv")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2, help="of which the quickest counts")
@@ -163,6 +173,8 @@ def main() -> None:
             ],
             (row_of(job, folder, repeats) for job in jobs(folder)),
         )
+        seconds, megabytes = assign_ten_million(folder)
+        print(f"\n`assign` on ten million rows by 5: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

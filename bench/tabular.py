@@ -238,6 +238,7 @@ def main() -> None:
         help="time the processor, not the clock",
     )
     options = parser.parse_args()
+    subprocess.run(["cmake", "--build", BUILD, "--target", "tabular_fits"], check=True, stdout=2)
     parts[options.part](options)
 
 
