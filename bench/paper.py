@@ -1,6 +1,17 @@
 """Reruns the Cluster-PFN paper, and prints our figures beside its own as Markdown.
 
-Run it as `scripts/python bench/paper.py`. docs/benchmarks/cluster-pfn-paper.md gives the method.
+Run it as `scripts/python bench/paper.py`. A set has 100 to 500 rows from the prior of `gaussian`,
+and every method sees the same sets. `vi` and `gibbs` are given the true prior, with its origin and
+units, and the network is not. Times are processor time on one thread. Unlike the paper:
+
+- Weights are Dirichlet(1), as in its code. At its text's 0.1 most sets have an empty component.
+- One network serves all four settings, and 5D sets have exactly five columns.
+- AIC, BIC and VI choose from 1 cluster, and not from 2, since a tenth of the sets have one.
+- A known count is that of the components with rows, since a given count leaves no cluster empty.
+- Baselines are compiled and standardise the columns, and slow runs use fewer sets.
+- Scores within 1e-9 tie, as do two infinite NLLs: a cluster that was not found has no probability.
+
+In the missingness curves each level keeps the blanks of the one before, and every row keeps a cell.
 """
 
 import argparse

@@ -1,7 +1,15 @@
 """The three experiments of "Transformers Can Do Bayesian Inference": NLL against time.
 
-Run it as `scripts/peers bench/pfn.py`, on an idle machine.
-docs/benchmarks/pfn-paper.md has the method.
+Run it as `scripts/peers bench/pfn.py`, on an idle machine. Every method sees the same sets, and its
+figure is the mean of its differences from the reference, which is the true posterior predictive up
+to Monte Carlo error. Times are processor time on one core, after an untimed pass. Unlike the paper:
+
+- There are up to 200 known rows, and not 2,000, since the shipped models are trained on a CPU.
+- The noise variance is fixed at 1e-4, below which 99.9% of its Gamma(1e-4, 1) prior lies.
+- Hidden units are tanh. Its code has no activation, which makes the BNN a logistic regression.
+- Samplers average probabilities. Counting sampled labels inflates the NLL of short runs.
+- SVI's rate falls from 0.05, which needs far fewer steps than a constant 0.001.
+- Everything runs compiled on one core, where it sets a GPU against Pyro. The ratios are smaller.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The six post-hoc methods beside the plain network. docs/benchmarks/posthoc.md has the results.
+"""The six post-hoc methods beside the plain network. docs/benchmarks.md has the results.
 
 scripts/python bench/posthoc.py concrete CSV
 scripts/python bench/posthoc.py fashion [FOLDER]

@@ -1,7 +1,7 @@
 """How well several targets' draws match exact posteriors, beside sbi's neural posterior estimation.
 
 Run it as `scripts/peers bench/simulations.py --sbi`, or without the peer from `scripts/python`. It
-prints the table of docs/simulations.md.
+prints the table of docs/benchmarks.md.
 """
 
 import argparse

@@ -26,7 +26,7 @@ CHAPTERS = [
     ["docs/simulations.md"],
     ["docs/suggest.md"],
     ["docs/own-prior.md"],
-    ["docs/tasks/customers.md", "docs/tasks/survey.md", "docs/tasks/embeddings.md"],
+    *([str(page.relative_to(ROOT))] for page in PAGES if page.parent.name == "tasks"),
 ]
 # The other lines of `sh` blocks install, build or train.
 QUICK_COMMAND = re.compile(r"(?:posterity|scripts/run) (?!train)|head |printf ")
@@ -66,6 +66,13 @@ def test_the_python_and_the_commands_run_in_the_order_shown(pages, run):
                 command = line.replace("scripts/run", "posterity")
                 script.append(f"subprocess.run({command!r}, shell=True, check=True)")
     assert run(sys.executable, "-c", "\n".join(script))
+
+
+def test_every_page_with_python_is_run():
+    # tests/python/test_dask.py runs the one page that needs a cluster of workers.
+    tested = {page for pages in CHAPTERS for page in pages} | {"docs/long-tables.md"}
+    with_python = {str(p.relative_to(ROOT)) for p in PAGES if "python" in dict(blocks([p]))}
+    assert with_python <= tested
 
 
 @pytest.mark.parametrize("page", ["docs/cluster.md", "docs/predict.md", "docs/suggest.md"])
