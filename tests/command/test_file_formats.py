@@ -86,8 +86,6 @@ def test_gzip_that_packs_very_well_is_read_whole_or_refused(posterity):
     assert len(posterity.answer("cluster", path)["labels"]) == 300
     path.write_bytes(gzip.compress(b"1" * (1 << 20)) * 100_000)
     assert "16 MiB in one row" in posterity.refusal("cluster", path)
-    path.write_bytes(gzip.compress((b"1" * 4095 + b"\n") * 4096) * 20)
-    assert "unpacked, is larger than 256 MiB" in posterity.refusal("cluster", path)
 
 
 @pytest.fixture(params=["libparquet", "pyarrow"])

@@ -1,9 +1,12 @@
 """Input past a limit of docs/limits.md is refused at once, within little memory."""
 
+import gzip
 import resource
 import subprocess
+import zipfile
 
 import pytest
+from openpyxl.utils import get_column_letter
 
 MIB = 2**20
 
@@ -77,6 +80,45 @@ def test_a_billion_cells_are_refused_before_they_take_memory(posterity):
     with subprocess.Popen(source, shell=True, stdout=subprocess.PIPE) as pipe:
         message = posterity.refusal("cluster", "-", stdin=pipe.stdout, **within(2000))
     assert "more than 1,000,000,000 cells" in message
+
+
+def test_gzip_that_unpacks_past_its_limit_is_refused(posterity):
+    (posterity.folder / "t.csv.gz").write_bytes(gzip.compress((b"1" * 4095 + b"\n") * 4096) * 20)
+    assert "unpacked, is larger than 256 MiB" in posterity.refusal(
+        "cluster", "t.csv.gz", **within(200)
+    )
+
+
+def far_apart():
+    """A billion cells, nearly all empty."""
+    cells = (
+        f'<c r="{get_column_letter(i % 16_000 + 1)}{i}"><v>1</v></c>' for i in range(1, 60_000)
+    )
+    return [f"<row>{cell}</row>" for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (lambda: [" " * MIB] * 257, "unpacks to more than 256 MiB"),
+        (lambda: ['<row><c t="s"><v>0</v></c></row>' * 100_000], "would take more than 256 MiB"),
+        (far_apart, "would take more than 256 MiB"),
+    ],
+    ids=["long", "one long text in many cells", "sparse"],
+)
+def test_a_small_workbook_with_a_huge_table_is_refused(posterity, rows, cause):
+    def relations(**targets):
+        each = (f'<Relationship Id="{k}" Type="{k}" Target="{v}"/>' for k, v in targets.items())
+        return f"<a>{''.join(each)}</a>"
+
+    with zipfile.ZipFile(posterity.folder / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("_rels/.rels", relations(officeDocument="book"))
+        book.writestr("_rels/book.rels", relations(worksheet="sheet", sharedStrings="texts"))
+        book.writestr("book", '<sheet name="a" id="worksheet"/>')
+        book.writestr("texts", f"<si><t>{'a' * MIB}</t></si>")
+        with book.open("sheet", "w") as sheet:
+            sheet.writelines(text.encode() for text in ["<a>", *rows(), "</a>"])
+    assert cause in posterity.refusal("cluster", "t.xlsx", **within(300))
 
 
 def test_a_row_and_a_header_at_the_limits_are_read(posterity):

@@ -9,6 +9,7 @@
 #include "io/csv/read.h"
 #include "io/text/cells.h"
 #include "io/workbook/workbook.h"
+#include "io/zip/unpacked_size.h"
 #include "table/limits.h"
 #include "table/stated.h"
 
@@ -83,6 +84,41 @@ struct SheetLayout {
   bool writes_na = false;
 };
 
+std::vector<std::int32_t> used_columns(const Sheet& sheet) {
+  std::vector<bool> is_used(max_sheet_columns);
+  for (const SheetRow& row : sheet.rows) {
+    for (const SheetCell& cell : row.cells) is_used[cell.column] = true;
+  }
+  std::vector<std::int32_t> columns;
+  for (std::int32_t j = 0; j < max_sheet_columns; ++j) {
+    if (is_used[j]) columns.push_back(j);
+  }
+  return columns;
+}
+
+/// A workbook stores no empty cell, and each text only once, so the size of its parts bounds
+/// neither time nor memory. The table gets the room that it would have in a gzip file, at a byte
+/// for each cell and each text as often as it is used.
+void check_spread_size(const Sheet& sheet, const Strings& strings, std::size_t file_bytes,
+                       const std::string& source) {
+  const std::size_t columns = used_columns(sheet).size();
+  check_table_size(std::ssize(sheet.rows), static_cast<Index>(columns), source);
+  const std::size_t most = most_unpacked(file_bytes, max_table_bytes);
+  std::size_t bytes = 0;
+  for (const SheetRow& row : sheet.rows) {
+    bytes += columns;
+    for (const SheetCell& cell : row.cells) {
+      if (cell.kind == Kind::text) bytes += strings[static_cast<std::size_t>(cell.value)].size();
+    }
+    if (bytes <= most) continue;
+    throw InputError(
+        Diagnostic("past_limit", fmt::format("as text its sheet would take more than {} MiB, which "
+                                             "is the most for a workbook of its size.",
+                                             most / mebibyte))
+            .advise("Save the sheet as CSV."));
+  }
+}
+
 /// One field of a line. Cells may share one long text, so no more of it is taken than the layout
 /// needs.
 void append_for_layout(const SheetCell& cell, const Strings& strings, Index most_bytes,
@@ -102,16 +138,7 @@ void append_for_layout(const SheetCell& cell, const Strings& strings, Index most
 /// Shows the sheet to the reader of delimited text, with a line for each row.
 SheetLayout find_sheet_layout(Sheet& sheet, const Strings& strings, const std::string& source,
                               ReadOptions options) {
-  SheetLayout layout;
-  std::vector<bool> is_used(max_sheet_columns);
-  for (const SheetRow& row : sheet.rows) {
-    for (const SheetCell& cell : row.cells) is_used[cell.column] = true;
-  }
-  for (std::int32_t j = 0; j < max_sheet_columns; ++j) {
-    if (is_used[j]) layout.columns.push_back(j);
-  }
-  check_table_size(std::ssize(sheet.rows), std::ssize(layout.columns), source);
-
+  SheetLayout layout{used_columns(sheet)};
   std::string text;
   std::vector<std::size_t> starts;
   Index lines = 0;
@@ -246,6 +273,7 @@ std::shared_ptr<const TableBody> read_workbook(std::string_view file, const std:
       throw InputError("it has a password, an older format, or is no workbook");
     Workbook book(file);
     Sheet sheet = book.read(choose_sheet(book, options.sheet));
+    check_spread_size(sheet, book.strings(), file.size(), source);
     return table_in_sheet(std::move(sheet), book.strings(), source, options);
   } catch (const InputError& error) {
     Diagnostic fault = error.diagnostic();
