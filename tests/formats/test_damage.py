@@ -25,6 +25,8 @@ READERS = {
         ["train", FILES / "recipe-1.toml", "--output", "new", "--checkpoint", "bad", "--resume"],
     ),
     "fit": ("fit-3.fit", "bad", ["assign", "bad", FILES / "assigned.csv"]),
+    "prediction": ("predict-1.prediction", "bad", ["predict", "bad", "--target", "y"]),
+    "several": ("several-1.prediction", "bad", ["predict", "bad", "--target", "y,b"]),
     "posterior": (
         "ella-1.posterior",
         "bad",
@@ -33,7 +35,7 @@ READERS = {
     "pt2": ("network.pt2", "bad", ["wrap", "bad", "--load", FILES / "ella-1.posterior", *WRAP]),
     "recipe": ("recipe-1.toml", "bad.toml", ["sample", "bad.toml"]),
 }
-SEALED = ["model", "checkpoint", "fit", "posterior", "pt2"]
+SEALED = ["model", "checkpoint", "fit", "prediction", "several", "posterior", "pt2"]
 
 
 @pytest.fixture

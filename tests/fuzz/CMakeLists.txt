@@ -14,11 +14,13 @@ posterity_seeds(recipe models/*.toml models/paper/small.toml tests/formats/files
 posterity_seeds(model tests/formats/files/*.safetensors)
 posterity_seeds(fit tests/formats/files/*.fit)
 posterity_seeds(prediction tests/formats/files/predict-*.prediction)
+posterity_seeds(several tests/formats/files/several-*.prediction)
 posterity_seeds(pt2 tests/formats/files/*.pt2)
 
-set(core_targets table workbook recipe model fit prediction)
+set(core_targets table workbook recipe model fit prediction several)
 list(TRANSFORM core_targets REPLACE ".+" "targets/\\0.cpp" OUTPUT_VARIABLE target_sources)
-add_library(posterity_fuzz STATIC targets/targets.cpp targets/json_mutation.cpp ${target_sources})
+add_library(posterity_fuzz STATIC
+  targets/targets.cpp targets/json_mutation.cpp targets/stream_mutation.cpp ${target_sources})
 target_include_directories(posterity_fuzz PUBLIC ..)
 target_compile_options(posterity_fuzz PUBLIC -O1)
 target_link_libraries(posterity_fuzz PUBLIC posterity::core posterity_internals)
@@ -45,10 +47,11 @@ endif()
 # Only the readers tell the fuzzer what they cover, so the tests of all else keep their speed.
 set(readers io/workbook/* io/column_builder
   table/* io/* io/*/* transform/*
-  kernels/lines base/json base/safetensors nn/model_file nn/layers nn/kept_draws nn/recipe
+  kernels/lines base/json base/safetensors nn/model_file nn/features nn/layers nn/kept_draws nn/recipe
   evaluate/draws cluster/saved_fit mixture/mixture_json cluster/model cluster/networks/*/model
   predict/predict predict/networks/pfn/settings predict/networks/*/model
-  predict/predict_fit predict/archive predict/learners/* predict/preparation/* predict/networks/tabular/*)
+  predict/predict_fit predict/fit_file predict/archive predict/learners/* predict/preparation/*
+  predict/networks/tabular/* predict/several/*)
 list(TRANSFORM readers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cpp")
 file(GLOB readers ${readers})
 set_property(SOURCE ${readers} DIRECTORY ${PROJECT_SOURCE_DIR}

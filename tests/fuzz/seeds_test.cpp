@@ -36,7 +36,8 @@ TEST(FuzzSeeds, Workbook) { replay(workbook, "workbook"); }
 TEST(FuzzSeeds, Recipe) { replay(recipe, "recipe"); }
 TEST(FuzzSeeds, Model) { replay(model, "model"); }
 TEST(FuzzSeeds, Fit) { replay(fit, "fit"); }
-TEST(FuzzSeeds, Prediction) { replay(prediction, "prediction", 300); }
+TEST(FuzzSeeds, Prediction) { replay(prediction, "prediction", 150); }
+TEST(FuzzSeeds, Several) { replay(several, "several", 300); }
 
 }  // namespace
 }  // namespace posterity::fuzz

@@ -24,6 +24,7 @@ void run(std::string_view bytes) {
   }
   require(!summary_text({.points = points, .clustering = found, .from_saved_fit = true}).empty(),
           "there is a summary");
+  std::ignore = find_drift(saved.baselines, points, saved.variables());
   if (saved.imputation.clusters.empty()) return;
   for (const ImputedCell& cell : impute(saved.imputation, points, found, {.threads = 1})) {
     require(std::isnan(points(cell.row, cell.column)), "only missing cells are imputed");

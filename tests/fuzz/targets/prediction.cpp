@@ -1,8 +1,7 @@
 // A saved fit for prediction, as `posterity predict FIT NEW --joint` uses it.
 #include <algorithm>
 
-#include "base/tensor_bytes.h"
-#include "fuzz/targets/targets.h"
+#include "fuzz/targets/stream_mutation.h"
 #include "posterity/answers.h"
 #include "posterity/predict_fit.h"
 
@@ -30,22 +29,8 @@ void run(std::string_view bytes) {
       "there are joint draws");
 }
 
-/// The model comes first, and has a checksum and a fuzzer of its own. The rest keeps its length.
 std::string mutate(std::string_view bytes, Mutation& mutation) {
-  TensorBytesFile file = decode_tensor_bytes(bytes, Checksum::ignored);
-  file.metadata.erase("checksum");
-  std::string stream(file.tensors.at("fit").bytes);
-  std::uint64_t model_bytes = 0;
-  stream.copy(reinterpret_cast<char*>(&model_bytes), sizeof model_bytes);
-  if (model_bytes >= stream.size()) throw InputError("nothing is left to change");
-  const std::size_t at =
-      model_bytes + mutation.random.below(static_cast<Index>(stream.size() - model_bytes));
-  std::string part = stream.substr(at, 16);
-  const std::size_t length = part.size();
-  mutation.scramble(part);
-  part.resize(length);
-  file.tensors.at("fit").bytes = stream.replace(at, length, part);
-  return encode_tensor_bytes(file);
+  return mutate_stream(bytes, true, mutation);
 }
 
 }  // namespace

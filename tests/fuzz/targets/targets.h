@@ -32,6 +32,7 @@ extern const Target recipe;
 extern const Target model;
 extern const Target fit;
 extern const Target prediction;
+extern const Target several;
 extern const Target pt2;
 
 /// Usually by the target's own mutation.
