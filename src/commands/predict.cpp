@@ -12,9 +12,7 @@
 #include "posterity/predict_fit.h"
 #include "posterity/predict_report.h"
 #include "predict/report/results.h"
-#include "table/body.h"
 #include "table/limits.h"
-#include "table/names.h"
 
 namespace posterity::cli {
 namespace {
@@ -73,31 +71,21 @@ void check_request(const PredictRequest& request, bool is_saved) {
   }
 }
 
-/// The rows to predict, if a file of them was given.
-struct NewFile {
-  Table table;
-  NewRows rows;
-};
-
-std::optional<NewFile> read_new_file(const PredictRequest& request, const KnownRows& known,
-                                     const PredictCard& model, const Table* known_table,
-                                     Warnings& warnings) {
-  if (!request.new_file) return std::nullopt;
+std::optional<NewFile> read_new_for(const PredictRequest& request, const KnownRows& known,
+                                    const PredictCard& model, const Table* known_table,
+                                    Warnings& warnings) {
   const Schema& schema = known.schema;
-  const Table table = Table::read(*request.new_file, reading_like(schema.inputs, request.reading));
-  if (known_table != nullptr && TableBody::of(*known_table).header.empty()) {
-    check_nameless_columns(TableBody::of(table), known_table->names(), {&schema.target.name, 1},
-                           known_table->source());
-  }
-  check_output_size(request.to, table);
-  check_answer_size(table, known.data.num_classes);
-  NewRows rows = read_new(table, schema, model);
-  warnings.add(rows.warnings, file_name(table.source()));
-  if (rows.targets == known.data.targets && are_same_rows(rows.inputs, known.data.inputs)) {
+  std::optional<NewFile> fresh = read_new_file(request, schema.inputs, {&schema.target, 1},
+                                               known_table, warnings, [&](const Table& table) {
+                                                 check_answer_size(table, known.data.num_classes);
+                                                 return read_new(table, schema, model);
+                                               });
+  if (fresh && fresh->rows.targets == known.data.targets &&
+      are_same_rows(fresh->rows.inputs, known.data.inputs)) {
     warnings.add(
         {{"same_rows", "The new rows are the known rows, so their scores flatter the model."}});
   }
-  return NewFile{table, std::move(rows)};
+  return fresh;
 }
 
 /// A fit, and what goes with it until the results are written.
@@ -114,7 +102,7 @@ PredictRun fit_known_rows(const PredictRequest& request, const Table& table,
   const PredictModel model = PredictModel::load(request.model);
   KnownRows known = read_known(table, target, model.card(), request.choice, request.task);
   warnings.add(known.warnings, file_name(table.source()));
-  std::optional<NewFile> fresh = read_new_file(request, known, model.card(), &table, warnings);
+  std::optional<NewFile> fresh = read_new_for(request, known, model.card(), &table, warnings);
   const Clock::time_point start = Clock::now();
   const Predictor predictor =
       about(table.source(), [&] { return Predictor(model, known.data, request.options); });
@@ -128,18 +116,11 @@ PredictRun fit_known_rows(const PredictRequest& request, const Table& table,
 // Empty if the new rows were answered in parts, which ends the work.
 std::optional<PredictRun> load_fit(PredictRequest& request, Warnings& warnings) {
   PredictFit fit = PredictFit::load(request.known_file);
-  const std::string& target = fit.known.schema.target.name;
-  if (request.target && *request.target != target) {
-    throw InputError(fmt::format("{} predicts {}, not {}.", request.known_file, in_quotes(target),
-                                 in_quotes(*request.target)));
-  }
-  std::ranges::copy(fit.missing, std::back_inserter(request.reading.missing));
-  request.reading.keep_codes = request.reading.keep_codes || fit.keep_codes;
-  request.folds = request.folds.value_or(0);
+  follow_saved_fit(request, {&fit.known.schema.target, 1}, fit.missing, fit.keep_codes);
   warnings.add(fit.predictor.warnings(), file_name(request.known_file));
   if (predict_in_parts(request, fit)) return std::nullopt;
   std::optional<NewFile> fresh =
-      read_new_file(request, fit.known, fit.predictor.model().card(), nullptr, warnings);
+      read_new_for(request, fit.known, fit.predictor.model().card(), nullptr, warnings);
   return PredictRun{std::move(fit), std::move(fresh), request.known_file};
 }
 
@@ -174,7 +155,7 @@ void run_predict(PredictRequest request) {
     table = Table::read(request.known_file, request.reading);
     for (const auto list : {&InputChoice::columns, &InputChoice::ignore, &InputChoice::categories})
       request.choice.*list = split_lists(request.choice.*list, *table);
-    const std::vector<std::string> targets = split_targets(request.target.value_or(""), *table);
+    const std::vector<std::string> targets = split_lists({request.target.value_or("")}, *table);
     if (targets.size() > 1) return predict_several(request, *table, targets);
   }
   Warnings warnings;

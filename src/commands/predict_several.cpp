@@ -1,11 +1,9 @@
 // `posterity predict` with several targets.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "base/files.h"
 #include "commands/predict_steps.h"
 #include "predict/several/results.h"
-#include "table/names.h"
 
 namespace posterity::cli {
 namespace {
@@ -23,26 +21,10 @@ void check_several(const PredictRequest& request) {
   }
 }
 
-struct NewJointFile {
-  Table table;
-  NewRows rows;
-};
-
-std::optional<NewJointFile> read_new_rows(const PredictRequest& request, const JointData& known,
-                                          const Table* known_table, Warnings& warnings) {
-  if (!request.new_file) return std::nullopt;
-  const Table table =
-      Table::read(*request.new_file, reading_like(known.input_variables, request.reading));
-  if (known_table != nullptr && TableBody::of(*known_table).header.empty()) {
-    std::vector<std::string> targets(known.target_variables.size());
-    std::ranges::transform(known.target_variables, targets.begin(), &Variable::name);
-    check_nameless_columns(TableBody::of(table), known_table->names(), targets,
-                           known_table->source());
-  }
-  check_output_size(request.to, table);
-  NewRows rows = read_new(table, known);
-  warnings.add(rows.warnings, file_name(table.source()));
-  return NewJointFile{table, std::move(rows)};
+std::optional<NewFile> read_new_for(const PredictRequest& request, const JointData& known,
+                                    const Table* known_table, Warnings& warnings) {
+  return read_new_file(request, known.input_variables, known.target_variables, known_table,
+                       warnings, [&](const Table& table) { return read_new(table, known); });
 }
 
 // Where it was not asked for by name, a table that allows none merely goes without.
@@ -59,7 +41,7 @@ std::optional<JointValidation> validate_several(const PredictRequest& request,
 }
 
 void deliver_several(const PredictRequest& request, const JointPredictor& predictor,
-                     const std::optional<NewJointFile>& fresh, Clock::time_point start,
+                     const std::optional<NewFile>& fresh, Clock::time_point start,
                      Warnings& warnings) {
   const Destinations& to = request.to;
   JointFindings findings{.predictor = predictor,
@@ -106,22 +88,6 @@ void deliver_several(const PredictRequest& request, const JointPredictor& predic
 
 }  // namespace
 
-std::vector<std::string> split_targets(const std::string& list, const Table& table) {
-  std::vector<std::string> names;
-  for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
-    // The longest run of parts that is a column's name, or else one part.
-    const std::size_t nearest = std::min(list.find(',', start), list.size());
-    std::size_t end = list.size();
-    while (end > nearest && std::ranges::count(table.names(), list.substr(start, end - start)) == 0)
-      end = list.rfind(',', end - 1);
-    names.push_back(list.substr(start, end - start));
-  }
-  const auto is_column = [&](const std::string& name) {
-    return look_for_column(TableBody::of(table), name).has_value();
-  };
-  return !std::ranges::all_of(names, is_column) && is_column(list) ? std::vector{list} : names;
-}
-
 // The new file is read first, so that a fault in it costs no fit.
 void predict_several(const PredictRequest& request, const Table& known,
                      std::span<const std::string> targets) {
@@ -129,7 +95,7 @@ void predict_several(const PredictRequest& request, const Table& known,
   Warnings warnings;
   KnownJointRows rows = read_known(known, targets, request.choice);
   warnings.add(rows.warnings, file_name(known.source()));
-  const std::optional<NewJointFile> fresh = read_new_rows(request, rows.data, &known, warnings);
+  const std::optional<NewFile> fresh = read_new_for(request, rows.data, &known, warnings);
   const Clock::time_point start = Clock::now();
   const JointPredictor predictor = about(known.source(), [&] {
     return JointPredictor(std::move(rows.data), {.seed = request.options.seed});
@@ -140,18 +106,9 @@ void predict_several(const PredictRequest& request, const Table& known,
 void predict_several(PredictRequest request, const JointPredictor& saved) {
   check_several(request);
   const JointData& known = saved.known();
-  std::vector<std::string> names(known.target_variables.size());
-  std::ranges::transform(known.target_variables, names.begin(), &Variable::name);
-  if (const std::string list = fmt::format("{}", fmt::join(names, ","));
-      request.target.value_or(list) != list) {
-    throw InputError(fmt::format("{} predicts {}, not {}.", request.known_file, in_quotes(list),
-                                 in_quotes(request.target.value_or(""))));
-  }
-  std::ranges::copy(known.missing, std::back_inserter(request.reading.missing));
-  request.reading.keep_codes = request.reading.keep_codes || known.keep_codes;
-  request.folds = request.folds.value_or(0);
+  follow_saved_fit(request, known.target_variables, known.missing, known.keep_codes);
   Warnings warnings;
-  const std::optional<NewJointFile> fresh = read_new_rows(request, known, nullptr, warnings);
+  const std::optional<NewFile> fresh = read_new_for(request, known, nullptr, warnings);
   deliver_several(request, saved, fresh, Clock::now(), warnings);
 }
 

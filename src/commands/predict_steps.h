@@ -27,10 +27,6 @@ class Warnings {
   std::vector<std::string> all_;
 };
 
-[[nodiscard]] inline std::string file_name(const std::string& source) {
-  return std::filesystem::path(source).filename();
-}
-
 /// What the known rows tell of the new file's layout.
 [[nodiscard]] inline ReadOptions reading_like(std::span<const Variable> inputs,
                                               ReadOptions reading) {
@@ -38,8 +34,23 @@ class Warnings {
   return reading;
 }
 
-/// The names in the list that --target gives. A column whose own name has commas stays whole.
-[[nodiscard]] std::vector<std::string> split_targets(const std::string& list, const Table& table);
+/// The rows to predict.
+struct NewFile {
+  Table table;
+  NewRows rows;
+};
+
+/// Reads the request's file of new rows, if it has one, and gives it to `read`. `known` is the
+/// table of known rows, or null for a saved fit.
+[[nodiscard]] std::optional<NewFile> read_new_file(
+    const PredictRequest& request, std::span<const Variable> inputs,
+    std::span<const Variable> targets, const Table* known, Warnings& warnings,
+    const std::function<NewRows(const Table&)>& read);
+
+/// Makes the request read tables as a saved fit's was read, and cross-validate only if it says so.
+/// Throws InputError if it names other targets than the fit's.
+void follow_saved_fit(PredictRequest& request, std::span<const Variable> targets,
+                      std::span<const std::string> missing, bool keep_codes);
 
 void predict_several(const PredictRequest& request, const Table& known,
                      std::span<const std::string> targets);

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "io/files/formats.h"
+#include "table/names.h"
 
 namespace posterity::cli {
 
@@ -12,12 +13,31 @@ double seconds_since(Clock::time_point start) {
 }
 
 std::vector<std::string> split_lists(const std::vector<std::string>& lists, const Table& table) {
-  std::vector<std::string> names;
-  for (const std::string& list : lists) {
-    const bool is_name = std::ranges::count(table.names(), list) > 0;
-    for (std::size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
-      names.push_back(is_name ? list : list.substr(start, list.find(',', start) - start));
+  std::vector<std::string_view> hard_names;
+  std::ranges::copy_if(table.names(), std::back_inserter(hard_names),
+                       [](std::string_view name) { return name.find(',') != name.npos; });
+  // The longest name that the list starts with, or else its first part.
+  const auto first_of = [&](std::string_view list) {
+    std::string_view first = list.substr(0, list.find(','));
+    for (const std::string_view name : hard_names) {
+      if (name.size() > first.size() && list.starts_with(name) &&
+          (list == name || list[name.size()] == ','))
+        first = name;
     }
+    return first;
+  };
+  const auto is_column = [&](std::string_view name) {
+    return look_for_column(TableBody::of(table), name).has_value();
+  };
+  std::vector<std::string> names;
+  for (const std::string_view list : lists) {
+    std::vector<std::string> parts;
+    for (std::size_t start = 0; start <= list.size(); start += parts.back().size() + 1)
+      parts.emplace_back(first_of(list.substr(start)));
+    // A name may be given in another spelling.
+    if (parts.size() > 1 && is_column(list) && !std::ranges::all_of(parts, is_column))
+      parts = {std::string(list)};
+    std::ranges::move(parts, std::back_inserter(names));
   }
   return names;
 }

@@ -15,7 +15,12 @@ using Clock = std::chrono::steady_clock;
 
 [[nodiscard]] double seconds_since(Clock::time_point start);
 
-/// Splits each "A,B", unless that is itself a column's name.
+/// A source without its folders.
+[[nodiscard]] inline std::string file_name(const std::string& source) {
+  return std::filesystem::path(source).filename();
+}
+
+/// Splits each "A,B". A column whose own name has commas stays whole.
 [[nodiscard]] std::vector<std::string> split_lists(const std::vector<std::string>& lists,
                                                    const Table& table);
 

@@ -140,7 +140,7 @@ void run_suggest(SuggestRequest request) {
   print_warnings(suggestions.warnings);
   std::ranges::copy(suggestions.warnings, std::back_inserter(read.warnings));
   SuggestFindings findings{read.trials, request.options, suggestions,
-                           trials ? std::filesystem::path(trials->source()).filename() : "",
+                           trials ? file_name(trials->source()) : "",
                            texts_of(read.warnings, as_flag)};
   if (candidates) findings.labels = labels_of(*candidates, read.trials, suggestions);
 

@@ -59,6 +59,8 @@ def test_a_name_with_a_comma_is_one_target(posterity, known, tmp_path):
     for name in ("a, in m", "A, in M"):
         assert posterity.answer("predict", "known.csv", "-t", name)["target"] == "a, in m"
     assert posterity.answer(*BOTH[:-1], "a, in m,b")["targets"] == ["a, in m", "b"]
+    chosen = posterity.answer("cluster", "known.csv", "--columns", "a, in m,b")
+    assert chosen["columns"] == ["a, in m", "b"]
 
 
 def test_rows_without_every_target_or_without_weight_are_left_out(posterity, known, tmp_path):
