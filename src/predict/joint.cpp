@@ -34,11 +34,6 @@ double value_at(const Prediction& answers, Index row, double level) {
   return static_cast<double>(label);
 }
 
-Eigen::MatrixXd as_eigen(const Matrix& matrix) {
-  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  return Eigen::Map<const RowMajor>(matrix.data(), matrix.rows(), matrix.cols());
-}
-
 /// The correlation that the function's doubt alone gives two rows of one subject, on average.
 double correlation_in_subjects(const Posterior& posterior, MatrixView queries, MatrixView anchors,
                                const Eigen::MatrixXd& whitener, std::span<const Index> groups) {
@@ -147,9 +142,7 @@ Matrix draw_in_turn(const Predictor& predictor, MatrixView queries, Index count,
                     const Random& random) {
   const DataSet& known = predictor.known();
   const Index given = known.inputs.rows();
-  Matrix inputs(given + queries.rows(), queries.cols());
-  std::copy_n(queries.data(), queries.rows() * queries.cols(),
-              std::copy_n(known.inputs.data(), given * queries.cols(), inputs.data()));
+  const Matrix inputs = stacked(known.inputs, queries);
   Matrix draws(count, queries.rows());
   parallel_for(count, [&](Index d) {
     Random stream = random.split(d);

@@ -8,19 +8,6 @@
 #include "base/radix_sort.h"
 
 namespace posterity {
-namespace {
-
-/// An empty list stays empty.
-template <class Item>
-std::vector<Item> take_items(const std::vector<Item>& items, std::span<const Index> positions) {
-  std::vector<Item> taken;
-  if (items.empty()) return taken;
-  taken.reserve(positions.size());
-  for (const Index k : positions) taken.push_back(items[k]);
-  return taken;
-}
-
-}  // namespace
 
 std::vector<Index> all_positions(Index count) {
   std::vector<Index> positions(count);
@@ -62,6 +49,26 @@ DataSet take_columns(const DataSet& data, std::span<const Index> columns) {
           .is_time = take_items(data.is_time, columns),
           .weights = data.weights,
           .groups = data.groups};
+}
+
+std::vector<double> column_cells(MatrixView inputs, Index column) {
+  std::vector<double> cells(inputs.rows());
+  for (Index i = 0; i < inputs.rows(); ++i) cells[i] = inputs(i, column);
+  return cells;
+}
+
+std::vector<double> sorted_cells(MatrixView inputs, Index column) {
+  std::vector<double> cells = column_cells(inputs, column);
+  std::erase_if(cells, [](double x) { return std::isnan(x); });
+  std::ranges::sort(cells);
+  return cells;
+}
+
+Matrix stacked(MatrixView top, MatrixView bottom) {
+  Matrix all(top.rows() + bottom.rows(), bottom.cols());
+  std::copy_n(bottom.data(), bottom.rows() * bottom.cols(),
+              std::copy_n(top.data(), top.rows() * top.cols(), all.data()));
+  return all;
 }
 
 Matrix widened(MatrixView inputs, Index count) {

@@ -13,12 +13,29 @@ namespace posterity {
 /// 0 to count - 1.
 [[nodiscard]] std::vector<Index> all_positions(Index count);
 
+/// An empty list stays empty.
+template <class Item>
+[[nodiscard]] std::vector<Item> take_items(const std::vector<Item>& items,
+                                           std::span<const Index> positions) {
+  std::vector<Item> taken;
+  if (items.empty()) return taken;
+  taken.reserve(positions.size());
+  for (const Index k : positions) taken.push_back(items[k]);
+  return taken;
+}
+
 [[nodiscard]] Matrix take_rows(MatrixView inputs, std::span<const Index> rows);
 [[nodiscard]] DataSet take_rows(const DataSet& data, std::span<const Index> rows);
 [[nodiscard]] Matrix take_columns(MatrixView inputs, std::span<const Index> columns);
 /// The result has no names.
 [[nodiscard]] DataSet take_columns(const DataSet& data, std::span<const Index> columns);
 
+[[nodiscard]] std::vector<double> column_cells(MatrixView inputs, Index column);
+/// A column's cells that are not missing, rising.
+[[nodiscard]] std::vector<double> sorted_cells(MatrixView inputs, Index column);
+
+/// `top` with `bottom`'s rows below it.
+[[nodiscard]] Matrix stacked(MatrixView top, MatrixView bottom);
 /// The rows with `count` more columns of zeros.
 [[nodiscard]] Matrix widened(MatrixView inputs, Index count);
 

@@ -101,27 +101,10 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
   known.schema.target = variable_of(targets);
   known.data.num_classes = static_cast<int>(targets.levels.size());
 
-  std::vector<Index> with_target;
-  std::vector<Index> without;
-  for (Index i = 0; i < body.rows(); ++i) {
-    (std::isnan(targets.values[i]) ? without : with_target).push_back(i);
-    if (!std::isnan(targets.values[i])) known.data.targets.push_back(targets.values[i]);
-  }
-  if (with_target.empty()) {
-    throw InputError({"empty_target",
-                      fmt::format("the target {} is empty, so there is nothing to learn from.",
-                                  in_quotes(targets.name)),
-                      {body.source}});
-  }
-  if (!without.empty()) {
-    known.warnings.emplace_back("no_target",
-                                fmt::format("Left out {} without a target, starting at {}.",
-                                            counted(std::ssize(without), "row"),
-                                            body.place_of_row(without.front()).text()));
-  }
-  // The other rows must not bring levels, ranges or refusals.
-  const std::shared_ptr<const TableBody> fewer = without.empty() ? nullptr : body.only(with_target);
-  const TableBody& rows = fewer ? *fewer : body;
+  const auto [with_target, kept] = rows_with_targets(table, {&targets, 1}, known.warnings);
+  known.data.targets.reserve(with_target.size());
+  for (const Index i : with_target) known.data.targets.push_back(targets.values[i]);
+  const TableBody& rows = TableBody::of(kept);
   InputChoice rest = choice;
   const auto set_aside = [&](const std::string& name) {
     const Index found = find_column(body, name);
@@ -134,8 +117,7 @@ KnownRows read_known(const Table& table, std::string_view target, const PredictC
     return found;
   };
   if (choice.weights) {
-    known.data.weights = read_row_weights(fewer ? TableBody::wrap(fewer) : table,
-                                          body.names[set_aside(*choice.weights)]);
+    known.data.weights = read_row_weights(kept, body.names[set_aside(*choice.weights)]);
   }
   if (choice.group) {
     const Index found = set_aside(*choice.group);

@@ -160,4 +160,29 @@ TypedColumn read_target(const TableBody& table, Index position, const PredictCar
   return read_amounts(table, std::move(target.guessed), model, known.warnings);
 }
 
+RowsWithTargets rows_with_targets(const Table& table, std::span<const TypedColumn> targets,
+                                  Diagnostics& warnings) {
+  const TableBody& body = TableBody::of(table);
+  const bool is_single = targets.size() == 1;
+  std::vector<Index> complete;
+  std::vector<Index> others;
+  for (Index i = 0; i < body.rows(); ++i) {
+    const auto has_gap = [&](const TypedColumn& column) { return std::isnan(column.values[i]); };
+    (std::ranges::any_of(targets, has_gap) ? others : complete).push_back(i);
+  }
+  if (complete.empty()) {
+    const std::string cause =
+        is_single ? fmt::format("the target {} is empty", in_quotes(targets[0].name))
+                  : "no row has all the targets";
+    throw InputError(
+        {"empty_target", cause + ", so there is nothing to learn from.", {body.source}});
+  }
+  if (others.empty()) return {std::move(complete), table};
+  warnings.emplace_back("no_target", fmt::format("Left out {} without {}, starting at {}.",
+                                                 counted(std::ssize(others), "row"),
+                                                 is_single ? "a target" : "all the targets",
+                                                 body.place_of_row(others.front()).text()));
+  return {complete, TableBody::wrap(body.only(complete))};
+}
+
 }  // namespace posterity

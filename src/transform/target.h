@@ -11,4 +11,15 @@ namespace posterity {
                                       const PredictCard& model, std::optional<Task> task,
                                       KnownRows& known);
 
+/// The rows of a table that have every target. The others must bring no levels, ranges or refusals.
+struct RowsWithTargets {
+  std::vector<Index> positions;
+  Table table;
+};
+
+/// Warns of the rows that are left out, and throws InputError if all are.
+[[nodiscard]] RowsWithTargets rows_with_targets(const Table& table,
+                                                std::span<const TypedColumn> targets,
+                                                Diagnostics& warnings);
+
 }  // namespace posterity

@@ -21,12 +21,6 @@ constexpr Index max_cycle_points = 3000;
 /// A series needs this many rows, on average, for a trend of its own.
 constexpr Index least_series_rows = 16;
 
-std::vector<double> cells_of(MatrixView inputs, Index column) {
-  std::vector<double> cells(inputs.rows());
-  for (Index i = 0; i < inputs.rows(); ++i) cells[i] = inputs(i, column);
-  return cells;
-}
-
 /// What the other inputs and the calendar leave of some values.
 std::vector<double> left_to_time(const DataSet& table, std::span<const double> values,
                                  Index clock) {
@@ -131,7 +125,7 @@ void Timeline::choose_clock(const DataSet& given, const Panel& targets) {
 }
 
 void Timeline::find_cycles(const DataSet& given, const Panel& targets) {
-  const std::vector<double> times = cells_of(given.inputs, clock_);
+  const std::vector<double> times = column_cells(given.inputs, clock_);
   for (int cycle = 0; cycle < max_cycles; ++cycle) {
     const Panel left = pilot_residuals(expanded(given), targets);
     const std::vector<double> values(left[0], left[0] + left.cols());
@@ -143,7 +137,7 @@ void Timeline::find_cycles(const DataSet& given, const Panel& targets) {
 
 std::vector<double> Timeline::find_trend(const DataSet& given) {
   const DataSet table = expanded(given);
-  const std::vector<double> times = cells_of(given.inputs, clock_);
+  const std::vector<double> times = column_cells(given.inputs, clock_);
   Trend::Findings best{.log_likelihood = -HUGE_VAL};
   std::vector<double> targets;
   std::vector<double> residuals;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "plot/svg.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
@@ -16,9 +17,7 @@ constexpr std::string_view known_colour = "#8891a0";
 
 /// The bulk of the draws with as much again around it, as far as the known rows reach.
 Extent pair_extent(const JointData& known, MatrixView draws, Index k) {
-  std::vector<double> values(draws.rows());
-  for (Index i = 0; i < draws.rows(); ++i) values[i] = draws(i, k);
-  std::ranges::sort(values);
+  const std::vector<double> values = sorted_cells(draws, k);
   const double low = values[values.size() / 200];
   const double high = values[values.size() - 1 - values.size() / 200];
   Extent reach{low, high};

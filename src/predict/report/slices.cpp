@@ -4,20 +4,12 @@
 #include <numeric>
 
 #include "plot/svg.h"
+#include "predict/rows.h"
 
 namespace posterity {
 namespace {
 
 constexpr Index max_levels = 8;
-
-std::vector<double> sorted_values(MatrixView inputs, Index j) {
-  std::vector<double> values;
-  for (Index i = 0; i < inputs.rows(); ++i) {
-    if (!std::isnan(inputs(i, j))) values.push_back(inputs(i, j));
-  }
-  std::ranges::sort(values);
-  return values;
-}
 
 // The commonest first.
 std::vector<double> common_levels(const std::vector<double>& sorted) {
@@ -67,7 +59,7 @@ std::vector<Slice> slices_of(const PredictStory& story) {
   std::vector<double> typical(inputs.cols(), NAN);
   std::vector<Slice> slices;
   for (Index j = 0; j < inputs.cols(); ++j) {
-    const std::vector<double> sorted = sorted_values(inputs, j);
+    const std::vector<double> sorted = sorted_cells(inputs, j);
     if (sorted.empty()) continue;
     const bool is_category = story.inputs()[j].is_category();
     std::vector<double> values = is_category ? common_levels(sorted) : even_steps(story, sorted);

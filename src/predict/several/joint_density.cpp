@@ -90,8 +90,7 @@ JointDensity::JointDensity(const JointData& known, std::span<const Index> absent
   const Index count = known.targets.rows();
   std::vector<TargetBounds> bounds;
   for (Index k = 0; k < known.targets.cols(); ++k) {
-    std::vector<double> values(count);
-    for (Index i = 0; i < count; ++i) values[i] = known.targets(i, k);
+    std::vector<double> values = column_cells(known.targets, k);
     if (std::ranges::count(values, values[0]) == count) continue;
     varying_.push_back(k);
     const BoundedScale& scale = scales_.emplace_back(std::move(values));

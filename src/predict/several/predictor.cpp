@@ -42,7 +42,7 @@ JointData weighed(JointData known) {
   return known;
 }
 
-void summarise(std::vector<double>& draws, Index i, Index k, JointAnswers& answers) {
+void summarise(std::vector<double> draws, Index i, Index k, JointAnswers& answers) {
   std::ranges::sort(draws);
   const auto count = static_cast<double>(draws.size());
   // In units of the range, so that neither huge nor tiny targets overflow.
@@ -118,17 +118,13 @@ void check_joint_data(const JointData& known) {
 }
 
 JointData take_rows(const JointData& known, std::span<const Index> rows) {
-  JointData some{take_rows(known.inputs, rows),
-                 take_rows(known.targets, rows),
-                 known.input_variables,
-                 known.target_variables,
-                 {},
-                 known.missing,
-                 known.keep_codes};
-  some.weights.reserve(known.weights.empty() ? 0 : rows.size());
-  for (const Index i : known.weights.empty() ? rows.first(0) : rows)
-    some.weights.push_back(known.weights[i]);
-  return some;
+  return {take_rows(known.inputs, rows),
+          take_rows(known.targets, rows),
+          known.input_variables,
+          known.target_variables,
+          take_items(known.weights, rows),
+          known.missing,
+          known.keep_codes};
 }
 
 std::vector<bool> JointState::learned_gaps() const {
@@ -153,11 +149,7 @@ std::vector<Index> JointState::rows_beyond(MatrixView queries, Index few, bool o
     const Variable& input = known.input_variables[j];
     if (std::exchange(last, j) == j || input.is_category() || (only_times && !input.is_time))
       continue;
-    std::vector<double> cells;
-    for (Index i = 0; i < known.inputs.rows(); ++i) {
-      if (!std::isnan(known.inputs(i, j))) cells.push_back(known.inputs(i, j));
-    }
-    std::ranges::sort(cells);
+    std::vector<double> cells = sorted_cells(known.inputs, j);
     cells.erase(std::ranges::unique(cells).begin(), cells.end());
     if (cells.empty()) continue;
     const Index inner = std::min(few, std::ssize(cells) / 2);
@@ -282,11 +274,7 @@ JointAnswers JointPredictor::answer(MatrixView queries, const AnswerOptions& opt
   parallel_for(queries.rows(), [&](Index i) {
     const Matrix draws =
         densities[i]->draw(queries.row(i), JointAnswers::draws, answer_stream(*state_));
-    std::vector<double> column(draws.rows());
-    for (Index k = 0; k < draws.cols(); ++k) {
-      for (Index d = 0; d < draws.rows(); ++d) column[d] = draws(d, k);
-      summarise(column, i, k, answers);
-    }
+    for (Index k = 0; k < draws.cols(); ++k) summarise(column_cells(draws, k), i, k, answers);
   });
   return answers;
 }

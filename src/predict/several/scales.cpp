@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "predict/rows.h"
 #include "predict/support.h"
 
 namespace posterity {
@@ -212,11 +213,7 @@ std::vector<InputFeature> input_features(const JointData& known, std::span<const
       const double share = static_cast<double>(count) / static_cast<double>(rows);
       if (count > 0 && count < rows) features.push_back({j, kind, {}, level, share});
     };
-    std::vector<double> cells;
-    for (Index i = 0; i < rows; ++i) {
-      if (!std::isnan(known.inputs(i, j))) cells.push_back(known.inputs(i, j));
-    }
-    std::ranges::sort(cells);
+    const std::vector<double> cells = sorted_cells(known.inputs, j);
     indicate(InputFeature::Kind::gap, 0, rows - std::ssize(cells));
     if (cells.empty() || cells.front() == cells.back()) continue;
     if (!known.input_variables[j].is_category()) {

@@ -62,24 +62,7 @@ KnownJointRows read_known(const Table& table, std::span<const std::string> targe
     columns.push_back(read_one_target(body, position, warnings));
     rest.ignore.push_back(body.names[position]);
   }
-  std::vector<Index> complete;
-  std::vector<Index> others;
-  for (Index i = 0; i < body.rows(); ++i) {
-    const auto has_gap = [&](const TypedColumn& column) { return std::isnan(column.values[i]); };
-    (std::ranges::any_of(columns, has_gap) ? others : complete).push_back(i);
-  }
-  if (complete.empty())
-    throw InputError({"empty_target",
-                      "no row has all the targets, so there is nothing to learn from.",
-                      {body.source}});
-  if (!others.empty()) {
-    warnings.emplace_back(
-        "no_target",
-        fmt::format("Left out {} without all the targets, starting at {}.",
-                    counted(std::ssize(others), "row"), body.place_of_row(others.front()).text()));
-  }
-  // The other rows must not bring levels, ranges or refusals.
-  const Table rows = others.empty() ? table : TableBody::wrap(body.only(complete));
+  const auto [complete, rows] = rows_with_targets(table, columns, warnings);
   std::vector<double> weights;
   if (choice.weights) {
     weights = read_row_weights(rows, *choice.weights);

@@ -146,7 +146,7 @@ std::vector<WeightedProcess> draw_from(std::span<Mode> modes, Index trials, Rand
 ProcessModels fit_models(const Space& space, const Observations& observations, Random random) {
   if (observations.points.rows() > max_fitted_trials) {
     const std::vector<Index> rows = head_and_sample(observations.points.rows(), max_fitted_trials);
-    Observations fewer{rows_at(observations.points, rows), std::vector<double>(rows.size())};
+    Observations fewer{take_rows(observations.points, rows), std::vector<double>(rows.size())};
     std::ranges::transform(rows, fewer.losses.begin(),
                            [&](Index i) { return observations.losses[i]; });
     return fit_models(space, fewer, random);

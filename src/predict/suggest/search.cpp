@@ -187,7 +187,7 @@ std::vector<Values> draw_untried(const Space& space, const Tried& tried, Index c
 
 Values most_promising(const Space& space, Surrogate& surrogate, MatrixView places,
                       const Tried& tried, Random& random) {
-  const Matrix leaders = rows_at(places, lowest(surrogate.centres(places), leading_trials));
+  const Matrix leaders = take_rows(places, lowest(surrogate.centres(places), leading_trials));
   surrogate.aim(leaders);
   std::vector<Values> found;
   if (space.choices() > max_listed) {

@@ -173,7 +173,7 @@ class Planner {
 
   /// A failed trial counts as the worst success.
   [[nodiscard]] Observations observations_of(std::span<const Index> rows) const {
-    Observations seen{space_.encode(rows_at(trials_.inputs, rows))};
+    Observations seen{space_.encode(take_rows(trials_.inputs, rows))};
     seen.losses.reserve(rows.size());
     for (const Index i : rows) seen.losses.push_back(std::min(loss_of(i), 1.0));
     return seen;
@@ -194,7 +194,7 @@ class Planner {
                          ? ""
                          : " or worse",
                      trials_.results[ranked_[successes_ - 1]]));
-    modelled_points_ = space_.encode(rows_at(trials_.inputs, rows));
+    modelled_points_ = space_.encode(take_rows(trials_.inputs, rows));
     std::erase_if(rows, [&](Index i) { return loss_of(i) > 1; });
     modelled_successes_ = std::ssize(rows);
     of_successes_ = model_of(observations_of(rows));
@@ -238,7 +238,7 @@ class Planner {
         for (Forecast& forecast : effect.forecasts) forecast = in_own_units(forecast);
       }
     }
-    if (!running_.empty()) await(space_.encode(rows_at(trials_.inputs, running_)));
+    if (!running_.empty()) await(space_.encode(take_rows(trials_.inputs, running_)));
   }
 
   void await(Matrix points) {
@@ -327,11 +327,11 @@ class Planner {
   /// In parts, since a category's coordinates take far more room than its values.
   [[nodiscard]] std::vector<double> score_candidates(MatrixView candidates,
                                                      std::span<const Index> rows) const {
-    if (!surrogate_) return crowding_of(rows_at(candidates, rows)).scores();
+    if (!surrogate_) return crowding_of(take_rows(candidates, rows)).scores();
     std::vector<double> scores;
     for (Index first = 0; first < std::ssize(rows); first += shortlist_size) {
       const auto part = rows.subspan(first, std::min(shortlist_size, std::ssize(rows) - first));
-      std::ranges::copy(surrogate_->scores(space_.encode(rows_at(candidates, part))),
+      std::ranges::copy(surrogate_->scores(space_.encode(take_rows(candidates, part))),
                         std::back_inserter(scores));
     }
     return scores;
