@@ -51,4 +51,28 @@ inline std::vector<Variable> to_variables(const std::vector<VariableTuple>& tupl
   return variables;
 }
 
+/// The entries "columns" and "times", which describe the inputs of a fit for prediction.
+inline py::dict inputs_dict(std::span<const Variable> inputs) {
+  py::list columns;
+  TimeInputs times;
+  for (const Variable& v : inputs) {
+    columns.append(to_tuple(v));
+    if (v.is_time) times[v.name] = {v.day_first, v.offsets, v.zone};
+  }
+  return py::dict(py::arg("columns") = columns, py::arg("times") = times);
+}
+
+/// The reverse. "times" may be None.
+inline std::vector<Variable> inputs_in(const py::dict& given) {
+  std::vector<Variable> inputs = to_variables(given["columns"].cast<std::vector<VariableTuple>>());
+  const auto times = given["times"].cast<std::optional<TimeInputs>>().value_or(TimeInputs());
+  for (Variable& input : inputs) {
+    const auto found = times.find(input.name);
+    if (found == times.end()) continue;
+    input.is_time = true;
+    std::tie(input.day_first, input.offsets, input.zone) = found->second;
+  }
+  return inputs;
+}
+
 }  // namespace posterity::python

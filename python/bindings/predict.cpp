@@ -3,9 +3,6 @@
 
 #include <pybind11/stl/filesystem.h>
 
-#include <map>
-#include <tuple>
-
 #include "base/context.h"
 #include "frame.h"
 #include "options.h"
@@ -18,16 +15,6 @@ namespace posterity::python {
 namespace {
 
 using namespace py::literals;
-
-py::dict inputs_dict(const std::vector<Variable>& inputs) {
-  py::list variables;
-  TimeInputs times;
-  for (const Variable& v : inputs) {
-    variables.append(to_tuple(v));
-    if (v.is_time) times[v.name] = {v.day_first, v.offsets, v.zone};
-  }
-  return py::dict("columns"_a = variables, "times"_a = times);
-}
 
 py::dict choose_frame_inputs(const Frame& frame, const PredictModel& model, const py::dict& given,
                              std::optional<int> threads) {
@@ -85,7 +72,7 @@ class Distributions {
       }
     };
     without_gil([&] {
-      const Context context(threads_, signal_poll());
+      const Context context(threads_);
       parallel_for((cells + cells_per_task - 1) / cells_per_task, fill_some);
     });
     return to_array(std::move(values));
@@ -103,7 +90,7 @@ PredictOptions predict_options(const Parameters& given, std::uint64_t seed) {
                         given.integer("steps")}};
 }
 
-/// From the fields of `_Known` in _predictor.py.
+/// From the fields of `Known` in _known.py.
 PredictFit fit_known(const PredictModel& model, const py::dict& given, std::optional<int> threads) {
   const auto classes = given["classes"].cast<std::vector<std::string>>();
   const auto numbers = [&](const char* key) {
@@ -112,15 +99,11 @@ PredictFit fit_known(const PredictModel& model, const py::dict& given, std::opti
   };
   KnownRows known{{Matrix(view_of(given["inputs"].cast<Array<double>>())), numbers("targets"),
                    static_cast<int>(classes.size())},
-                  {to_variables(given["columns"].cast<std::vector<VariableTuple>>()),
-                   {{given["target_name"].cast<std::string>()}, classes}}};
+                  {inputs_in(given), {{given["target_name"].cast<std::string>()}, classes}}};
   known.data.weights = numbers("weights");
   for (const double group : numbers("groups"))
     known.data.groups.push_back(static_cast<Index>(group));
-  const auto times = given["times"].cast<std::optional<TimeInputs>>().value_or(TimeInputs());
-  for (Variable& input : known.schema.inputs) {
-    if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, std::tie(input.day_first, input.offsets, input.zone) = found->second;
+  for (const Variable& input : known.schema.inputs) {
     known.data.is_category.push_back(input.is_category());
     known.data.is_time.push_back(input.is_time);
     known.data.names.push_back(input.name);
@@ -129,7 +112,6 @@ PredictFit fit_known(const PredictModel& model, const py::dict& given, std::opti
   const Parameters parameters(settings);
   PredictOptions options = predict_options(parameters, given["seed"].cast<std::uint64_t>());
   options.threads = threads;
-  options.poll = signal_poll();
   const ReadOptions reading = read_options(parameters, threads);
   const Predictor predictor = without_gil([&] { return Predictor(model, known.data, options); });
   return {std::move(known), predictor, reading.missing, reading.keep_codes,
@@ -194,9 +176,8 @@ class Fit {
 
   [[nodiscard]] py::dict answers(const Array<double>& queries, const std::vector<double>& levels,
                                  std::optional<int> threads) const {
-    Answers found = without_gil([&] {
-      return answer(fit_.predictor, view_of(queries), {}, {levels, threads, signal_poll()});
-    });
+    Answers found = without_gil(
+        [&] { return answer(fit_.predictor, view_of(queries), {}, {levels, threads}); });
     return py::dict("means"_a = to_array(found.means), "sds"_a = to_array(found.sds),
                     "quantiles"_a = to_array(std::move(found.quantiles)),
                     "probabilities"_a = to_array(std::move(found.probabilities)),
@@ -205,16 +186,16 @@ class Fit {
 
   [[nodiscard]] py::tuple distributions(const Array<double>& queries,
                                         std::optional<int> threads) const {
-    Prediction found = without_gil(
-        [&] { return fit_.predictor.predict(view_of(queries), threads, signal_poll()); });
+    Prediction found =
+        without_gil([&] { return fit_.predictor.predict(view_of(queries), threads); });
     const std::vector<std::string> said = worded(found.warnings);
     return py::make_tuple(Distributions(std::move(found), threads), said);
   }
 
   [[nodiscard]] py::dict explanation(const Array<double>& queries,
                                      std::optional<int> threads) const {
-    Explanation found = without_gil(
-        [&] { return explain(fit_.predictor, view_of(queries), {threads, signal_poll()}); });
+    Explanation found =
+        without_gil([&] { return explain(fit_.predictor, view_of(queries), {threads}); });
     return py::dict("contributions"_a = to_array(std::move(found.contributions)),
                     "baseline"_a = to_array(found.baselines),
                     "importance"_a = to_array(found.importance), "classes"_a = found.classes);
@@ -224,8 +205,8 @@ class Fit {
                                  const std::vector<Index>& groups,
                                  std::optional<int> threads) const {
     return to_array(without_gil([&] {
-      return sample_jointly(fit_.predictor, view_of(queries), count, Random(seed),
-                            {threads, signal_poll()}, groups);
+      return sample_jointly(fit_.predictor, view_of(queries), count, Random(seed), {threads},
+                            groups);
     }));
   }
 
@@ -253,14 +234,12 @@ class Fit {
       findings.title = title;
       findings.warnings = warnings;
       findings.threads = threads;
-      findings.poll = signal_poll();
       NewRows rows;
       Answers found;
       Validation held;
       if (queries) {
         rows = {Matrix(view_of(*queries)), targets};
-        found = answer(fit_.predictor, rows.inputs, targets,
-                       {.threads = threads, .poll = signal_poll()});
+        found = answer(fit_.predictor, rows.inputs, targets, {.threads = threads});
         std::ranges::copy(worded(found.warnings), std::back_inserter(findings.warnings));
         findings.rows = &rows;
         findings.answers = &found;
@@ -278,7 +257,6 @@ class Fit {
                                     std::optional<int> threads) const {
     PredictOptions options = fit_.predictor.options();
     options.threads = threads;
-    options.poll = signal_poll();
     return cross_validate(fit_.predictor.model(), fit_.predictor.known(), options, folds,
                           queries ? view_of(*queries) : MatrixView());
   }

@@ -3,8 +3,6 @@
 
 #include <pybind11/stl/filesystem.h>
 
-#include <map>
-
 #include "frame.h"
 #include "options.h"
 #include "posterity/several_targets.h"
@@ -15,37 +13,25 @@ namespace {
 
 using namespace py::literals;
 
-/// From the fields of `_Known` in _predictor.py.
+/// From the fields of `Known` in _known.py.
 JointPredictor fit_several(const py::dict& given, const std::vector<std::string>& names,
                            std::optional<int> threads) {
   const auto settings = given["parameters"].cast<py::dict>();
   const ReadOptions reading = read_options(Parameters(settings), threads);
-  JointData known{
-      .inputs = Matrix(view_of(given["inputs"].cast<Array<double>>())),
-      .targets = Matrix(view_of(given["targets"].cast<Array<double>>())),
-      .input_variables = to_variables(given["columns"].cast<std::vector<VariableTuple>>()),
-      .missing = reading.missing,
-      .keep_codes = reading.keep_codes};
+  JointData known{.inputs = Matrix(view_of(given["inputs"].cast<Array<double>>())),
+                  .targets = Matrix(view_of(given["targets"].cast<Array<double>>())),
+                  .input_variables = inputs_in(given),
+                  .missing = reading.missing,
+                  .keep_codes = reading.keep_codes};
   for (const std::string& name : names) known.target_variables.push_back({{name}});
   if (!given["weights"].is_none())
     known.weights = to_vector(given["weights"].cast<Array<double>>());
-  const auto times = given["times"].cast<TimeInputs>();
-  for (Variable& input : known.input_variables) {
-    if (const auto found = times.find(input.name); found != times.end())
-      input.is_time = true, std::tie(input.day_first, input.offsets, input.zone) = found->second;
-  }
   const JointOptions options{given["seed"].cast<std::uint64_t>(), threads};
   return without_gil([&] { return JointPredictor(std::move(known), options); });
 }
 
 py::dict describe_several(const JointPredictor& fit) {
-  py::list columns;
-  TimeInputs times;
-  for (const Variable& input : fit.known().input_variables) {
-    columns.append(to_tuple(input));
-    if (input.is_time) times[input.name] = {input.day_first, input.offsets, input.zone};
-  }
-  return py::dict("columns"_a = columns, "times"_a = times, "target_name"_a = "",
+  return py::dict(**inputs_dict(fit.known().input_variables), "target_name"_a = "",
                   "classes"_a = py::list(), "seed"_a = fit.seed(),
                   "missing"_a = fit.known().missing, "keep_codes"_a = fit.known().keep_codes);
 }

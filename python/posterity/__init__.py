@@ -5,8 +5,7 @@ from posterity._core import InputError, __version__
 from posterity._distributions import Distributions
 from posterity._messages import PosterityWarning
 from posterity._predict import PFNClassifier, PFNRegressor
-from posterity._predictor import Explanation
-from posterity._results import Imputation, Plot, Profiles
+from posterity._results import Explanation, Imputation, Plot, Profiles
 from posterity._suggest import Optimizer, Range, Suggestion
 
 __all__ = [

@@ -17,8 +17,9 @@ from sklearn.utils.validation import assert_all_finite, check_array, column_or_1
 from posterity._core import InputError, PredictModel
 from posterity._distributions import Distributions, Floats
 from posterity._estimator import RandomState
+from posterity._known import is_gap, is_plain
 from posterity._messages import warn
-from posterity._predictor import Predictor, is_gap, is_plain
+from posterity._predictor import Predictor
 from posterity._several import has_several_columns, read_several, require_one_target
 
 _SHARED_DOC = inspect.cleandoc(Predictor.__doc__ or "").partition("\n\n")[2]

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import functools
 import os
-import re
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from posterity import _core
 from posterity._checks import check_answer_size, whole_number
@@ -24,8 +20,16 @@ from posterity._core import InputError
 from posterity._distributions import Floats
 from posterity._estimator import Estimator, RandomState, load_model, seed_of
 from posterity._frames import named_columns, number_columns, with_names_as_text
+from posterity._known import (
+    Known,
+    array_columns,
+    is_plain,
+    row_weights,
+    subject_numbers,
+    typed_labels,
+)
 from posterity._messages import warn
-from posterity._results import Plot
+from posterity._results import Explanation, Plot
 from posterity._several import fit_from_bytes, fit_several, load_fit, require_one_target
 
 _SHIPPED = _core.PredictModel.shipped()
@@ -34,96 +38,8 @@ _SHIPPED = _core.PredictModel.shipped()
 _KEPT = ("engine", "chains", "draws", "warmup", "steps", "missing", "keep_codes")
 
 
-class _Known(NamedTuple):
-    """All that a fit is made from."""
-
-    inputs: Floats
-    targets: Floats
-    columns: list[_core._Variable]
-    target_name: str
-    classes: list[str]
-    parameters: dict[str, Any]
-    seed: int
-    times: dict[str, tuple[bool | None, list[float], str]] | None = None
-    weights: Floats | None = None
-    groups: Floats | None = None
-    label_type: str = ""
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """Each input's part in each row's answer. As an array it is the contributions."""
-
-    contributions: Floats
-    """Rows by `columns`. A row's sum to its answer less its baseline."""
-    baseline: Floats
-    """For each row: the mean answer for typical known rows."""
-    columns: list[str]
-    importance: Floats
-    """For each column: the mean size of its contributions."""
-    classes: NDArray[Any] | None
-    """For each row: the class whose probability is explained. That is the second of two, or else
-    the row's most probable."""
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        return np.array(self.contributions, dtype=dtype, copy=copy)
-
-
-@functools.cache
-def _array_columns(count: int) -> list[_core._Variable]:
-    return [(f"x{j}", "", [], np.nan, np.nan, [], False) for j in range(count)]
-
-
-def _row_weights(sample_weight: ArrayLike | None) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.array(sample_weight, dtype=np.float64)
-    if weights.ndim != 1 or weights.size == 0:
-        raise InputError(f"sample_weight needs one number a row, found the shape {weights.shape}.")
-    return weights
-
-
-def _subjects(groups: ArrayLike | None) -> Floats | None:
-    """Numbers them. A row with None or NaN is a subject of its own."""
-    if groups is None:
-        return None
-    numbers: dict[Any, int] = {}
-    labels = column_or_1d(np.asarray(groups, dtype=object)).tolist()
-    keys = [object() if is_gap(label) or label != label else label for label in labels]
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.float64)
-
-
-def _typed_labels(names: list[str], label_type: str) -> NDArray[Any]:
-    """The classes that a saved fit has as text. `label_type` is the name of their NumPy type."""
-    if label_type == "bool":
-        return np.array([name == "True" for name in names])
-    if not label_type and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
-        label_type = "int64"
-    if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", label_type):
-        return np.array(names, dtype=object if label_type == "object" else None)
-    try:
-        return np.array(names).astype(label_type)
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"The fit's classes are not of its type {label_type}.") from error
-
-
-def is_gap(label: Any) -> bool:
-    return label is None or label is getattr(sys.modules.get("pandas"), "NA", None)
-
-
 def _folds(folds: int) -> int:
     return whole_number(folds, "folds", 0, 10**9)
-
-
-def is_plain(array: Any, dimensions: int) -> bool:
-    """Whether scikit-learn's checks, which take longer than a small fit, would change nothing."""
-    return (
-        type(array) is np.ndarray
-        and array.ndim == dimensions
-        and array.dtype == np.float64
-        and array.size > 0
-        and bool(np.isfinite(array).all())
-    )
 
 
 class Predictor(Estimator):
@@ -237,7 +153,7 @@ class Predictor(Estimator):
             check_consistent_length(data["values"], targets)
         name = getattr(y, "name", None)
         is_named = isinstance(name, str) and name != ""
-        known = _Known(
+        known = Known(
             data["values"],
             targets,
             data["columns"],
@@ -246,8 +162,8 @@ class Predictor(Estimator):
             {key: self.__dict__[key] for key in _KEPT},
             self._seed(),
             data["times"],
-            _row_weights(sample_weight),
-            _subjects(groups),
+            row_weights(sample_weight),
+            subject_numbers(groups),
             self.classes_.dtype.name if classes else "",
         )
         if targets.ndim == 2:
@@ -264,7 +180,7 @@ class Predictor(Estimator):
         warn(self.warnings_, stacklevel=3)
         return self
 
-    def _keep(self, fit: _core.PredictFit, known: _Known) -> None:
+    def _keep(self, fit: _core.PredictFit, known: Known) -> None:
         self._fit = fit
         self._known = known._replace(inputs=np.empty((0, 0)))  # Core has them now.
         self.columns_: list[str] = [column[0] for column in known.columns]
@@ -292,12 +208,12 @@ class Predictor(Estimator):
             kind = "classes" if found["classes"] else "numbers"
             raise InputError(f"{path} predicts {kind}, and {cls.__name__} does not.")
         parameters = {key: self.__dict__[key] for key in _KEPT}
-        self._keep(fit, _Known(np.empty((0, 0)), np.empty(0), parameters=parameters, **found))
+        self._keep(fit, Known(np.empty((0, 0)), np.empty(0), parameters=parameters, **found))
         self.n_features_in_ = len(self.columns_)
-        if self.columns_ != [column[0] for column in _array_columns(self.n_features_in_)]:
+        if self.columns_ != [column[0] for column in array_columns(self.n_features_in_)]:
             self.feature_names_in_ = np.array(self.columns_, dtype=object)
         if found["classes"]:
-            self.classes_ = _typed_labels(found["classes"], found["label_type"])
+            self.classes_ = typed_labels(found["classes"], found["label_type"])
         return self
 
     def explain(self, X: Any) -> Explanation:
@@ -322,7 +238,7 @@ class Predictor(Estimator):
         queries, said = self._queries(X)
         count = whole_number(size, "size", 1, 10**9)
         subjects: list[int] = []
-        if (numbers := _subjects(groups)) is not None:
+        if (numbers := subject_numbers(groups)) is not None:
             require_one_target(self._fit, "`groups`")
             subjects = numbers.astype(np.int64).tolist()
         draws = self._fit.sample(queries, count, seed_of(random_state), subjects, self._threads())
@@ -388,7 +304,7 @@ class Predictor(Estimator):
             values = X.copy()
         else:
             values = self._check_array(X, model.missing, reset=True, copy=True)
-        columns = _array_columns(values.shape[1])
+        columns = array_columns(values.shape[1])
         if hasattr(self, "feature_names_in_"):
             columns = [(name, *columns[0][1:]) for name in self.feature_names_in_]
         if self.categories is None:
@@ -409,7 +325,7 @@ class Predictor(Estimator):
             if names is None and not self.categories_ and X.shape[1] == len(self.columns_):
                 return X, []
             if names is None:
-                names = [column[0] for column in _array_columns(X.shape[1])]
+                names = [column[0] for column in array_columns(X.shape[1])]
                 reading = {**reading, "keep_codes": True}
             frame = number_columns(names, X)
         return fit.match(frame, reading, self._threads())
@@ -478,7 +394,7 @@ class Predictor(Estimator):
         if "_fit" in state:
             self._fit = fit_from_bytes(state["_fit"])
         if "_known" in state:
-            self._known = _Known(**state["_known"])
+            self._known = Known(**state["_known"])
         if "_known" in state and state["_format"] == 1:
             columns = [(*column, False) for column in state["_known"]["columns"]]
             self._known = self._known._replace(columns=columns)

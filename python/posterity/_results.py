@@ -69,3 +69,22 @@ class Imputation(NamedTuple):
     values: NDArray[np.float64]
     low: NDArray[np.float64]
     high: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each input's part in each row's answer. As an array it is the contributions."""
+
+    contributions: NDArray[np.float64]
+    """Rows by `columns`. A row's sum to its answer less its baseline."""
+    baseline: NDArray[np.float64]
+    """For each row: the mean answer for typical known rows."""
+    columns: list[str]
+    importance: NDArray[np.float64]
+    """For each column: the mean size of its contributions."""
+    classes: NDArray[Any] | None
+    """For each row: the class whose probability is explained. That is the second of two, or else
+    the row's most probable."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[np.float64]:
+        return np.array(self.contributions, dtype=dtype, copy=copy)

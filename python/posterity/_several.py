@@ -24,7 +24,7 @@ def read_several(y: Any) -> tuple[Floats, list[str]]:
 
 
 def fit_several(known: dict[str, Any], y: Any, model: Any, threads: int | None) -> _core.JointFit:
-    """`known` has the fields of `_Known`."""
+    """`known` has the fields of `Known`."""
     settings = known["parameters"]
     given = {name: settings[name] for name in ("chains", "draws", "warmup", "steps")}
     given["engine"] = None if settings["engine"] == "pfn" else settings["engine"]
