@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <filesystem>
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/parse_number.h"
 #include "io/csv/plain_number.h"
 #include "peak.h"
 #include "posterity/random.h"
@@ -83,10 +83,9 @@ void time_reading(const std::string& text, const std::filesystem::path& path) {
   show("Claiming memory for the text, the rows' places and the numbers", claim);
   show(fmt::format("Copying {:.0f} MB", static_cast<double>(text.size()) / 1e6), copy);
   show("Converting the numbers in a bare loop", parse);
-  show("The same with `std::from_chars`, for comparison",
-       seconds_to_parse(text, [](const char* at) {
+  show("The same with fast_float, for comparison", seconds_to_parse(text, [](const char* at) {
          double value = 0;
-         std::from_chars(at, at + 32, value);
+         parse_number(at, at + 32, value);
          return value;
        }));
   show("**The floor of reading**", floor, floor);

@@ -1,5 +1,4 @@
-# Each library comes from find_package or, failing that, from a pinned release. To build offline
-# from a source folder, set FETCHCONTENT_SOURCE_DIR_<NAME>.
+# Each library comes from find_package or, failing that, from a pinned release.
 include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
 
 function(posterity_header_library target folder)
@@ -37,6 +36,10 @@ posterity_find_or_fetch(fmt
   ea7de4299689e12b6dddd392f9896f08fb0777ac7168897a244a6d6085043fea CONFIG)
 posterity_header_library(fmt::fmt-header-only "${fmt_source}/include" FMT_HEADER_ONLY=1)
 
+posterity_find_or_fetch(FastFloat https://github.com/fastfloat/fast_float/archive/v8.1.0.tar.gz
+  4bfabb5979716995090ce68dce83f88f99629bc17ae280eae79311c5340143e1 CONFIG)
+posterity_header_library(FastFloat::fast_float "${FastFloat_source}/include")
+
 posterity_find_or_fetch(hwy
   https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
   e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c CONFIG)
@@ -67,9 +70,9 @@ if(POSTERITY_TESTS)
   endif()
 endif()
 
-# fmt's compiled library shortens the build, but is packaged only as a shared one, which core's wheel
+# fmt's compiled library shortens the build, but is packaged only as a shared one, which a wheel
 # must not need.
-if(fmt_source OR (SKBUILD AND NOT POSTERITY_TORCH))
+if(fmt_source OR SKBUILD)
   set(fmt_target fmt::fmt-header-only)
 else()
   set(fmt_target fmt::fmt)
@@ -80,7 +83,8 @@ add_library(posterity_internals INTERFACE)
 target_include_directories(posterity_internals INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(posterity_internals INTERFACE Threads::Threads
-  "$<BUILD_INTERFACE:Eigen3::Eigen;${hwy_target};${fmt_target};nlohmann_json::nlohmann_json>")
+  "$<BUILD_INTERFACE:Eigen3::Eigen;${hwy_target};${fmt_target};nlohmann_json::nlohmann_json>"
+  $<BUILD_INTERFACE:FastFloat::fast_float>)
 # Only the headers of toml++: Debian's target would add a shared library.
 target_include_directories(posterity_internals SYSTEM INTERFACE
   $<BUILD_INTERFACE:$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>>)

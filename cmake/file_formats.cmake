@@ -64,7 +64,7 @@ posterity_use(EXPAT expat posterity_build_expat ${EXPAT_LIBRARIES})
 # looks beside the PATH and find_library does not, so it is shown those packages' prefixes.
 set(iconv_hints "")
 foreach(folder ${Eigen3_DIR} ${nlohmann_json_DIR} ${tomlplusplus_DIR} ${CLI11_DIR} ${fmt_DIR}
-    ${hwy_DIR} ${ZLIB_INCLUDE_DIR} ${Libzip_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
+    ${FastFloat_DIR} ${hwy_DIR} ${ZLIB_INCLUDE_DIR} ${Libzip_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
   string(REGEX REPLACE "^(.*)/(lib|lib64|share|include)(/.*)?$" "\\1" prefix ${folder})
   if(EXISTS ${prefix}/include/iconv.h)
     list(APPEND iconv_hints ${prefix}/lib)

@@ -86,15 +86,14 @@ void parallel_for(Index count, int threads, const std::function<void(Index)>& ta
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  {
-    std::vector<std::jthread> helpers;
-    try {
-      for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work);
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // Under a cap on memory or processes, the threads that did start do the work.
-    }
-    work();
+  std::vector<std::thread> helpers;  // libc++ has no jthread before its release 20.
+  try {
+    for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // Under a cap on memory or processes, the threads that did start do the work.
   }
+  work();
+  for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);
 }
 

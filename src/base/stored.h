@@ -3,11 +3,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 
 #include "base/files.h"
+#include "base/parse_number.h"
 #include "posterity/errors.h"
 
 namespace posterity {
@@ -26,7 +26,7 @@ inline constexpr FileMark zip_mark{0, "PK"};
 template <class Number>
 [[nodiscard]] std::optional<Number> number_in(const std::string& text) {
   Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = parse_number(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }

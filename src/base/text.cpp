@@ -35,7 +35,10 @@ std::string printable(std::string_view text, Index max_characters) {
     if (starts_character(byte) && ++characters == max_characters && is_long) return shown + "…";
     if (starts_character(byte)) start = shown.size();
     shown += byte;
-    if (is_control(std::string_view(shown).substr(start))) shown.replace(start, shown.size(), " ");
+    if (is_control(std::string_view(shown).substr(start))) {
+      shown.resize(start);
+      shown += ' ';
+    }
   }
   return shown;
 }
@@ -45,7 +48,8 @@ std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"
 std::string in_quotes(std::span<const std::string> texts, Index most) {
   std::string list;
   for (const std::string& text : texts.first(std::min(std::ssize(texts), most))) {
-    list += (list.empty() ? "" : ", ") + in_quotes(text);
+    if (!list.empty()) list += ", ";
+    list += in_quotes(text);
   }
   const Index more = std::ssize(texts) - most;
   return more > 0 ? list + " and " + with_commas(more) + " more" : list;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/context.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "io/arrow/interface.h"
 #include "io/column_builder.h"
@@ -144,7 +145,7 @@ void read_decimals(std::string_view format, const Slice& slice) {
     const std::string digits = digits_of(std::span(limbs).first(width));
     const std::string text = fmt::format("{}e{}", digits, -std::int64_t{scale});
     double value = NAN;
-    std::from_chars(text.data(), text.data() + text.size(), value);
+    parse_number(text.data(), text.data() + text.size(), value);
     if (scale == 0 && std::abs(value) >= exact_wholes) return slice.column.add_text(digits);
     slice.column.add_number(value);
   });

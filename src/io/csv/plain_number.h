@@ -3,10 +3,10 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cstdint>
 #include <cstring>
 
+#include "base/parse_number.h"
 #include "io/csv/fields.h"
 #include "io/text/cells.h"
 
@@ -116,7 +116,7 @@ inline PlainNumber read_plain_number(const char* start, char decimal) {
   if (whole + decimals <= most_exact_digits) [[likely]] {
     // Both are exact as doubles, so their quotient is rounded correctly.
     value = static_cast<double>(static_cast<std::int64_t>(digits)) / divisors[2 * decimals + minus];
-  } else if (decimal != '.' || std::from_chars(start, end, value).ec != std::errc()) {
+  } else if (decimal != '.' || parse_number(start, end, value).ec != std::errc()) {
     return {};
   }
   return {{kind_of_plain_number(first, whole, decimals, decimal), value}, end};

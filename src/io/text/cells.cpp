@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <optional>
 
+#include "base/parse_number.h"
 #include "base/text.h"
 
 namespace posterity {
@@ -77,12 +77,10 @@ Text take_group_mark(Text& text, char decimal) {
 // The value if all of `text` is a number as C writes it; infinity if that is too large.
 std::optional<double> read_c_number(Text text) {
   double value = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [stop, error] = parse_number(text.data(), text.data() + text.size(), value);
   if (stop != text.data() + text.size() || error == std::errc::invalid_argument)
     return std::nullopt;
-  if (error == std::errc()) return value;
-  const bool is_tiny = text.find("e-") != Text::npos || text.find("E-") != Text::npos;
-  return is_tiny ? 0 : INFINITY;
+  return value;
 }
 
 // Groups have three digits. The first may be shorter, and inner ones may have two, as in India.

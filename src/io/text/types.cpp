@@ -228,12 +228,14 @@ std::optional<Diagnostic> stray_cell(const TableBody& table, const TypedColumn& 
                    fmt::format("expected a {}number{}, found {}.\n", is_word ? "" : "finite ",
                                unit.empty() ? "" : " in " + in_quotes(unit), in_quotes(text)),
                    table.place(row, column.position));
-  fault.advice.push_back(
-      is_bound(text) ? Advice{"Write a value for such a limit, or pass {} to leave it unknown.",
-                              {{"missing", text}}}
-      : glance_at(text, {}).is_number()
-          ? Advice{"Write the whole column in one unit.", {}}
-          : Advice{"If this marks a missing value, pass {}.", {{"missing", text}}});
+  Advice advice{"If this marks a missing value, pass {}.", {{"missing", text}}};
+  if (is_bound(text)) {
+    advice = {"Write a value for such a limit, or pass {} to leave it unknown.",
+              {{"missing", text}}};
+  } else if (glance_at(text, {}).is_number()) {
+    advice = {"Write the whole column in one unit.", {}};
+  }
+  fault.advice.push_back(advice);
   table.advise_on_row(row, fault);
   return fault;
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "io/workbook/xml.h"
 #include "io/zip/unpacked_size.h"
@@ -48,7 +48,7 @@ std::optional<Number> stored_number(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" +"), text.size()));
   text.remove_suffix(text.size() - (text.find_last_not_of(' ') + 1));
   Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = parse_number(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
