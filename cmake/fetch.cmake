@@ -1,4 +1,5 @@
 include(FetchContent)
+set(CMAKE_POLICY_VERSION_MINIMUM 3.10) # CMake 4 refuses what older releases of the libraries ask for.
 
 # With this set, installed libraries are passed over and all are built from source. The folder keeps
 # the downloads, and a subfolder with a library's name in lower case takes the place of its download.

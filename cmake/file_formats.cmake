@@ -2,6 +2,17 @@
 # then names too. The others are built from source as `posterity_built_libraries`.
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 
+# find_package looks beside the PATH, as in an activated conda environment, and find_library does not.
+# A package found there brings all its neighbours' headers, which hide the system's, so their libraries
+# must come from there too.
+foreach(folder ${Eigen3_DIR} ${nlohmann_json_DIR} ${tomlplusplus_DIR} ${CLI11_DIR} ${fmt_DIR}
+    ${FastFloat_DIR} ${hwy_DIR})
+  string(REGEX REPLACE "^(.*)/(lib|lib64|share)(/.*)?$" "\\1" prefix ${folder})
+  if(EXISTS ${prefix}/include AND NOT prefix STREQUAL "/usr")
+    list(APPEND CMAKE_PREFIX_PATH ${prefix})
+  endif()
+endforeach()
+
 posterity_find_or_fetch(ZLIB https://gnupg.org/ftp/gcrypt/zlib/zlib-1.3.2.tar.gz
   bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16 1.2.11 MODULE)
 posterity_find_or_fetch(Libzip https://libzip.org/download/libzip-1.12.1.tar.gz
@@ -32,7 +43,6 @@ function(posterity_build_libzip)
     set(${option} OFF)
   endforeach()
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
-  set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
   add_subdirectory(${Libzip_source} libzip EXCLUDE_FROM_ALL SYSTEM)
 endfunction()
 
@@ -59,18 +69,8 @@ posterity_use(ZLIB posterity_zlib posterity_build_zlib ${ZLIB_LIBRARIES})
 posterity_use(Libzip zip posterity_build_libzip ${Libzip_LIBRARY})
 posterity_use(EXPAT expat posterity_build_expat ${EXPAT_LIBRARIES})
 
-# glibc has iconv built in. Where it is a library, as in conda and on macOS, its header comes first on
-# the include path with those of the packages beside it, which FindIconv does not notice. find_package
-# looks beside the PATH and find_library does not, so it is shown those packages' prefixes.
-set(iconv_hints "")
-foreach(folder ${Eigen3_DIR} ${nlohmann_json_DIR} ${tomlplusplus_DIR} ${CLI11_DIR} ${fmt_DIR}
-    ${FastFloat_DIR} ${hwy_DIR} ${ZLIB_INCLUDE_DIR} ${Libzip_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
-  string(REGEX REPLACE "^(.*)/(lib|lib64|share|include)(/.*)?$" "\\1" prefix ${folder})
-  if(EXISTS ${prefix}/include/iconv.h)
-    list(APPEND iconv_hints ${prefix}/lib)
-  endif()
-endforeach()
-find_library(POSTERITY_ICONV iconv HINTS ${iconv_hints})
+# glibc has iconv built in, and FindIconv looks no further, though conda's header may hide glibc's.
+find_library(POSTERITY_ICONV iconv)
 if(POSTERITY_ICONV)
   target_link_libraries(posterity_internals INTERFACE ${POSTERITY_ICONV})
 endif()

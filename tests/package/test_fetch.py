@@ -39,6 +39,17 @@ def test_a_source_folder_needs_no_download(configure, tmp_path):
     assert configure(flag, url="file:///absent.tar.gz").returncode == 0
 
 
+def test_a_folder_of_sources_passes_over_what_is_installed(configure, tmp_path):
+    (tmp_path / "ThingConfig.cmake").write_text('message(FATAL_ERROR "installed")')
+    sources = tmp_path / "sources"
+    flags = [f"-DThing_DIR={tmp_path}", f"-DPOSTERITY_SOURCES={sources}"]
+    assert "scripts/sources" in configure(*flags, url="file:///absent.tar.gz").stderr
+    assert configure(*flags).returncode == 0
+    assert (sources / "Thing-release.tar.gz").exists()
+    shutil.copytree(tmp_path / "thing", sources / "thing")
+    assert configure(*flags, url="file:///absent.tar.gz").returncode == 0
+
+
 @pytest.mark.parametrize("fault", [{"url": "file:///absent.tar.gz"}, {"sha256": "0" * 64}])
 def test_a_failure_names_the_packages_in_one_line(configure, fault):
     done = configure(**fault)
