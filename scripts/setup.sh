@@ -25,12 +25,12 @@ export PATH=$build/bin:$prefix/bin:$PATH PYTHONPATH=$build/python${PYTHONPATH:+:
 # With paths relative to the checkout, checkouts in different folders share their cached objects.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 
-# Installs the system's compiler and C++ libraries, where we are root on Debian or its kin.
-# Elsewhere CMake downloads the libraries that it cannot find.
+# install_debian_packages [PACKAGE...]: those named, or else the system's compiler and C++ libraries,
+# where we are root on Debian or its kin. Elsewhere CMake downloads the libraries that it cannot find.
 install_debian_packages() {
   [[ $EUID == 0 && $(type -P apt-get) ]] || return 0
   local packages
-  packages=$(cat "$root/scripts/packages/debian.txt")
+  packages=${*:-$(cat "$root/scripts/packages/debian.txt")}
   dpkg --status $packages &>/dev/null && return
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $packages
@@ -68,6 +68,21 @@ require() {
   for group in "${missing[@]}"; do cp "$lists/$group.txt" "$installed"; done
 } >&2 </dev/null
 
+# use_environment NAME: moves to an environment apart from the project's, with the conda-forge
+# packages of scripts/packages/NAME, so that a build finds none of the project's libraries.
+use_environment() {
+  if [[ ! $conda ]]; then
+    echo "$0 needs micromamba, mamba or conda." >&2
+    exit 1
+  fi
+  prefix=${XDG_CACHE_HOME:-$HOME/.cache}/posterity/env-$1
+  lists=$root/scripts/packages/$1
+  installed=$prefix/share/posterity-setup
+  require tools
+  export PATH=$prefix/bin:$system_path
+  unset CXX CMAKE_PREFIX_PATH PYTHONPATH
+}
+
 # configure PRESET: all presets share one build folder, and each turns on more of it.
 configure() {
   local configured=$build/configured
@@ -79,8 +94,10 @@ configure() {
   fi
   # A new group can bring a library that changes what CMake finds.
   [[ $configured/$1 -nt $root/CMakePresets.json && $configured/$1 -nt $installed ]] && return
-  cmake -S "$root" --preset "$1" --log-level=WARNING \
-    -DCMAKE_CXX_COMPILER_LAUNCHER="$(type -P ccache >/dev/null && echo ccache)"
+  local launcher
+  launcher=$(type -P ccache >/dev/null && echo ccache || true)
+  CMAKE_C_COMPILER_LAUNCHER=$launcher \
+    cmake -S "$root" --preset "$1" --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER="$launcher"
   touch "$configured/$1"
 } >&2 </dev/null
 

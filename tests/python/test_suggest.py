@@ -69,7 +69,7 @@ def test_frames_give_the_answer_of_the_command(frame, examples, tmp_path):
         "--count=2",
         "--json",
     ]
-    command = [examples.parent / "build/bin/posterity", "suggest", tmp_path / "t.csv", *flags]
+    command = ["posterity", "suggest", tmp_path / "t.csv", *flags]
     expected = json.loads(subprocess.check_output(command))
 
     optimizer = Optimizer({"a": (0, 1), "b": (0, 1)}, "maximize", random_state=5)
