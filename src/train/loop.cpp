@@ -168,7 +168,7 @@ TensorFile run_training(const TrainerSetup& setup, const Trainer& trainer, const
     const int count = stage.batch / team.size;
     const auto prepare = [&] {
       return std::async(setup.threads > 1 ? std::launch::async : std::launch::deferred,
-                        &Trainer::prepare, &trainer, Share{team.rank * count, count},
+                        &Trainer::prepare, &trainer, Share{team.rank * count, count, progress.step},
                         Random(recipe.seed).split(1).split(progress.step));
     };
     std::future<Lesson> next;

@@ -11,4 +11,8 @@ namespace posterity {
 [[nodiscard]] at::Tensor forward(const Parameters& parameters, const RowSettings& settings,
                                  const Floats& features, Index sets);
 
+/// The rows of a step's tables, which would otherwise have `usual`. Short tables are cheap and
+/// teach most of what long ones do, so over the first `growing_steps` the rows rise from 24.
+[[nodiscard]] Index grown_rows(Index usual, std::int64_t step, std::int64_t growing_steps);
+
 }  // namespace posterity

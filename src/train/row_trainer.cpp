@@ -1,6 +1,9 @@
 // Trains the paper's Cluster-PFN by the cross-entropy of the labels plus that of the count.
 #include <ATen/TensorOperators.h>
 
+#include <climits>
+#include <cmath>
+
 #include "base/context.h"
 #include "cluster/networks/rows/examples.h"
 #include "cluster/networks/rows/model.h"
@@ -10,6 +13,20 @@
 #include "train/validation.h"
 
 namespace posterity {
+namespace {
+
+/// Rows come in steps of this, so that few kernels of products are compiled.
+constexpr Index rows_step = 8;
+
+}  // namespace
+
+Index grown_rows(Index usual, std::int64_t step, std::int64_t growing_steps) {
+  constexpr Index first_rows = 24;
+  if (step >= growing_steps || usual <= first_rows) return usual;
+  const double done = static_cast<double>(step) / static_cast<double>(growing_steps);
+  const double factor = std::pow(static_cast<double>(usual) / first_rows, done * done);
+  return static_cast<Index>(first_rows * factor) / rows_step * rows_step;
+}
 
 at::Tensor forward(const Parameters& parameters, const RowSettings& settings,
                    const Floats& features, Index sets) {
@@ -28,6 +45,9 @@ class RowTrainer final : public Trainer {
   explicit RowTrainer(const TrainerSetup& setup)
       : metadata_(setup.recipe.metadata),
         settings_(read_row_settings(metadata_)),
+        growing_steps_(metadata_.contains("growing_steps")
+                           ? whole_entry(metadata_, "growing_steps", 0, INT_MAX)
+                           : 0),
         parameters_(&setup.parameters),
         threads_(setup.threads) {
     setup.recipe.metadata["row_features"] = row_network_features;
@@ -37,9 +57,10 @@ class RowTrainer final : public Trainer {
 
   [[nodiscard]] Lesson prepare(Share share, Random random) const override {
     const Index sets = share.count;
-    // Rows come in steps of eight, so that few kernels of products are compiled.
     const ModelCard& card = settings_.card;
-    const Index rows = card.min_rows + 8 * random.below((card.max_rows - card.min_rows) / 8 + 1);
+    const Index usual =
+        card.min_rows + rows_step * random.below((card.max_rows - card.min_rows) / rows_step + 1);
+    const Index rows = grown_rows(usual, share.step, growing_steps_);
     Floats features(sets * (rows + 1) * settings_.features());
     Floats answers(sets * (rows + 1));
     parallel_for(sets, threads_, [&](Index i) {
@@ -86,6 +107,7 @@ class RowTrainer final : public Trainer {
  private:
   Metadata metadata_;
   RowSettings settings_;
+  int growing_steps_;
   const Parameters* parameters_;
   int threads_;
 };

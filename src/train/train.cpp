@@ -38,7 +38,7 @@ const Architecture& find_architecture(const Metadata& metadata) {
       {"rows",
        make_row_trainer,
        {"max_clusters", "min_rows", "max_rows", "min_columns", "max_columns", "max_missing_percent",
-        "beta", "width", "heads", "hidden", "blocks"}},
+        "beta", "width", "heads", "hidden", "blocks", "growing_steps"}},
       {"pfn", make_pfn_trainer, {"max_rows",    "min_columns",    "max_columns",    "usual_columns",
                                  "widths",      "queries",        "width",          "heads",
                                  "hidden",      "blocks",         "buckets",        "basis",

@@ -1,6 +1,7 @@
 // What each architecture gives to the training loop.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -15,6 +16,7 @@ namespace posterity {
 struct Share {
   int first = 0;
   int count = 0;
+  std::int64_t step = 0;  ///< From 0, over all stages.
 };
 
 /// Adds the gradient of some data sets' mean loss to the parameters', and returns that loss.

@@ -105,7 +105,8 @@ min_rows = 20
 max_rows = 30
 min_columns = 2
 max_columns = 3
-max_missing_percent = 20)";
+max_missing_percent = 20
+growing_steps = 20)";
 
 class Transformers : public testing::Test {
  protected:
@@ -194,6 +195,14 @@ TEST_F(Transformers, ADeviceThatIsNotThereIsNamed) {
               ThrowsMessage<InputError>(HasSubstr("cpu, cuda or cuda:N")));
   EXPECT_THAT([&] { train(recipe(tiny_pfn), {.device = "cuda:9"}); },
               ThrowsMessage<InputError>(HasSubstr("no device cuda:9")));
+}
+
+TEST(RowTraining, TablesGrowFromFewRowsToTheUsual) {
+  EXPECT_EQ(grown_rows(384, 0, 100), 24);
+  EXPECT_EQ(grown_rows(400, 50, 100), 48);  // 24 (400 / 24)^(1/4) is 48.5.
+  EXPECT_EQ(grown_rows(100, 100, 100), 100);
+  EXPECT_EQ(grown_rows(100, 0, 0), 100);
+  EXPECT_EQ(grown_rows(10, 0, 100), 10);
 }
 
 TEST_F(Transformers, TheRowNetworkLearnsAndCoreEqualsLibtorch) {
