@@ -24,5 +24,5 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang" AND POSTERITY_SANITIZE STREQUAL "addres
 endif()
 
 # The sanitizers bring their own operator new.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/large_pages.cpp
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/cli/heap.cpp
   PROPERTIES HEADER_FILE_ONLY ON)

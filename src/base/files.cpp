@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
+#include <future>
 #include <memory>
 #include <optional>
 #include <system_error>
@@ -141,6 +143,11 @@ std::string read_marked_file(const fs::path& path, std::size_t max_bytes, FileMa
   }
 }
 
+/// A wait for the disk on another thread, which gives its errno or 0.
+struct AtomicFile::Flush {
+  std::future<int> cause;
+};
+
 AtomicFile::AtomicFile(const fs::path& path, Hiding hiding) : path_(path) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
@@ -159,6 +166,7 @@ AtomicFile::AtomicFile(const fs::path& path, Hiding hiding) : path_(path) {
 }
 
 AtomicFile::~AtomicFile() {
+  flush_.reset();
   close(descriptor_);
   if (temporary_.empty()) return;
   unlink(temporary_.c_str());
@@ -201,19 +209,32 @@ void AtomicFile::fail() const {
 }
 
 void AtomicFile::write(std::string_view bytes) {
-  [[maybe_unused]] const bool is_large = bytes.size() >= piece_bytes;
+  unflushed_ += bytes.size();
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) fail();
     if (written > 0) bytes.remove_prefix(written);
   }
-#ifdef SYNC_FILE_RANGE_WRITE
-  // The disk works while the next piece is made, which leaves `finish` little to wait for.
-  if (is_large && !is_direct_) sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
-#endif
+  // The disk works while the next pieces are made, which leaves `finish` little to wait for.
+  if (is_direct_ || unflushed_ < 4 * mebibyte) return;
+  if (flush_ && flush_->cause.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return;
+  await_flush();
+  unflushed_ = 0;
+  flush_ = std::make_unique<Flush>();
+  flush_->cause =
+      std::async([descriptor = descriptor_] { return fsync(descriptor) == 0 ? 0 : errno; });
+}
+
+// The system reports a failed write only once, so every flush's result counts.
+void AtomicFile::await_flush() {
+  const int cause = flush_ ? std::exchange(flush_, nullptr)->cause.get() : 0;
+  errno = cause;
+  if (cause != 0) fail();
 }
 
 void AtomicFile::finish() {
+  await_flush();
   if (!is_direct_ && !is_finished_ && fsync(descriptor_) != 0) fail();
   is_finished_ = true;
 }

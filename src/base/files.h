@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,6 +58,9 @@ class AtomicFile {
   void commit();
 
  private:
+  struct Flush;
+
+  void await_flush();
   void open_temporary(Hiding hiding);
   void take_temporary_name(const std::function<bool(const char*)>& create);
   [[noreturn]] void fail() const;
@@ -64,6 +68,8 @@ class AtomicFile {
   std::filesystem::path path_;
   std::string temporary_;  ///< Empty while the bytes have no name.
   int descriptor_ = -1;
+  std::size_t unflushed_ = 0;
+  std::unique_ptr<Flush> flush_;
   bool is_direct_ = false;
   bool is_finished_ = false;
 };

@@ -13,21 +13,27 @@
 
 namespace posterity {
 
+inline constexpr std::size_t large_page = std::size_t{2} << 20U;
+
+inline std::size_t bytes_to_large_page(const void* block) {
+  return (large_page - reinterpret_cast<std::uintptr_t>(block) % large_page) % large_page;
+}
+
 /// For a block that has not yet been written to. It does nothing below a few megabytes.
 inline void ask_for_large_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_HUGEPAGE
-  constexpr std::size_t page = std::size_t{2} << 20U;
-  if (bytes < 2 * page) return;
-  const std::size_t before = (page - reinterpret_cast<std::uintptr_t>(block) % page) % page;
-  madvise(static_cast<char*>(block) + before, (bytes - before) / page * page, MADV_HUGEPAGE);
+  if (bytes < 2 * large_page) return;
+  const std::size_t before = bytes_to_large_page(block);
+  madvise(static_cast<char*>(block) + before, (bytes - before) / large_page * large_page,
+          MADV_HUGEPAGE);
 #endif
 }
 
-/// Before a block of hundreds of megabytes: gives back what was freed, of which glibc keeps up to
-/// 64 MB that so large a block cannot reuse.
+/// Before a very large block: gives back what was freed, which lies in pieces that so large a block
+/// can seldom reuse.
 inline void make_room_for([[maybe_unused]] std::size_t bytes) {
 #ifdef __GLIBC__
-  constexpr std::size_t worth_the_time = std::size_t{256} << 20U;
+  constexpr std::size_t worth_the_time = std::size_t{64} << 20U;
   if (bytes >= worth_the_time) malloc_trim(0);
 #endif
 }

@@ -15,11 +15,12 @@
 
 namespace posterity {
 
-/// Sends to `sink`, in order and on the calling thread, what `append_row(i, text)` appends for each
-/// row i. The other threads format one round of blocks while the round before it is being sent.
-template <class AppendRow>
-void write_rows(Index rows, Index cells_per_row, const TextSink& sink,
-                const AppendRow& append_row) {
+/// Sends to `sink`, in order and on the calling thread, what `append_rows(first, end, text)`
+/// appends for each block of rows. The other threads format one round of blocks while the round
+/// before it is being sent.
+template <class AppendRows>
+void write_blocks(Index rows, Index cells_per_row, const TextSink& sink,
+                  const AppendRows& append_rows) {
   const Index block_rows = std::max<Index>(1, cells_per_block / std::max<Index>(1, cells_per_row));
   const Index blocks = (rows + block_rows - 1) / block_rows;
   const int threads = Context::threads();
@@ -38,13 +39,22 @@ void write_rows(Index rows, Index cells_per_row, const TextSink& sink,
       std::string text = std::move(slot);
       text.clear();
       const Index start = (first + b) * block_rows;
-      for (Index i = start; i < std::min(rows, start + block_rows); ++i) append_row(i, text);
+      append_rows(start, std::min(rows, start + block_rows), text);
       slot = std::move(text);
     };
     parallel_for(std::min(round, blocks - first), format_block);
     send_up_to(first);
   }
   send_up_to(blocks);
+}
+
+/// The same for what `append_row(i, text)` appends for each row i.
+template <class AppendRow>
+void write_rows(Index rows, Index cells_per_row, const TextSink& sink,
+                const AppendRow& append_row) {
+  write_blocks(rows, cells_per_row, sink, [&](Index first, Index end, std::string& text) {
+    for (Index i = first; i < end; ++i) append_row(i, text);
+  });
 }
 
 /// Room for any text of `put_number`.

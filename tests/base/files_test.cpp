@@ -60,6 +60,16 @@ TEST_F(Files, TheOlderOneStaysUntilCommit) {
   EXPECT_EQ(count(), 1);
 }
 
+TEST_F(Files, ALongOneIsWholeOrAbsentThoughItIsFlushedAsItGrows) {
+  const std::string piece(5 * mebibyte, 'x');
+  AtomicFile(path).write(piece);
+  EXPECT_EQ(count(), 0);
+  AtomicFile file(path);
+  for (int k = 0; k < 3; ++k) file.write(piece);
+  file.commit();
+  EXPECT_EQ(fs::file_size(path), 3 * piece.size());
+}
+
 TEST_F(Files, ALinkIsFollowedAndTheLongestNameIsAllowed) {
   path = folder / std::string(255, 'n');
   write_file(path, "old");

@@ -38,6 +38,17 @@ TEST(Write, AddedColumnsFollowTheFilesDialectAndAvoidItsNames) {
             "x,y,cluster,p\n\"1,5\",a,12,\"0,012346\"\n2,b,,\"1\"\n");
 }
 
+TEST(Write, AProbabilityIsSpelledAlikeWhateverItsNeighbours) {
+  const auto column = [](const std::vector<double>& values) {
+    return written("x\na\nb\nc\n",
+                   std::vector<AddedColumn>{{"p", [&](Index i) { return values[i]; }, true}}, '.');
+  };
+  EXPECT_EQ(column({3e-7, 1 - 3e-7, 0}), "x,p\na,0\nb,1\nc,0\n");
+  EXPECT_EQ(column({3e-7, 1 - 3e-7, 6e-7}), "x,p\na,0\nb,1\nc,0.000001\n");
+  EXPECT_EQ(column({3e-7, 1 - 6e-7, 1}), "x,p\na,0\nb,0.999999\nc,1\n");
+  EXPECT_EQ(column({0, NAN, 1}), "x,p\na,0\nb,\nc,1\n");
+}
+
 TEST(Write, ThreadsKeepTheRowOrder) {
   std::string text = "x\n";
   std::string expected = "x,row\n";

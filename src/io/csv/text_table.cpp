@@ -111,11 +111,13 @@ class Tile {
 // Fills in the values and the tally of each column, by its position. Null ones are skipped.
 void scan_numbers(const TextTable& table, std::span<StoredColumn* const> columns) {
   const Index width = std::ssize(columns);
+  // Memory that this thread asks for comes back to it, for the arrays that follow.
+  for (StoredColumn* column : columns) {
+    if (column != nullptr) reserve_large(column->values, table.rows());
+  }
   parallel_for(width, table.rows() * width > cells_per_block ? Context::threads() : 1,
                [&](Index j) {
-                 if (columns[j] == nullptr) return;
-                 reserve_large(columns[j]->values, table.rows());
-                 columns[j]->values.resize(table.rows());
+                 if (columns[j] != nullptr) columns[j]->values.resize(table.rows());
                });
   const Index block_rows = std::max(4 * Tile::most_rows, cells_per_block / table.columns());
   std::vector<std::vector<Tally>> tallies((table.rows() + block_rows - 1) / block_rows);

@@ -123,33 +123,82 @@ void append_cells(const TextTable& table, Index i, const Marks& marks, std::stri
   }
 }
 
-// The same for the added cells. Numbers gather in a buffer, since to append each would take longer
-// than to format it.
-void append_results(std::span<const AddedColumn> added, Index i, const Marks& marks,
-                    std::string& text) {
-  std::array<char, 16 * std::size_t{number_room}> buffer;
-  char* at = buffer.data();
-  const auto flush = [&] {
-    text.append(buffer.data(), at - buffer.data());
-    at = buffer.data();
-  };
-  for (const AddedColumn& column : added) {
-    if (buffer.data() + buffer.size() - at < number_room + 3) flush();
-    const double value = column.value(i);
-    if (!std::isnan(value) && !column.levels.empty()) {
-      flush();
-      append_field({column.levels[static_cast<Index>(value)]}, marks.separator, text);
-    } else if (!std::isnan(value)) {
-      const bool quoted = marks.separator == marks.decimal && value != std::trunc(value);
-      if (quoted) *at++ = '"';
-      at = column.is_probability ? put_probability(value, at, marks.decimal)
-                                 : put_number(value, at, marks.decimal);
-      if (quoted) *at++ = '"';
+// The added cells of a few rows, each with a separator after it. They are made column by column,
+// which keeps every branch predictable and lets the rows' steps overlap.
+class ResultTile {
+ public:
+  static constexpr Index most_rows = 64;
+
+  ResultTile(std::span<const AddedColumn> added, const Marks& marks)
+      : added_(added), marks_(marks) {
+    for (const AddedColumn& column : added) {
+      std::size_t longest = column.is_probability ? sizeof(std::uint64_t) : number_room;
+      for (const std::string& level : column.levels) longest = std::max(longest, 2 * level.size());
+      room_ += static_cast<Index>(longest) + 4;  // Two quotes, an apostrophe and the separator.
     }
-    *at++ = marks.separator;
+    constexpr Index cached_bytes = 32'000;
+    rows_ = std::clamp<Index>(cached_bytes / room_, 1, most_rows);
+    bytes_.resize(rows_ * room_);
   }
-  flush();
-}
+
+  /// Takes rows from `first`, and returns their end, which is at most `end`.
+  Index fill(Index first, Index end) {
+    const Index rows = std::min(rows_, end - first);
+    for (Index r = 0; r < rows; ++r) ends_[r] = &bytes_[r * room_];
+    std::array<double, most_rows> values;
+    for (const AddedColumn& column : added_) {
+      for (Index r = 0; r < rows; ++r) values[r] = column.value(first + r);
+      put_column(column, std::span(values).first(rows));
+    }
+    return first + rows;
+  }
+
+  [[nodiscard]] std::string_view row(Index r) const { return {&bytes_[r * room_], ends_[r]}; }
+
+ private:
+  void put_column(const AddedColumn& column, std::span<const double> values) {
+    const char separator = marks_.separator;
+    const char decimal = marks_.decimal;
+    const auto put_each = [&](const auto& put) {
+      for (std::size_t r = 0; r < values.size(); ++r) {
+        char* at = std::isnan(values[r]) ? ends_[r] : put(values[r], ends_[r]);
+        *at = separator;
+        ends_[r] = at + 1;
+      }
+    };
+    if (!column.levels.empty()) {
+      std::string field;
+      return put_each([&](double value, char* at) {
+        field.clear();
+        append_field({column.levels[static_cast<Index>(value)]}, separator, field);
+        return std::ranges::copy(field, at).out;
+      });
+    }
+    // Most rows are sure of their cluster, and most clusters are far from them.
+    bool are_whole = column.is_probability && separator != decimal;
+    for (const double value : values) are_whole &= std::abs(std::abs(value - 0.5) - 0.5) < 4e-7;
+    if (are_whole) {
+      return put_each([](double value, char* at) {
+        *at = static_cast<char>('0' + static_cast<int>(value > 0.5));
+        return at + 1;
+      });
+    }
+    put_each([=, is_probability = column.is_probability](double value, char* at) {
+      const bool quoted = separator == decimal && value != std::trunc(value);
+      if (quoted) *at++ = '"';
+      at = is_probability ? put_probability(value, at, decimal) : put_number(value, at, decimal);
+      if (quoted) *at++ = '"';
+      return at;
+    });
+  }
+
+  std::span<const AddedColumn> added_;
+  Marks marks_;
+  Index room_ = 1;  ///< For each row.
+  Index rows_ = 0;
+  std::string bytes_;
+  std::array<char*, most_rows> ends_{};
+};
 
 std::string header_line(const TableBody& table, std::span<const AddedColumn> added,
                         char separator) {
@@ -188,16 +237,21 @@ void write_delimited(const Table& table, std::span<const AddedColumn> added, cha
     sink(byte_order_mark);
   if (with_header) sink(header_line(body, added, separator));
 
-  const auto append_row = [&](Index i, std::string& text) {
-    if (typed != nullptr) append_cells(*typed, i, marks, text);
-    for (Index j = 0; typed == nullptr && j < body.columns(); ++j, text += separator) {
-      append_field({body.cell(i, j)}, separator, text);
+  const ResultTile blank(added, marks);
+  const auto append_rows = [&](Index first, Index end, std::string& text) {
+    ResultTile results = blank;
+    for (Index i = first, top = first, filled = first; i < end; ++i) {
+      if (i == filled) filled = results.fill(top = i, end);
+      if (typed != nullptr) append_cells(*typed, i, marks, text);
+      for (Index j = 0; typed == nullptr && j < body.columns(); ++j, text += separator) {
+        append_field({body.cell(i, j)}, separator, text);
+      }
+      text += results.row(i - top);
+      text.back() = '\n';
     }
-    append_results(added, i, marks, text);
-    text.back() = '\n';
   };
   const Context context(body.options.threads);
-  write_rows(body.rows(), body.columns() + std::ssize(added), sink, append_row);
+  write_blocks(body.rows(), body.columns() + std::ssize(added), sink, append_rows);
 }
 
 }  // namespace posterity
