@@ -28,10 +28,11 @@ double triangle(double dims) { return dims * (dims + 1) / 2; }
 /// One row whitened and scored by one slot, and that slot's term in the row's softmax.
 double scoring(double dims) { return triangle(dims) + 2 * dims + 2 * (elementary + 4); }
 
-/// Every row meets every slot. At least one slot leaves it out, and sums its moments.
-double sweeping(double rows, double slots, double dims) {
-  const double own = 2 * elementary + 25 + triangle(dims) + 3 * dims;
-  return rows * (slots * scoring(dims) + own);
+/// Every row meets every slot. At least one slot leaves it out, and sums its moments. Only
+/// distances and moments take double precision.
+void add_sweeps(double count, double rows, double slots, double dims, Work& work) {
+  work.doubles += count * rows * (slots * (triangle(dims) + 2 * dims) + triangle(dims) + 3 * dims);
+  work.singles += count * rows * (slots * 2 * (elementary + 4) + 2 * elementary + 25);
 }
 
 /// Three factorisations, and ten products with a triangle, for each unordered pair.
@@ -58,18 +59,19 @@ Work search_work(const SlotModel& model, MatrixView points) {
   find_neighbours(sample, random.split(100));
   const auto rows = static_cast<double>(sample.rows.count);
   const double dims = sample.rows.dims;
-  Work work{.singles = rows * rows * dims};  // The nearest neighbours.
+  Work work{.singles = rows * neighbour_count * 2 * dims};
   bool first = true;
   const auto count = [&](const SlotState&, const SlotView& view, bool) {
     work.singles += network_products(model.settings, view.count);
-    work.doubles += 3 * sweeping(rows, view.count, dims) + relating(view.count, dims);
-    // Each later round first tries two splits of each slot, in six sweeps of two slots.
-    if (!first) work.doubles += 6 * sweeping(rows, 2, dims);
+    work.doubles += relating(view.count, dims);
+    add_sweeps(3, rows, view.count, dims, work);
+    // Each later round first tries two splits of each slot, in five or more sweeps of two slots.
+    if (!first) add_sweeps(5, rows, 2, dims, work);
     first = false;
   };
   Search search(sample, model.settings, model.network, random.split(2), count);
   search.settle(most_probable(search.count_posterior()));
-  work.doubles += 3 * sweeping(rows, static_cast<double>(search.state().slots.size()), dims);
+  add_sweeps(3, rows, static_cast<double>(search.state().slots.size()), dims, work);
   return work;
 }
 

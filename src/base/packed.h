@@ -13,11 +13,29 @@ constexpr int packed_size(int dims) { return packed(dims, 0); }
 /// The position of entry (i, j) of a symmetric matrix, for any i and j.
 constexpr int mirrored(int i, int j) { return i >= j ? packed(i, j) : packed(j, i); }
 
+/// Calls `work` with `dims`, as a constant where it is small. Loops over a few dimensions then
+/// unroll, and their matrices stay in registers.
+[[gnu::always_inline]] inline auto unrolled(int dims, const auto& work) {
+  switch (dims) {
+    case 2:
+      return work(2);
+    case 3:
+      return work(3);
+    case 4:
+      return work(4);
+    case 5:
+      return work(5);
+    default:
+      return work(dims);
+  }
+}
+
 /// Factors a positive definite A as L L' and returns ln det A. The diagonal of `root` holds the
 /// reciprocals of L's. A pivot that rounding has cancelled is raised to 1e-13 of its entry.
 inline double cholesky(const double* a, int dims, double* root) {
   double log_det = 0;
   double det = 1;
+#pragma GCC unroll 5
   for (int i = 0; i < dims; ++i) {
     double* row = root + packed(i, 0);
     double pivot = a[packed(i, i)];
@@ -29,7 +47,7 @@ inline double cholesky(const double* a, int dims, double* root) {
       pivot -= row[j] * row[j];
     }
     pivot = std::max({pivot, 1e-13 * a[packed(i, i)], 1e-100});
-    row[i] = 1 / std::sqrt(pivot);
+    row[i] = std::sqrt(pivot) * (1 / pivot);  // Neither slow step waits for the other.
     det *= pivot;
     if (det < 1e-150 || det > 1e150) {
       log_det += std::log(det);

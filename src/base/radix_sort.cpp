@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "base/memory.h"
@@ -24,26 +25,57 @@ void insertion_sort(std::span<Keyed> items) {
 constexpr std::size_t few = 24;
 constexpr int most_bits = 11;
 
+std::pair<std::uint64_t, std::uint64_t> key_span(std::span<const Keyed> items) {
+  std::uint64_t low = UINT64_MAX;
+  std::uint64_t high = 0;
+  for (const Keyed& item : items) low = std::min(low, item.key), high = std::max(high, item.key);
+  return {low, high};
+}
+
 /// Equal ranges of the keys present, at most 2^bits of them.
 struct Ranges {
   Ranges(std::span<const Keyed> items, int bits) {
     std::uint64_t high = 0;
-    for (const Keyed& item : items) low = std::min(low, item.key), high = std::max(high, item.key);
+    std::tie(low, high) = key_span(items);
     shift = std::max(0, static_cast<int>(std::bit_width(high - low)) - bits);
     count = ((high - low) >> shift) + 1;
   }
   std::size_t operator()(const Keyed& item) const { return (item.key - low) >> shift; }
 
-  std::uint64_t low = UINT64_MAX;
+  std::uint64_t low = 0;
   int shift = 0;
   std::size_t count = 0;
 };
 
+/// Equal ranges of the numbers that the keys stand for. Those fill far more evenly than the keys',
+/// most of which go to sizes near zero. There is only one if they cannot be measured.
+struct NumberRanges {
+  NumberRanges(std::span<const Keyed> items, int bits) {
+    const auto [least, most] = key_span(items);
+    low = from_order_key(least);
+    const double length = from_order_key(most) - low;
+    if (!(length > 1e-300 && length < 1e300)) return;
+    count = std::size_t{1} << bits;
+    factor = static_cast<double>(count - 1) / length;
+  }
+  std::size_t operator()(const Keyed& item) const {
+    return static_cast<int>((from_order_key(item.key) - low) * factor);
+  }
+
+  double low = 0;
+  double factor = 0;
+  std::size_t count = 1;
+};
+
 /// Deals the items into ranges, and repeats within each, until none holds more than a few keys.
+template <class Cuts = Ranges>
 void sort_roughly(std::span<Keyed> items, Keyed* spare) {
   if (items.size() <= few) return;
-  const Ranges range_of(items, std::min<int>(most_bits, std::bit_width(items.size())));
-  if (range_of.count == 1) return;
+  const Cuts range_of(items, std::min<int>(most_bits, std::bit_width(items.size()) + 1));
+  if (range_of.count == 1) {
+    if constexpr (!std::is_same_v<Cuts, Ranges>) sort_roughly(items, spare);
+    return;
+  }
   std::array<std::uint32_t, (1U << most_bits) + 1> ends;
   std::fill_n(ends.begin(), range_of.count + 1, 0);
   for (const Keyed& item : items) ++ends[range_of(item) + 1];
@@ -81,14 +113,18 @@ void sort_in_groups(std::vector<Keyed>& items) {
   items = std::move(dealt);
 }
 
-}  // namespace
-
-void sort_by_key(std::vector<Keyed>& items) {
-  if (items.size() > 1U << 16U) return sort_in_groups(items);
+template <class Cuts>
+void sort_items(std::vector<Keyed>& items) {
+  if (items.size() > 1U << 17U) return sort_in_groups(items);
   std::vector<Keyed> spare(items.size());
-  sort_roughly(items, spare.data());
+  sort_roughly<Cuts>(items, spare.data());
   insertion_sort(items);
 }
+
+}  // namespace
+
+void sort_by_key(std::vector<Keyed>& items) { sort_items<Ranges>(items); }
+void sort_by_number(std::vector<Keyed>& items) { sort_items<NumberRanges>(items); }
 
 std::vector<Keyed> sorted_column(MatrixView values, Index column) {
   std::vector<Keyed> sorted;
@@ -96,7 +132,7 @@ std::vector<Keyed> sorted_column(MatrixView values, Index column) {
   for (Index i = 0; i < values.rows(); ++i) {
     if (!std::isnan(values(i, column))) sorted.push_back({order_key(values(i, column)), i});
   }
-  sort_by_key(sorted);
+  sort_by_number(sorted);
   return sorted;
 }
 

@@ -25,6 +25,8 @@ inline double from_order_key(std::uint64_t key) {
 
 /// A stable sort in time linear in the number of items.
 void sort_by_key(std::vector<Keyed>& items);
+/// The same, but quicker where the keys are those of `order_key`.
+void sort_by_number(std::vector<Keyed>& items);
 
 /// The cells of a column that are not missing, by rising value, each with its row.
 [[nodiscard]] std::vector<Keyed> sorted_column(MatrixView values, Index column);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "cluster/networks/slots/model.h"
 #include "cluster/reference/engine.h"
@@ -40,6 +39,15 @@ Diagnostic categories_left_out() {
   return {"categories_left_out", fmt::format("Categories are left out, as {}.", numbers_only)};
 }
 
+Category category_in(MatrixView points, Index j, const Variable& variable) {
+  Category category{variable.name, variable.levels, std::vector<int>(points.rows(), -1)};
+  for (Index i = 0; i < points.rows(); ++i) {
+    if (points(i, j) >= 0 && points(i, j) < static_cast<double>(variable.levels.size()))
+      category.codes[i] = static_cast<int>(points(i, j));
+  }
+  return category;
+}
+
 ClusterInputs fitted_inputs(ClusterInputs inputs, const ClusterModel& model,
                             const ClusterOptions& options) {
   if (fits_categories(model, options)) return inputs;
@@ -47,13 +55,7 @@ ClusterInputs fitted_inputs(ClusterInputs inputs, const ClusterModel& model,
   if (numbers.size() == inputs.columns.size()) return inputs;
   for (Index j = 0; j < inputs.values.cols(); ++j) {
     const Variable& column = inputs.columns[j];
-    if (column.levels.empty()) continue;
-    Category& category = inputs.profiled.emplace_back(Category{column.name, column.levels});
-    category.codes.resize(inputs.values.rows());
-    for (Index i = 0; i < inputs.values.rows(); ++i) {
-      const double code = inputs.values(i, j);
-      category.codes[i] = std::isnan(code) ? -1 : static_cast<int>(code);
-    }
+    if (column.is_category()) inputs.profiled.push_back(category_in(inputs.values, j, column));
   }
   inputs.values = select_columns(inputs.values, numbers);
   std::erase_if(inputs.columns, [](const Variable& column) { return !column.levels.empty(); });

@@ -20,4 +20,8 @@ namespace posterity {
 [[nodiscard]] ClusterInputs fitted_inputs(ClusterInputs inputs, const ClusterModel& model,
                                           const ClusterOptions& options);
 
+/// Whatever in column j is not one of its codes, such as a level that the fit did not see, is a
+/// gap.
+[[nodiscard]] Category category_in(MatrixView points, Index j, const Variable& variable);
+
 }  // namespace posterity

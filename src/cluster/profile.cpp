@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/context.h"
+#include "cluster/categories.h"
 #include "cluster/profile_quantiles.h"
 #include "mixture/checks.h"
 #include "mixture/column_moments.h"
@@ -81,16 +82,6 @@ double share_between_clusters(const Matrix& counts) {
   if (std::ranges::count(totals, 0) + 2 > counts.cols()) return 0;
   const double variance = std::reduce(totals.begin(), totals.end()) - purity(totals);
   return variance > 0 ? std::clamp((within - purity(totals)) / variance, 0.0, 1.0) : 0;
-}
-
-// Whatever is not one of its codes, such as a level that the fit did not see, is a gap.
-Category category_in(MatrixView points, Index j, const Variable& variable) {
-  Category category{variable.name, variable.levels, std::vector<int>(points.rows(), -1)};
-  for (Index i = 0; i < points.rows(); ++i) {
-    if (points(i, j) >= 0 && points(i, j) < static_cast<double>(variable.levels.size()))
-      category.codes[i] = static_cast<int>(points(i, j));
-  }
-  return category;
 }
 
 CategoryProfile profile_category(const Category& category, const Assignment& assignment,

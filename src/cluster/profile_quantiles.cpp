@@ -60,13 +60,17 @@ struct ColumnRange {
 std::vector<ColumnRange> column_ranges(MatrixView points) {
   std::vector<ColumnRange> ranges(points.cols());
   for (Index i = 0; i < points.rows(); ++i) {
+    bool are_settled = true;
     for (Index j = 0; j < points.cols(); ++j) {
       const double value = points(i, j);
-      if (std::isnan(value)) continue;
       ColumnRange& range = ranges[j];
-      range = {std::min(range.low, value), std::max(range.high, value),
-               range.whole && value == std::trunc(value)};
+      if (!std::isnan(value)) {
+        range = {std::min(range.low, value), std::max(range.high, value),
+                 range.whole && value == std::trunc(value)};
+      }
+      are_settled &= range.low < 0 && !range.is_short();
     }
+    if (are_settled) break;  // No further row can make a column short, or a candidate for skew.
   }
   return ranges;
 }

@@ -11,8 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
+#include "kernels/rough-inl.h"
 #include "kernels/singles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -59,7 +58,12 @@ HWY_NOINLINE void multiply_all(Product p, float* out) {
   }
   Index column = 0;
   for (; column + 2 * lanes() <= p.width; column += 2 * lanes()) {
-    multiply_columns<paired, 4, 2>(p, column, out);
+    // Twelve sums hide the latency that eight only just cover, but waste more of a last block.
+    if (p.rows >= 36 || p.rows % 6 == 0 || p.rows % 6 == 5) {
+      multiply_columns<paired, 6, 2>(p, column, out);
+    } else {
+      multiply_columns<paired, 4, 2>(p, column, out);
+    }
   }
   if (column < p.width) multiply_columns<paired, 8, 1>(p, column, out);
 }
@@ -142,8 +146,7 @@ void attend_pairs_simd(const float* logits, const float* pairs, const float* val
       Vec weights = all(0);
       Vec sum = all(0);
       for (Index at = j; at < count * width; at += width) {
-        // The floor keeps products out of the slow, subnormal range.
-        const Vec weight = hn::Exp(Tag(), hn::Max(hn::Sub(load(logits + at), best), all(-40)));
+        const Vec weight = limited_exp(hn::Sub(load(logits + at), best));
         weights = hn::Add(weights, weight);
         sum = hn::MulAdd(weight, hn::Add(load(pairs + at), load(values + at)), sum);
       }
@@ -154,11 +157,10 @@ void attend_pairs_simd(const float* logits, const float* pairs, const float* val
 }
 
 void squash_simd(std::span<float> x) {
-  for (Index i = 0; i < std::ssize(x); i += lanes()) {
-    const Vec value = load(&x[i]);
-    const Vec size = hn::IfThenElseZero(hn::Eq(value, value), hn::Abs(value));
-    const Vec log = hn::Log(Tag(), hn::Min(hn::Add(size, all(1)), all(22026.466F)));
-    store(hn::CopySign(log, value), &x[i]);
+  for (Index i = 0; i < std::ssize(x); i += rough::lanes()) {
+    const auto value = rough::load(&x[i]);
+    const auto size = hn::IfThenElseZero(hn::Eq(value, value), hn::Abs(value));
+    rough::store(hn::CopySign(rough::log1p(hn::Min(size, rough::all(22025.466))), value), &x[i]);
   }
 }
 

@@ -4,48 +4,26 @@
 #include <cmath>
 #include <utility>
 
-#include "base/packed.h"
+#include "kernels/aligned.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/mixture.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/doubles-inl.h"
+#include "kernels/rough-inl.h"
+#include "kernels/students-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace posterity::HWY_NAMESPACE {
 namespace {
 
 using namespace doubles;
-static_assert(row_block == most_lanes);
 
 /// A row with less of a share in a slot is not worth taking out of it.
 constexpr double least_own_share = 1e-3;
-
-HWY_INLINE bool all_below(Vec value, double limit) {
-  return hn::AllTrue(Tag(), hn::Lt(value, all(limit)));
-}
-
-/// An array of vectors. Arm's scalable vectors cannot be array elements themselves.
-struct Vectors {
-  double* data;
-
-  [[nodiscard]] HWY_INLINE Vec get(int i) const { return load(data + i * row_block); }
-  HWY_INLINE void set(int i, Vec value) const { store(value, data + i * row_block); }
-  HWY_INLINE void add(int i, Vec a, Vec b) const { set(i, hn::MulAdd(a, b, get(i))); }
-  [[nodiscard]] Vectors from(int i) const { return {data + i * row_block}; }
-};
-
-/// This thread's scratch space, on a cache line's boundary.
-Vectors scratch(int count) {
-  struct alignas(64) Line {
-    double values[row_block];  // NOLINT(*-avoid-c-arrays)
-  };
-  thread_local std::vector<Line> lines;
-  if (std::ssize(lines) <= count) lines.resize(count + 1);  // A table of categories asks for none.
-  return {lines[0].values};
-}
+/// Squared distances are limited to this, which leaves single precision some room.
+constexpr double farthest = 1e30;
 
 /// ln of the weight times the Student-t's normalising constant over the Gaussian's, which is
 /// Gamma(x + dims / 2) / (Gamma(x) x^(dims / 2)) for x = dof / 2. Whole steps of Gamma are a rising
@@ -69,343 +47,230 @@ double log_constant(const StudentView& student, int dims) {
   return sum + std::log(student.weight * product);
 }
 
-/// Writes the squared distances of the exact rows. Whitening a row is one chain of dependent steps,
-/// so four vectors of rows go together. Near the end some of the four are the same.
-void measure_exact(const Rows& rows, const StudentView& student, Vectors white, double* distances) {
-  const int dims = rows.dims;
+/// Writes the squared distances of the exact rows from `first` to `end`. Whitening a row is one
+/// chain of dependent steps, so several vectors of rows go together. Near the end some are the
+/// same.
+template <int Dims>
+void measure_exact(const Rows& rows, const StudentView& student, Index first, Index end,
+                   double* distances) {
+  constexpr int ways = Dims > 0 ? 2 : 4;
+  const int dims = Dims > 0 ? Dims : rows.dims;
   const Index stride = rows.stride();
-  const Index last = rows.exact - lanes();
-  for (Index a = 0; a <= last; a += 4 * lanes()) {
-    const Index b = std::min(a + lanes(), last);
-    const Index c = std::min(b + lanes(), last);
-    const Index d = std::min(c + lanes(), last);
-    const double* root = student.root;
-    const double* values = rows.values.data();
-    Vec sum_a = all(0), sum_b = all(0), sum_c = all(0), sum_d = all(0);
-    for (int i = 0; i < dims; ++i, values += stride) {
-      const Vec mean = all(student.mean[i]);
-      Vec x_a = hn::Sub(load(values + a), mean), x_b = hn::Sub(load(values + b), mean);
-      Vec x_c = hn::Sub(load(values + c), mean), x_d = hn::Sub(load(values + d), mean);
-      Vectors place = white;
-      for (int k = 0; k < i; ++k, place = place.from(4)) {
+  const Index last = end - first - lanes();
+  const double* const start = rows.values.data();  // Null if there are no dimensions.
+  const double* const means = student.mean;
+  const double* const factors = student.root;
+  Registers<ways * Dims> white(Dims > 0 ? Vectors{} : scratch(ways * dims));
+  for (Index top = 0; top <= last; top += ways * lanes()) {
+    std::array<Index, ways> at;
+    Vec sums[ways];  // NOLINT(*-avoid-c-arrays)
+    for (int w = 0; w < ways; ++w) at[w] = std::min(top + w * lanes(), last), sums[w] = all(0);
+    const double* root = factors;
+#pragma GCC unroll 6
+    for (int i = 0; i < dims; ++i) {
+      Vec x[ways];  // NOLINT(*-avoid-c-arrays)
+      for (int w = 0; w < ways; ++w)
+        x[w] = hn::Sub(load(start + first + i * stride + at[w]), all(means[i]));
+      for (int k = 0; k < i; ++k) {
         const Vec factor = all(*root++);
-        x_a = hn::NegMulAdd(factor, place.get(0), x_a);
-        x_b = hn::NegMulAdd(factor, place.get(1), x_b);
-        x_c = hn::NegMulAdd(factor, place.get(2), x_c);
-        x_d = hn::NegMulAdd(factor, place.get(3), x_d);
+        for (int w = 0; w < ways; ++w) x[w] = hn::NegMulAdd(factor, white.get(k * ways + w), x[w]);
       }
       const Vec factor = all(*root++);
-      place.set(0, x_a = hn::Mul(x_a, factor));
-      place.set(1, x_b = hn::Mul(x_b, factor));
-      place.set(2, x_c = hn::Mul(x_c, factor));
-      place.set(3, x_d = hn::Mul(x_d, factor));
-      sum_a = hn::MulAdd(x_a, x_a, sum_a);
-      sum_b = hn::MulAdd(x_b, x_b, sum_b);
-      sum_c = hn::MulAdd(x_c, x_c, sum_c);
-      sum_d = hn::MulAdd(x_d, x_d, sum_d);
+      for (int w = 0; w < ways; ++w) {
+        white.set(i * ways + w, x[w] = hn::Mul(x[w], factor));
+        sums[w] = hn::MulAdd(x[w], x[w], sums[w]);
+      }
     }
-    store(sum_a, distances + a);
-    store(sum_b, distances + b);
-    store(sum_c, distances + c);
-    store(sum_d, distances + d);
+    for (int w = 0; w < ways; ++w) store(sums[w], distances + at[w]);
   }
 }
 
-/// Factors S = scale + noise as L D L', one row to a lane, and solves L white = x - mean.
-/// `factor` holds L below its diagonal and 1 / D on it. Returns the squared distances.
-HWY_INLINE Vec whiten_noisy(const Rows& rows, const StudentView& student, Index at, Vectors factor,
-                            Vectors white, Vectors unscaled, Vec& log_det) {
-  const double* values = rows.values.data() + at;
-  const double* noise = rows.noise.data() + (at - rows.exact);
-  const Index stride = rows.stride();
-  const Index noisy = rows.noisy();
-  const bool diagonal = rows.diagonal_noise;
-  Vec distance = all(0);
-  Vec det = all(1);
-  log_det = all(0);
-  for (int i = 0, dims = rows.dims; i < dims; ++i) {
-    const Vectors row = factor.from(packed(i, 0));
-    const Vec entry = hn::Add(all(student.scale[packed(i, i)]),
-                              load(noise + (diagonal ? i : packed(i, i)) * noisy));
-    Vec pivot = entry;
-    Vec residual = hn::Sub(load(values + i * stride), all(student.mean[i]));
-    for (int j = 0; j < i; ++j) {
-      const Vectors above = factor.from(packed(j, 0));
-      Vec sum = all(student.scale[packed(i, j)]);
-      if (!diagonal) sum = hn::Add(sum, load(noise + packed(i, j) * noisy));
-      for (int k = 0; k < j; ++k) sum = hn::NegMulAdd(unscaled.get(k), above.get(k), sum);
-      const Vec scaled = hn::Mul(sum, above.get(j));
-      unscaled.set(j, sum);
-      row.set(j, scaled);
-      pivot = hn::NegMulAdd(sum, scaled, pivot);
-      residual = hn::NegMulAdd(scaled, white.get(j), residual);
-    }
-    pivot = hn::Max(pivot, hn::Mul(entry, all(1e-13)));
-    const Vec reciprocal = hn::Div(all(1), pivot);
-    row.set(i, reciprocal);
-    white.set(i, residual);
-    distance = hn::MulAdd(hn::Mul(residual, reciprocal), residual, distance);
-    det = hn::Mul(det, pivot);
-    if (i % 8 == 7 || i == dims - 1) {  // Eight missing cells still leave the product finite.
-      log_det = hn::Add(log_det, quick_log(Tag(), det));
-      det = all(1);
-    }
+/// Writes the squared distances of the rows from `first` to `end`, and for those that have noise,
+/// which each need a factorisation of their own, the scores that they would have at the mean.
+void measure_rows(const Rows& rows, const StudentView& student, Index first, Index end,
+                  double* distances, double* peaks) {
+  static constexpr std::array by_dims{measure_exact<0>,
+                                      measure_exact<1>,
+                                      measure_exact<2>,
+                                      measure_exact<3>,
+                                      measure_exact<4>,
+                                      measure_exact<5>,
+                                      measure_exact<most_fixed_dims>};
+  const int dims = rows.dims;
+  const Index exact = std::clamp(rows.exact, first, end);
+  by_dims[dims <= most_fixed_dims ? dims : 0](rows, student, first, exact, distances);
+  if (exact == end) return;
+
+  const Vectors white = scratch(2 * dims + packed_size(dims) + dims / row_block + 1);
+  const Vectors factor = white.from(2 * dims);
+  double* constants = factor.from(packed_size(dims)).data;
+  for (int seen = 0; seen <= dims; ++seen) constants[seen] = log_constant(student, seen);
+  for (Index i = exact; peaks != nullptr && i < end; ++i) {
+    peaks[i - first] = constants[static_cast<int>(rows.seen[i - rows.exact])];
   }
-  return distance;
+  for (Index at = exact; at < end; at += lanes()) {
+    Vec log_det;
+    store(whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det),
+          distances + at - first);
+    if (peaks == nullptr) continue;
+    store(hn::MulAdd(all(-0.5), log_det, load(peaks + at - first)), peaks + at - first);
+  }
 }
 
 /// Takes rows out of the posterior, each with its own weight r, which changes their distances and
 /// degrees of freedom. Returns the change in the rest of their scores.
 /// With k the count for the mean and Psi the posterior scatter, taking the row out moves the mean
 /// away by k / (k - r) and shrinks det Psi by 1 - r k / (k - r) (x - mean)' Psi^-1 (x - mean).
-HWY_INLINE Vec leave_out(const StudentView& student, Vec r, int dims, const double* seen,
-                         Vec& distance, Vec& dof) {
+HWY_INLINE rough::Vec leave_out(const StudentView& student, const double* own, rough::Vec seen,
+                                rough::Vec& distance, rough::Vec& dof) {
+  using rough::all;
   const double count = student.mean_count;
   const double to_scale = (count + 1) / (count * student.posterior_dof);
-  const Vec left = hn::Max(hn::Sub(all(count), r), all(1e-4));
-  const Vec dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
-  // One division gives the reciprocals of left, of left + 1 and of left times that shrinkage.
-  const Vec more = hn::Add(left, all(1));
-  const Vec leverage = hn::Mul(hn::Mul(r, distance), all(count * to_scale));
-  const Vec left_shrink = hn::Max(hn::Sub(left, leverage), hn::Mul(left, all(1e-6)));
-  const Vec all_three = hn::Div(all(1), hn::Mul(hn::Mul(left, more), left_shrink));
-  const Vec away = hn::Mul(hn::Mul(more, left_shrink), hn::Mul(all_three, all(count)));
-  const Vec loosen = hn::Mul(hn::Mul(left, more), hn::Mul(all_three, left));
-  const Vec narrow = hn::Mul(hn::Mul(hn::Mul(left, dof_left), all(to_scale)),
-                             hn::Mul(hn::Mul(left, left_shrink), all_three));
-  const Vec kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
-  distance = hn::Mul(hn::Mul(hn::Mul(away, away), hn::Mul(narrow, loosen)), distance);
+  const auto r = rough::load(own);
+  // A row that is alone in its slot leaves next to nothing, so this is rounded last.
+  const auto left = hn::Max(all(1e-4), rough::narrowed([&](Index at) HWY_ATTR {
+                              return hn::Sub(doubles::all(count), load(own + at));
+                            }));
+  const auto dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
+  const auto leverage = hn::Mul(hn::Mul(r, distance), all(count * to_scale));
+  const auto away = hn::Div(all(count), left);
+  const auto loosen = hn::Div(left, hn::Max(hn::Sub(left, leverage), hn::Mul(left, all(1e-6))));
+  const auto narrow =
+      hn::Div(hn::Mul(hn::Mul(left, dof_left), all(to_scale)), hn::Add(left, all(1)));
+  const auto kept = hn::Max(hn::NegMulAdd(r, all(1 / student.weight), all(1)), all(1e-6));
+  const auto stretch = hn::Mul(hn::Mul(hn::Mul(away, away), narrow), loosen);
+  distance = hn::Min(hn::Mul(stretch, distance), all(farthest));
   dof = hn::Min(all(student.dof), dof_left);
-  Vec square = hn::Mul(hn::Mul(kept, kept), loosen);
-  if (seen != nullptr) {
-    return hn::Mul(all(0.5),
-                   hn::MulAdd(load(seen), quick_log(Tag(), narrow), quick_log(Tag(), square)));
-  }
-  Vec power = narrow;
-  for (int bits = dims; bits > 0; bits /= 2, power = hn::Mul(power, power)) {
-    if (bits % 2 == 1) square = hn::Mul(square, power);
-  }
-  return hn::Mul(all(0.5), quick_log(Tag(), square));
+  return hn::Mul(all(0.5), hn::MulAdd(seen, rough::log(narrow),
+                                      rough::log(hn::Mul(hn::Mul(kept, kept), loosen))));
 }
 
-/// ln (1 + ratio)^(-sum / 2), for the distance over the degrees of freedom, and the sum of those
-/// and the dimensions.
-HWY_INLINE Vec log_tail(Vec ratio, Vec sum) {
-  const Vec log = quick_log(Tag(), hn::Add(hn::Min(ratio, all(1e300)), all(1)));
-  return hn::Mul(hn::Mul(sum, all(-0.5)), log);
-}
-
-/// The scores of the rows that have noise, which each need a factorisation of their own.
-void score_noisy(const Rows& rows, const StudentView student, const double* own, double* distances,
-                 double* scores) {
-  const int dims = rows.dims;
-  const Vectors white = scratch(2 * dims + packed_size(dims) + dims / row_block + 2);
-  const Vectors factor = white.from(2 * dims);
-  double* bases = factor.from(packed_size(dims)).data;
-  double* constants = bases + row_block;
-  for (int seen = 0; seen <= dims; ++seen) constants[seen] = log_constant(student, seen);
-  for (Index at = rows.exact; at < rows.stride(); at += lanes()) {
-    const double* seen = &rows.seen[at - rows.exact];
-    for (Index i = 0; i < lanes(); ++i) bases[i] = constants[static_cast<int>(seen[i])];
-    Vec log_det;
-    Vec distance = whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det);
-    Vec base = hn::MulAdd(all(-0.5), log_det, load(bases));
-    Vec dof = all(student.dof);
-    if (own != nullptr && !all_below(load(own + at), least_own_share)) {
-      base = hn::Add(base, leave_out(student, load(own + at), dims, seen, distance, dof));
+/// Writes one contender's distances and scores of the contest's rows, and raises `best` to those.
+void score_contender(const Rows& rows, const Contest& contest, const Contender& contender,
+                     const float* offsets, float* scores, float* best) {
+  using rough::all, rough::load, rough::store;
+  const StudentView student = contender.student;  // No store can change a copy.
+  const Index size = contest.end - contest.first;
+  const Index exact = rows.exact - contest.first;
+  alignas(64) std::array<double, contest_rows> distances;
+  alignas(64) std::array<double, contest_rows> peaks;
+  measure_rows(rows, student, contest.first, contest.end, distances.data(), peaks.data());
+  const auto exact_peak = all(log_constant(student, rows.dims) - student.log_det / 2);
+  const auto dims = all(rows.dims);
+  const double* own = contest.leave_out ? contender.weights + contest.first : nullptr;
+  float* const found = contender.distances + contest.first;
+  for (Index at = 0; at < size; at += rough::lanes()) {
+    const auto seen = at < exact ? dims : load(&rows.seen[at - exact]);
+    auto peak = at < exact ? exact_peak : load(&peaks[at]);
+    auto distance = hn::Min(load(&distances[at]), all(farthest));
+    auto dof = all(student.dof);
+    if (own != nullptr && !rough::all_below(load(own + at), least_own_share)) {
+      peak = hn::Add(peak, leave_out(student, own + at, seen, distance, dof));
     }
-    store(distance, distances + at);
-    if (scores == nullptr) continue;
-    store(hn::Add(base, log_tail(hn::Div(distance, dof), hn::Add(dof, load(seen)))), scores + at);
-  }
-}
-
-/// Turns L into its inverse, and adds r u to `first` and r (u u' - S^-1) to `second`, where
-/// u = S^-1 (x - mean).
-HWY_INLINE void add_noisy(int dims, Vec r, Vectors factor, Vectors white, Vectors first,
-                          Vectors second) {
-  for (int i = 0; i < dims; ++i) {
-    const Vectors row = factor.from(packed(i, 0));
-    for (int j = 0; j < i; ++j) {
-      Vec sum = row.get(j);
-      for (int k = j + 1; k < i; ++k) sum = hn::MulAdd(row.get(k), factor.get(packed(k, j)), sum);
-      row.set(j, hn::Neg(sum));
-    }
-    // Row i of L^-1 gives one term of u = L^-T D^-1 white and of S^-1 = L^-T D^-1 L^-1.
-    const Vec u = hn::Mul(white.get(i), row.get(i));
-    const Vec minus = hn::Neg(hn::Mul(r, row.get(i)));
-    white.set(i, u);
-    second.add(packed(i, i), minus, all(1));
-    for (int j = 0; j < i; ++j) {
-      white.add(j, row.get(j), u);
-      const Vec term = hn::Mul(minus, row.get(j));
-      second.add(packed(i, j), term, all(1));
-      for (int k = 0; k <= j; ++k) second.add(packed(j, k), term, row.get(k));
-    }
-  }
-  for (int i = 0; i < dims; ++i) {
-    const Vec weighted = hn::Mul(r, white.get(i));
-    first.add(i, weighted, all(1));
-    for (int j = 0; j <= i; ++j) second.add(packed(i, j), weighted, white.get(j));
-  }
-}
-
-/// The noisy rows' part of `sum_rows`. With Sigma the scale, E[x - mean] = Sigma u, and the second
-/// moment is Sigma + Sigma (u u' - S^-1) Sigma.
-void sum_noisy(const Rows& rows, const StudentView& student, const double* weights, double* first,
-               double* second, RowSums& sums) {
-  const int dims = rows.dims;
-  const int size = packed_size(dims);
-  const Vectors sum_u = scratch(3 * dims + 2 * size);
-  const Vectors sum_uu = sum_u.from(dims);
-  const Vectors factor = sum_uu.from(size);
-  const Vectors white = factor.from(size);
-  for (int i = 0; i < dims + size; ++i) sum_u.set(i, all(0));
-  Vec weight = all(0);
-  Vec seen = all(0);
-  Vec entropy = all(0);
-  for (Index at = rows.exact; at < rows.stride(); at += lanes()) {
-    const Vec r = load(weights + at);
-    if (all_below(r, 1e-30)) continue;
-    Vec log_det;
-    whiten_noisy(rows, student, at, factor, white, white.from(dims), log_det);
-    add_noisy(dims, r, factor, white, sum_u, sum_uu);
-    weight = hn::Add(weight, r);
-    seen = hn::MulAdd(r, load(&rows.seen[at - rows.exact]), seen);
-    entropy = hn::MulAdd(r, hn::Sub(all(student.log_det), log_det), entropy);
-  }
-  sums.weight += total(weight);
-  sums.seen += total(seen);
-  sums.entropy += total(entropy) / 2;
-
-  double* u = factor.data;  // The factors are done with; their space holds the lanes' totals.
-  double* uu = u + dims;
-  double* column = uu + size;
-  double* product = column + dims;
-  for (int i = 0; i < dims + size; ++i) u[i] = total(sum_u.get(i));
-  for (int i = 0; i < dims; ++i) {
-    for (int k = 0; k < dims; ++k) column[k] = student.scale[mirrored(i, k)];
-    for (int k = 0; k < dims; ++k) first[i] += column[k] * u[k];
-    multiply(uu, dims, column, product);
-    for (int j = 0; j <= i; ++j) {
-      double sum = total(weight) * column[j];
-      for (int k = 0; k < dims; ++k) sum += student.scale[mirrored(j, k)] * product[k];
-      second[packed(i, j)] += sum;
-    }
+    if (offsets != nullptr) peak = hn::Add(peak, load(offsets + at));
+    const auto score = hn::MulAdd(hn::Mul(hn::Add(dof, seen), all(-0.5)),
+                                  rough::log1p(hn::Div(distance, dof)), peak);
+    store(distance, found + at);
+    store(score, scores + at);
+    store(hn::Max(score, load(best + at)), best + at);
   }
 }
 
 }  // namespace
 
-void score_rows_simd(const Rows& rows, const StudentView& student, const double* own,
-                     double* distances, double* scores) {
-  const int dims = rows.dims;
-  const Index exact = rows.exact;
-  measure_exact(rows, student, scratch(4 * dims), distances);
-  if (rows.noisy() > 0) score_noisy(rows, student, own, distances, scores);
+void score_rows_simd(const Rows& rows, const StudentView& student, double* distances,
+                     double* scores) {
+  measure_rows(rows, student, 0, rows.stride(), distances, scores);
   if (scores == nullptr) return;
-  const StudentView copy = student;  // No store can change this, so its quotients leave the loop.
-  const Vec base = all(log_constant(copy, dims) - copy.log_det / 2);
-  const Vec over_dof = all(1 / copy.dof);
-  const Vec sum = all(copy.dof + dims);
-  for (Index at = 0; at < exact; at += lanes()) {
-    Vec distance = load(distances + at);
-    if (own == nullptr || all_below(load(own + at), least_own_share)) {
-      store(hn::Add(base, log_tail(hn::Mul(distance, over_dof), sum)), scores + at);
-      continue;
-    }
-    Vec dof;
-    const Vec change = leave_out(copy, load(own + at), dims, nullptr, distance, dof);
-    store(distance, distances + at);
-    const Vec tail = log_tail(hn::Div(distance, dof), hn::Add(dof, all(dims)));
-    store(hn::Add(hn::Add(base, change), tail), scores + at);
+  const Vec exact_peak = all(log_constant(student, rows.dims) - student.log_det / 2);
+  const Vec dims = all(rows.dims);
+  const Vec dof = all(student.dof);
+  const Vec over_dof = all(1 / student.dof);
+  for (Index at = 0, exact = rows.exact, end = rows.stride(); at < end; at += lanes()) {
+    const Vec seen = at < exact ? dims : load(&rows.seen[at - exact]);
+    const Vec ratio = hn::Min(hn::Mul(load(distances + at), over_dof), all(1e300));
+    store(
+        hn::MulAdd(hn::Mul(hn::Add(dof, seen), all(-0.5)), quick_log(Tag(), hn::Add(ratio, all(1))),
+                   at < exact ? exact_peak : load(scores + at)),
+        scores + at);
   }
 }
 
-void share_rows_simd(std::span<double* const> scores, double inverse_temperature, double cutoff,
-                     const double* totals, Index stride) {
-  for (Index at = 0; at < stride; at += lanes()) {
-    Vec best = load(scores[0] + at);
-    for (const double* score : scores) best = hn::Max(best, load(score + at));
+void share_rows_simd(Matrix& scores, double inverse_temperature) {
+  const Index stride = scores.cols();
+  double* const end = scores.data() + scores.rows() * stride;
+  for (double* first = scores.data(); first < scores.data() + stride; first += lanes()) {
+    const Index size = end - first;
+    Vec best = load(first);
+    for (Index at = stride; at < size; at += stride) best = hn::Max(best, load(first + at));
     Vec sum = all(0);
-    for (double* score : scores) {
-      const Vec behind = hn::Mul(hn::Sub(load(score + at), best), all(inverse_temperature));
-      const auto kept = hn::Ge(behind, all(-cutoff));
+    for (Index at = 0; at < size; at += stride) {
       const Vec share =
-          hn::AllFalse(Tag(), kept) ? all(0) : hn::IfThenElseZero(kept, quick_exp(Tag(), behind));
-      store(share, score + at);
+          quick_exp(Tag(), hn::Mul(hn::Sub(load(first + at), best), all(inverse_temperature)));
+      store(share, first + at);
       sum = hn::Add(sum, share);
     }
-    const Vec factor = hn::Div(load(totals + at), sum);
-    for (double* share : scores) store(hn::Mul(load(share + at), factor), share + at);
+    const Vec factor = hn::Div(all(1), sum);
+    for (Index at = 0; at < size; at += stride)
+      store(hn::Mul(load(first + at), factor), first + at);
+  }
+}
+
+void compete_for_rows_simd(const Rows& rows, std::span<const Contender> contenders,
+                           const Contest& contest) {
+  const Index size = contest.end - contest.first;
+  const Index count = std::ssize(contenders);
+  thread_local AlignedFloats table;
+  if (std::ssize(table) < count * size) table.resize(count * size);
+  float* const scores = table.data();
+  alignas(64) std::array<float, contest_rows> best;
+  alignas(64) std::array<float, contest_rows> sums;
+  for (Index at = 0; at < size; at += rough::lanes()) {
+    rough::store(rough::all(-HUGE_VAL), &best[at]);
+    rough::store(rough::all(0), &sums[at]);
+  }
+  for (Index s = 0; s < count; ++s) {
+    score_contender(rows, contest, contenders[s],
+                    contest.offsets != nullptr ? contest.offsets + s * size : nullptr,
+                    scores + s * size, best.data());
+  }
+
+  const auto to_bits = rough::all(contest.inverse_temperature * log2e);
+  const auto least_bits = rough::all(-contest.cutoff * log2e);
+  for (float* shares = scores; shares < scores + count * size; shares += size) {
+    for (Index at = 0; at < size; at += rough::lanes()) {
+      const auto bits = hn::Mul(hn::Sub(rough::load(shares + at), rough::load(&best[at])), to_bits);
+      const auto share = hn::IfThenElseZero(hn::Ge(bits, least_bits), power_of_two(bits));
+      rough::store(share, shares + at);
+      rough::store(hn::Add(share, rough::load(&sums[at])), &sums[at]);
+    }
+  }
+
+  alignas(64) std::array<double, contest_rows> factors;
+  const double* const totals = contest.totals + contest.first;
+  for (Index at = 0; at < size; at += lanes()) {
+    store(hn::Div(load(totals + at), rough::widened(&sums[at])), &factors[at]);
+  }
+  for (Index s = 0; s < count; ++s) {
+    double* const weights = contenders[s].weights + contest.first;
+    for (Index at = 0; at < size; at += lanes()) {
+      store(hn::Mul(rough::widened(scores + s * size + at), load(&factors[at])), weights + at);
+    }
   }
 }
 
 double split_entropy_simd(const double* a, const double* b, Index stride) {
-  Vec sum = all(0);
-  for (Index at = 0; at < stride; at += lanes()) {
-    const Vec x = hn::Max(load(a + at), all(1e-30));
-    const Vec y = hn::Max(load(b + at), all(1e-30));
-    if (all_below(hn::Min(x, y), 1e-4)) continue;
-    const Vec reciprocal = hn::Div(all(1), hn::Add(x, y));
-    sum = hn::NegMulAdd(x, quick_log(Tag(), hn::Mul(x, reciprocal)), sum);
-    sum = hn::NegMulAdd(y, quick_log(Tag(), hn::Mul(y, reciprocal)), sum);
+  using rough::all, rough::load;
+  auto sum = all(0);
+  for (Index at = 0; at < stride; at += rough::lanes()) {
+    const auto x = hn::Max(load(a + at), all(1e-20));
+    const auto y = hn::Max(load(b + at), all(1e-20));
+    if (rough::all_below(hn::Min(x, y), 1e-4)) continue;
+    const auto reciprocal = hn::Div(all(1), hn::Add(x, y));
+    sum = hn::NegMulAdd(x, rough::log(hn::Mul(x, reciprocal)), sum);
+    sum = hn::NegMulAdd(y, rough::log(hn::Mul(y, reciprocal)), sum);
   }
-  return total(sum);
-}
-
-void asinh_in_place_simd(std::span<double> x) {
-  for (Index at = 0; at < std::ssize(x); at += lanes()) {
-    const Vec value = load(&x[at]);
-    const Vec grown = hn::Add(hn::Abs(value), hn::Sqrt(hn::MulAdd(value, value, all(1))));
-    store(hn::IfThenElse(hn::Eq(value, value), hn::CopySign(quick_log(Tag(), grown), value), value),
-          &x[at]);
-  }
-}
-
-RowSums sum_rows_simd(const Rows& rows, const StudentView& student, const double* weights,
-                      double* first, double* second) {
-  const int dims = rows.dims;
-  const int size = packed_size(dims);
-  const Index stride = rows.stride();
-  const Vectors sum_x = scratch(3 * dims + size);
-  const Vectors sum_xx = sum_x.from(dims);
-  const Vectors centred = sum_xx.from(size);
-  for (int i = 0; i < dims + size; ++i) sum_x.set(i, all(0));
-  Vec weight = all(0);
-  // Two vectors of rows share each visit to the sums. A last one goes with itself, at weight 0.
-  const auto next_weighted = [&](Index at) HWY_ATTR {
-    while (at < rows.exact && all_below(load(weights + at), 1e-30)) at += lanes();
-    return at;
-  };
-  for (Index a = next_weighted(0), b = 0; a < rows.exact; a = next_weighted(b + lanes())) {
-    b = next_weighted(a + lanes());
-    const Index second_at = b < rows.exact ? b : a;
-    const Vec r_a = load(weights + a);
-    const Vec r_b = b < rows.exact ? load(weights + b) : all(0);
-    weight = hn::Add(weight, hn::Add(r_a, r_b));
-    const double* values = rows.values.data();
-    Vectors entry = sum_xx;
-    for (int i = 0; i < dims; ++i, values += stride) {
-      const Vec x_a = hn::Sub(load(values + a), all(student.mean[i]));
-      const Vec x_b = hn::Sub(load(values + second_at), all(student.mean[i]));
-      const Vec weighted_a = hn::Mul(r_a, x_a);
-      const Vec weighted_b = hn::Mul(r_b, x_b);
-      centred.set(2 * i, x_a);
-      centred.set(2 * i + 1, x_b);
-      sum_x.set(i, hn::Add(sum_x.get(i), hn::Add(weighted_a, weighted_b)));
-      Vectors other = centred;
-      for (int j = 0; j <= i; ++j, entry = entry.from(1), other = other.from(2)) {
-        entry.set(0, hn::MulAdd(weighted_a, other.get(0),
-                                hn::MulAdd(weighted_b, other.get(1), entry.get(0))));
-      }
-    }
-  }
-  for (int i = 0; i < dims; ++i) first[i] = total(sum_x.get(i));
-  for (int i = 0; i < size; ++i) second[i] = total(sum_xx.get(i));
-  RowSums sums{.weight = total(weight), .seen = total(weight) * dims};
-  if (rows.noisy() > 0) sum_noisy(rows, student, weights, first, second, sums);
-  return sums;
+  return rough::total(sum);
 }
 
 }  // namespace posterity::HWY_NAMESPACE
@@ -416,29 +281,24 @@ namespace posterity {
 
 HWY_EXPORT(score_rows_simd);
 HWY_EXPORT(share_rows_simd);
+HWY_EXPORT(compete_for_rows_simd);
 HWY_EXPORT(split_entropy_simd);
-HWY_EXPORT(asinh_in_place_simd);
-HWY_EXPORT(sum_rows_simd);
 
-void score_rows(const Rows& rows, const StudentView& student, const double* own, double* distances,
-                double* scores) {
-  HWY_DYNAMIC_DISPATCH(score_rows_simd)(rows, student, own, distances, scores);
+void score_rows(const Rows& rows, const StudentView& student, double* distances, double* scores) {
+  HWY_DYNAMIC_DISPATCH(score_rows_simd)(rows, student, distances, scores);
 }
 
-void share_rows(std::span<double* const> scores, double inverse_temperature, double cutoff,
-                const double* totals, Index stride) {
-  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, inverse_temperature, cutoff, totals, stride);
+void share_rows(Matrix& scores, double inverse_temperature) {
+  HWY_DYNAMIC_DISPATCH(share_rows_simd)(scores, inverse_temperature);
+}
+
+void compete_for_rows(const Rows& rows, std::span<const Contender> contenders,
+                      const Contest& contest) {
+  HWY_DYNAMIC_DISPATCH(compete_for_rows_simd)(rows, contenders, contest);
 }
 
 double split_entropy(const double* a, const double* b, Index stride) {
   return HWY_DYNAMIC_DISPATCH(split_entropy_simd)(a, b, stride);
-}
-
-void asinh_in_place(std::span<double> x) { HWY_DYNAMIC_DISPATCH(asinh_in_place_simd)(x); }
-
-RowSums sum_rows(const Rows& rows, const StudentView& student, const double* weights, double* first,
-                 double* second) {
-  return HWY_DYNAMIC_DISPATCH(sum_rows_simd)(rows, student, weights, first, second);
 }
 
 }  // namespace posterity

@@ -47,25 +47,44 @@ struct StudentView {
 };
 
 /// Writes each row's squared Mahalanobis distance, and ln(weight * density) up to a constant that
-/// depends on the row alone. With `own`, each row is first taken out of the posterior with that
-/// weight, so that no row votes for itself. `scores` may be the same array as `own`, which suits up
-/// to 20 dimensions or so: a power of that degree must stay within the range of a double.
-/// If `scores` is null, only the distances are written.
-void score_rows(const Rows& rows, const StudentView& student, const double* own, double* distances,
-                double* scores);
+/// depends on the row alone. If `scores` is null, only the distances are written.
+void score_rows(const Rows& rows, const StudentView& student, double* distances, double* scores);
 
-/// Replaces scores[s][i] by totals[i] * softmax over s of (inverse_temperature * scores[s][i]), for
-/// i < stride. A term more than `cutoff` behind the best gets exactly 0, which lets later steps
-/// skip it.
-void share_rows(std::span<double* const> scores, double inverse_temperature, double cutoff,
-                const double* totals, Index stride);
+/// Replaces each column by the softmax of `inverse_temperature` times it. The columns are padded.
+void share_rows(Matrix& scores, double inverse_temperature);
+
+/// One of the components that compete for rows. Both arrays have the rows' stride.
+struct Contender {
+  StudentView student;
+  double* weights = nullptr;  ///< Its share of each row.
+  float* distances = nullptr;
+};
+
+/// The most rows of one contest. Their scores then stay in the cache.
+inline constexpr Index contest_rows = 64 * row_block;
+
+struct Contest {
+  Index first = 0;  ///< Of the rows. It and `end` are multiples of `row_block`.
+  Index end = 0;
+  const double* totals = nullptr;  ///< What each row has to give, by the rows' stride.
+  /// Added to the scores, if not null: contenders by the rows of this contest.
+  const float* offsets = nullptr;
+  /// Each row is first taken out of each posterior by its weight there, so none votes for itself.
+  bool leave_out = false;
+  double inverse_temperature = 1;
+  /// A contender so far behind the best gets exactly 0, which lets later steps skip the row.
+  double cutoff = 50;
+};
+
+/// The E step, as `score_rows` and `share_rows` would take it, but with the distances rounded to
+/// single precision. It replaces the contenders' weights and distances.
+void compete_for_rows(const Rows& rows, std::span<const Contender> contenders,
+                      const Contest& contest);
 
 /// The entropy in nats of the rows' choice between two slots, given their shares of each row.
 /// A Bayes factor of two soft slots against their union adds it, to count every way to divide them.
+/// It has single precision.
 double split_entropy(const double* a, const double* b, Index stride);
-
-/// Replaces each x by asinh x. NaN stays. The length is a multiple of `row_block`.
-void asinh_in_place(std::span<double> x);
 
 struct RowSums {
   double weight = 0;

@@ -9,10 +9,10 @@
 
 #include <hwy/highway.h>
 
-#include <numbers>
 #include <type_traits>
 
 #include "kernels/dense.h"
+#include "kernels/elementary-inl.h"
 #include "kernels/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -36,32 +36,6 @@ HWY_INLINE void put(Vec sum, Finish finish, float* to) {
   if (finish == Finish::relu) sum = hn::Max(sum, all(0));
   if (finish == Finish::add) sum = hn::Add(sum, load(to));
   store(sum, to);
-}
-
-inline constexpr float log2e = std::numbers::log2e_v<float>;
-
-/// 2^x for x up to 126, to a relative 3e-7, or 8e-5 if `rough`. Arguments below -86 count as -86,
-/// which keeps products of results out of the slow, subnormal range.
-template <bool rough = false>
-HWY_INLINE Vec power_of_two(Vec x) {
-  const hn::RebindToUnsigned<Tag> bits;
-  x = hn::Max(x, all(-86));
-  // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits.
-  const Vec whole = hn::Add(x, all(0x1.8p23F));
-  const Vec rest = hn::Sub(x, hn::Sub(whole, all(0x1.8p23F)));
-  // The polynomials of least relative error on [-1/2, 1/2].
-  Vec series = all(rough ? 0.0551716704F : 0.00132764721F);
-  if constexpr (rough) {
-    for (const float c : {0.242611143F, 0.693260987F, 0.999928072F}) {
-      series = hn::MulAdd(series, rest, all(c));
-    }
-  } else {
-    for (const float c : {0.00967554166F, 0.0555071328F, 0.240221197F, 0.693146967F, 1.0F}) {
-      series = hn::MulAdd(series, rest, all(c));
-    }
-  }
-  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(bits, whole));
-  return hn::BitCast(Tag(), hn::Add(hn::BitCast(bits, series), exponent));
 }
 
 /// e^x, with x limited to [-59, 59].

@@ -2,17 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/log_gamma.h"
 
 namespace posterity {
 namespace {
 
-/// ln(1 - relevance + relevance e^log_ratio).
-double log_mixed(double log_ratio) {
-  constexpr double own = LevelPrior::relevance;
-  return log_ratio > 0 ? log_ratio + std::log(own + (1 - own) * std::exp(-log_ratio))
-                       : std::log(1 - own + own * std::exp(log_ratio));
+/// Returns the log evidence of all columns, and calls `visit(column, chance)` with the posterior
+/// chance that each has shares of its own.
+double weigh_columns(const LevelPrior& prior, std::span<const double> counts, const auto& visit) {
+  const int levels = prior.missing();
+  thread_local std::vector<double> gammas;
+  gammas.assign(padded(levels + prior.columns()), 1);
+  for (int j = 0; j < prior.columns(); ++j) {
+    const double alpha = prior.concentration[j];
+    double sum = alpha;
+    for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) {
+      gammas[l] = alpha * prior.shares[l] + counts[l];
+      sum += counts[l];
+    }
+    gammas[levels + j] = sum;
+  }
+  log_gamma_in_place(gammas);
+
+  double evidence = 0;
+  double factor = 1;
+  for (int j = 0; j < prior.columns(); ++j) {
+    // ln p(the column's cells | it has shares of its own) - ln p(those cells | it is irrelevant).
+    double log_ratio = prior.log_normalisers[j] - gammas[levels + j];
+    for (int l = prior.first[j]; l < prior.first[j + 1]; ++l) {
+      log_ratio += gammas[l] - counts[l] * prior.log_shares[l];
+    }
+    // Both hypotheses' terms, over the larger likelihood.
+    const double smaller = std::exp(-std::min(std::abs(log_ratio), 700.0));
+    const double own = LevelPrior::relevance * (log_ratio > 0 ? 1 : smaller);
+    const double both = own + (1 - LevelPrior::relevance) * (log_ratio > 0 ? smaller : 1);
+    evidence += std::max(log_ratio, 0.0);
+    factor *= both;
+    if (factor < 1e-200) evidence += std::log(std::exchange(factor, 1));
+    visit(j, own / both);
+  }
+  return evidence + std::log(factor);
 }
 
 }  // namespace
@@ -69,21 +100,8 @@ void count_levels(const LevelRows& rows, const double* weights, std::vector<doub
   }
 }
 
-double log_relevance_ratio(const LevelPrior& prior, int column, std::span<const double> counts) {
-  const double alpha = prior.concentration[column];
-  double sum = prior.log_normalisers[column];
-  double cells = 0;
-  for (int l = prior.first[column]; l < prior.first[column + 1]; ++l) {
-    sum += log_gamma(alpha * prior.shares[l] + counts[l]) - counts[l] * prior.log_shares[l];
-    cells += counts[l];
-  }
-  return sum - log_gamma(alpha + cells);
-}
-
 double log_evidence(const LevelPrior& prior, std::span<const double> counts) {
-  double sum = 0;
-  for (int j = 0; j < prior.columns(); ++j) sum += log_mixed(log_relevance_ratio(prior, j, counts));
-  return sum;
+  return weigh_columns(prior, counts, [](int /*column*/, double /*chance*/) {});
 }
 
 // With r the posterior chance of relevance and q the Dirichlet's predictive over p, a new cell has
@@ -91,13 +109,9 @@ double log_evidence(const LevelPrior& prior, std::span<const double> counts) {
 // q' lacks that cell.
 void predict(const LevelPrior& prior, std::span<const double> counts, LevelPredictive& predictive) {
   predictive.probabilities.resize(prior.missing());
-  predictive.scores.resize(2 * (prior.missing() + 1));
-  predictive.log_evidence = predictive.relevant_columns = 0;
-  for (int j = 0; j < prior.columns(); ++j) {
-    const double log_ratio = log_relevance_ratio(prior, j, counts);
-    const double evidence = log_mixed(log_ratio);
-    const double relevant = std::min(LevelPrior::relevance * std::exp(log_ratio - evidence), 1.0);
-    predictive.log_evidence += evidence;
+  predictive.scores.assign(padded(2 * (prior.missing() + 1)), 1);
+  predictive.relevant_columns = 0;
+  predictive.log_evidence = weigh_columns(prior, counts, [&](int j, double relevant) {
     predictive.relevant_columns += relevant;
     const double alpha = prior.concentration[j];
     double cells = 0;
@@ -109,10 +123,11 @@ void predict(const LevelPrior& prior, std::span<const double> counts, LevelPredi
       const double without = (alpha + (counts[l] - own) / share) / (alpha + cells - own);
       const double lift = relevant * with + (1 - relevant);
       predictive.probabilities[l] = lift * share;
-      predictive.scores[2 * l] = std::log(lift);
-      predictive.scores[2 * l + 1] = -std::log(lift * (relevant / without + (1 - relevant)));
+      predictive.scores[2 * l] = lift;
+      predictive.scores[2 * l + 1] = without / (lift * (relevant + (1 - relevant) * without));
     }
-  }
+  });
+  log_in_place(predictive.scores);
 }
 
 LevelPredictive fixed_predictive(const LevelPrior& prior, std::vector<double> probabilities) {
@@ -122,6 +137,23 @@ LevelPredictive fixed_predictive(const LevelPrior& prior, std::vector<double> pr
     predictive.scores[2 * l] = std::log(predictive.probabilities[l]) - prior.log_shares[l];
   }
   return predictive;
+}
+
+void LevelTables::add(const LevelPredictive& predictive) {
+  const Index levels = std::ssize(predictive.probabilities) + 1;
+  if (count_ % together == 0) scores_.resize(scores_.size() + levels * level_lanes);
+  float* pair = &scores_[scores_.size() - levels * level_lanes + 2 * (count_++ % together)];
+  for (Index l = 0; l < levels; ++l, pair += level_lanes) {
+    pair[0] = static_cast<float>(predictive.scores[2 * l]);
+    pair[1] = static_cast<float>(predictive.scores[2 * l + 1]);
+  }
+}
+
+void LevelTables::sum(const LevelRows& rows, Index first, Index count, Index component,
+                      float* sums) const {
+  const Index levels = rows.prior->missing() + 1;
+  sum_levels(std::span(rows.cells).subspan(first * rows.columns, count * rows.columns),
+             rows.columns, &scores_[component / together * levels * level_lanes], sums);
 }
 
 void add_level_scores(const LevelRows& rows, const LevelPredictive& predictive, const double* own,

@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/levels.h"
 #include "mixture/levels.h"
 
 namespace posterity {
@@ -52,10 +53,6 @@ struct LevelRows {
 /// The weighted number of cells at each level, and last of missing ones.
 void count_levels(const LevelRows& rows, const double* weights, std::vector<double>& counts);
 
-/// ln p(one column's cells | it has shares of its own) - ln p(those cells | it is irrelevant).
-[[nodiscard]] double log_relevance_ratio(const LevelPrior& prior, int column,
-                                         std::span<const double> counts);
-
 /// The log evidence of cells with these counts, over all columns.
 [[nodiscard]] double log_evidence(const LevelPrior& prior, std::span<const double> counts);
 
@@ -79,5 +76,20 @@ void predict(const LevelPrior& prior, std::span<const double> counts, LevelPredi
 /// gets w times its leave-one-out score and 1 - w times the plain one. `own` may be null.
 void add_level_scores(const LevelRows& rows, const LevelPredictive& predictive, const double* own,
                       double* scores);
+
+/// The scores of many components, side by side, so that one pass over the cells serves several.
+class LevelTables {
+ public:
+  static constexpr Index together = level_lanes / 2;
+
+  void add(const LevelPredictive& predictive);
+  /// For `count` rows from `first`, writes the pairs of scores, summed over the row's cells, of
+  /// `together` components from `component`, which is a multiple of that.
+  void sum(const LevelRows& rows, Index first, Index count, Index component, float* sums) const;
+
+ private:
+  std::vector<float> scores_;
+  Index count_ = 0;
+};
 
 }  // namespace posterity

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/context.h"
+
 namespace posterity {
 
 // Two passes, the second in units of each column's largest value, so that neither a large offset
@@ -18,35 +20,65 @@ ColumnMoments column_moments(MatrixView points, const Assignment& assignment,
     if (assignment.outliers[i] == 0) has_inlier[assignment.labels[i]] = true;
   }
   const Index columns = points.cols();
-  const auto for_each_value = [&](const auto& visit) {
-    for (Index i = 0; i < points.rows(); ++i) {
+  // The parts depend on the rows alone, so that any number of threads gives the same sums.
+  const Index parts =
+      std::clamp<Index>(points.rows() / std::max<Index>(20'000, 10 * clusters), 1, 16);
+  const auto for_each_value = [&](Index part, const auto& visit) {
+    const Index end = (part + 1) * points.rows() / parts;
+    for (Index i = part * points.rows() / parts; i < end; ++i) {
       const int c = assignment.labels[i];
       const double weight = weights.empty() ? 1 : weights[i];
       if (weight == 0 || (assignment.outliers[i] != 0 && has_inlier[c])) continue;
+      const std::span<const double> row = points.row(i);
       for (Index j = 0; j < columns; ++j) {
-        if (!std::isnan(points(i, j))) visit(c, j, points(i, j), weight);
+        if (!std::isnan(row[j])) visit(c * columns + j, row[j], weight);
       }
     }
   };
 
+  struct Sums {
+    double count = 0, mass = 0, sum = 0, largest = 0;
+  };
+  std::vector<std::vector<Sums>> firsts(parts);
+  parallel_for(parts, [&](Index part) {
+    firsts[part].resize(clusters * columns);
+    for_each_value(part, [sums = firsts[part].data()](Index at, double value, double weight) {
+      const Sums old = sums[at];
+      sums[at] = {old.count + 1, old.mass + weight, old.sum + weight * value,
+                  std::max(old.largest, std::abs(value))};
+    });
+  });
   Matrix counts(clusters, columns);
   Matrix masses(clusters, columns);
   Matrix& means = moments.means = Matrix(clusters, columns);
   std::vector<double> unit(columns, std::numeric_limits<double>::min());
-  for_each_value([&](int c, Index j, double value, double weight) {
-    ++counts(c, j);
-    masses(c, j) += weight;
-    means(c, j) += weight * value;
-    unit[j] = std::max(unit[j], std::abs(value));
-  });
   for (Index c = 0; c < clusters; ++c) {
-    for (Index j = 0; j < columns; ++j) means(c, j) /= masses(c, j);
+    for (Index j = 0; j < columns; ++j) {
+      for (const std::vector<Sums>& part : firsts) {
+        const Sums& sums = part[c * columns + j];
+        counts(c, j) += sums.count;
+        masses(c, j) += sums.mass;
+        means(c, j) += sums.sum;
+        unit[j] = std::max(unit[j], sums.largest);
+      }
+      means(c, j) /= masses(c, j);
+    }
   }
-  Matrix squares(clusters, columns);
-  for_each_value([&](int c, Index j, double value, double weight) {
-    const double gap = (value - means(c, j)) / unit[j];
-    squares(c, j) += weight * gap * gap;
+
+  std::vector<double> over_units(clusters * columns);
+  for (Index at = 0; at < clusters * columns; ++at) over_units[at] = 1 / unit[at % columns];
+  std::vector<std::vector<double>> seconds(parts);
+  parallel_for(parts, [&](Index part) {
+    seconds[part].resize(clusters * columns);
+    for_each_value(part, [&, sums = seconds[part].data()](Index at, double value, double weight) {
+      const double gap = (value - means.data()[at]) * over_units[at];
+      sums[at] += weight * gap * gap;
+    });
   });
+  Matrix squares(clusters, columns);
+  for (const std::vector<double>& part : seconds) {
+    for (Index at = 0; at < clusters * columns; ++at) squares.data()[at] += part[at];
+  }
 
   moments.sds = Matrix(clusters, columns, NAN);
   for (Index j = 0; j < columns; ++j) {

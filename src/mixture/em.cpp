@@ -21,7 +21,7 @@ constexpr int least_em_steps = 4;
 constexpr double most_shared_loss = 0.05;
 
 /// From so many rows times slots on, a step takes far longer than threads take to start.
-constexpr Index least_shared_work = 100'000;
+constexpr Index least_shared_work = 250'000;
 
 /// Calls `task(0)` to `task(count - 1)`, on several threads if the state is large.
 void spread_work(const Observations& data, const SlotState& state, Index count, const auto& task) {
@@ -30,37 +30,61 @@ void spread_work(const Observations& data, const SlotState& state, Index count, 
   for (Index i = 0; i < count; ++i) task(i);
 }
 
-/// Replaces each slot's weights by its scores, and those by its new weights.
+/// What the discrete columns and the known labels add to each slot's score of a contest's rows.
+void find_offsets(const Observations& data, const SlotState& state, const LevelTables& tables,
+                  const Contest& contest, std::vector<float>& offsets) {
+  const Index size = contest.end - contest.first;
+  const Index rows = std::min(contest.end, data.rows.count) - contest.first;
+  offsets.assign(state.slots.size() * size, 0);
+  std::array<float, contest_rows * level_lanes> sums;
+  for (Index s = 0; s < std::ssize(state.slots); ++s) {
+    const Slot& slot = state.slots[s];
+    float* own = &offsets[s * size];
+    if (data.levels.columns > 0) {
+      if (s % LevelTables::together == 0)
+        tables.sum(data.levels, contest.first, rows, s, sums.data());
+      const float* pair = &sums[2 * (s % LevelTables::together)];
+      for (Index i = 0; i < rows; ++i, pair += level_lanes) {
+        const double share = contest.leave_out ? std::min(slot.weights[contest.first + i], 1.0) : 0;
+        own[i] = pair[0] + static_cast<float>(share) * pair[1];
+      }
+    }
+    for (Index i = 0; !state.known.empty() && i < rows; ++i) {
+      const int known = state.known[contest.first + i];
+      if (known >= 0 && known != slot.cluster) own[i] = -1e30F;
+    }
+  }
+}
+
+/// Replaces each slot's weights and distances.
 void share_out(const Observations& data, SlotState& state, bool leave_out,
                double inverse_temperature) {
-  const Rows& rows = data.rows;
-  spread_work(data, state, std::ssize(state.slots), [&](Index s) {
-    thread_local std::vector<double> level_scores;
-    Slot& slot = state.slots[s];
-    slot.weights.resize(rows.stride());
-    slot.distances.resize(rows.stride());
-    double* scores = slot.weights.data();
-    const double* own = leave_out ? scores : nullptr;
-    if (data.levels.columns > 0) {
-      level_scores.assign(rows.count, 0);
-      add_level_scores(data.levels, slot.levels, own, level_scores.data());
-    }
+  const Index stride = data.rows.stride();
+  std::vector<Contender> contenders;
+  contenders.reserve(state.slots.size());
+  LevelTables tables;
+  for (Slot& slot : state.slots) {
+    slot.weights.resize(stride);
+    slot.distances.resize(stride);
     StudentView student = slot.student.view();
     if (inverse_temperature != 1)
       student.weight = std::pow(student.weight, 1 / inverse_temperature);
-    score_rows(rows, student, own, slot.distances.data(), scores);
-    for (Index i = 0; i < data.levels.count; ++i) scores[i] += level_scores[i];
-    for (Index i = 0; i < std::ssize(state.known); ++i) {
-      if (state.known[i] >= 0 && state.known[i] != slot.cluster) scores[i] = -1e30;
+    contenders.push_back({student, slot.weights.data(), slot.distances.data()});
+    if (data.levels.columns > 0) tables.add(slot.levels);
+  }
+  spread_work(data, state, (stride + contest_rows - 1) / contest_rows, [&](Index part) {
+    Contest contest{.first = part * contest_rows,
+                    .end = std::min(stride, (part + 1) * contest_rows),
+                    .totals = state.totals.data(),
+                    .leave_out = leave_out,
+                    .inverse_temperature = inverse_temperature,
+                    .cutoff = search_cutoff};
+    if (data.levels.columns > 0 || !state.known.empty()) {
+      thread_local std::vector<float> offsets;
+      find_offsets(data, state, tables, contest, offsets);
+      contest.offsets = offsets.data();
     }
-  });
-  constexpr Index block = 512 * row_block;
-  spread_work(data, state, (rows.stride() + block - 1) / block, [&](Index b) {
-    thread_local std::vector<double*> columns;
-    columns.clear();
-    for (Slot& slot : state.slots) columns.push_back(&slot.weights[b * block]);
-    share_rows(columns, inverse_temperature, search_cutoff, &state.totals[b * block],
-               std::min(block, rows.stride() - b * block));
+    compete_for_rows(data.rows, contenders, contest);
   });
 }
 
@@ -189,7 +213,7 @@ void read_rows(const Observations& data, SlotState& state) {
 }
 
 void score_slot(const Observations& data, const Slot& slot, double* distances, double* scores) {
-  score_rows(data.rows, slot.student.view(), nullptr, distances, scores);
+  score_rows(data.rows, slot.student.view(), distances, scores);
   add_level_scores(data.levels, slot.levels, nullptr, scores);
 }
 

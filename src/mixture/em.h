@@ -27,8 +27,8 @@ struct Observations {
 [[nodiscard]] Observations select_rows(const Observations& all, std::span<const int> chosen);
 
 struct Slot {
-  std::vector<double> weights;    ///< Its share of each row.
-  std::vector<double> distances;  ///< Of each row's numbers, at the last sweep.
+  std::vector<double> weights;   ///< Its share of each row.
+  std::vector<float> distances;  ///< Of each row's numbers, at the last sweep.
   Moments moments;
   Student student;
   std::vector<double> counts;  ///< Of the levels.

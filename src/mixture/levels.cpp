@@ -91,6 +91,11 @@ Index nearest_value(std::span<const double> values, double cell) {
 
 int LevelMap::level_of(double cell) const {
   if (std::isnan(cell)) return -1;
+  // Codes and grades mostly count up in steps of one, which spares the search.
+  const double place = cell - values.front();
+  if (place >= 0 && place < std::ssize(values) && values[static_cast<Index>(place)] == cell) {
+    return levels[static_cast<Index>(place)];
+  }
   const Index nearest = nearest_value(values, cell);
   return ordered || values[nearest] == cell ? levels[nearest] : -1;
 }
@@ -142,6 +147,7 @@ void check_codes(MatrixView points, std::span<const int> levels) {
         "levels needs an entry of 0 or more for each of {} columns, and has {} entries from {}.",
         points.cols(), levels.size(), std::ranges::min(levels)));
   }
+  if (std::ranges::max(levels) == 0) return;
   for (Index i = 0; i < points.rows(); ++i) {
     for (Index j = 0; j < points.cols(); ++j) {
       const double cell = points(i, j);

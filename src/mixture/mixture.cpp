@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "base/context.h"
 #include "base/memory.h"
 #include "base/packed.h"
+#include "kernels/space.h"
 #include "mixture/categorical.h"
 #include "mixture/fill.h"
 
@@ -31,6 +33,7 @@ double outlier_distance(int dims) {
 
 void check_finite(MatrixView points) {
   const std::span<const double> cells(points.data(), points.rows() * points.cols());
+  if (all_within(cells, std::numeric_limits<double>::max())) return;
   const Index at =
       std::ranges::find_if(cells, [](double x) { return std::isinf(x); }) - cells.begin();
   if (at == std::ssize(cells)) return;
@@ -75,12 +78,13 @@ void score_table(const FittedMixture& mixture, MatrixView points, Scoring scorin
 
   constexpr Index block_cells = 1 << 18;
   const Index block_rows = std::clamp<Index>(padded(block_cells / points.cols()), row_block, 512);
-  const std::vector<double> ones(block_rows, 1);
   const auto score_block = [&](Index index) {
     ScoredBlock block{
         .rows = std::vector<Index>(std::min(block_rows, points.rows() - index * block_rows))};
     std::iota(block.rows.begin(), block.rows.end(), index * block_rows);
-    complete_rows_first(mixture.space, points, block.rows);
+    if (has_gap({points.row(block.rows[0]).data(), std::ssize(block.rows), points.cols()})) {
+      complete_rows_first(mixture.space, points, block.rows);
+    }
     Matrix values = standardise(mixture.space, points, block.rows);
     shape_columns(mixture.space, values);
     const Rows rows = embed(mixture.space, values);
@@ -91,20 +95,20 @@ void score_table(const FittedMixture& mixture, MatrixView points, Scoring scorin
     if (shares) block.shares = Matrix(count, rows.stride());
     block.remoteness.assign(rows.count, HUGE_VAL);
     std::vector<double> distances(rows.stride());
-    std::vector<double*> scores(count);
     for (Index s = 0; s < count; ++s) {
-      if (shares) scores[s] = block.shares.row(s).data();
-      score_rows(rows, students[s], nullptr, distances.data(), scores[s]);
-      add_level_scores(levels, predictives[s], nullptr, scores[s]);
+      double* scores = shares ? block.shares.row(s).data() : nullptr;
+      score_rows(rows, students[s], distances.data(), scores);
+      add_level_scores(levels, predictives[s], nullptr, scores);
       for (Index i = 0; i < rows.count; ++i) {
         block.remoteness[i] = std::min(block.remoteness[i], distances[i]);
       }
     }
-    if (shares)
-      share_rows(scores, mixture.inverse_temperature, HUGE_VAL, ones.data(), rows.stride());
-    for (Index i = 0; i < rows.count; ++i) {
-      block.remoteness[i] /=
-          limits[i < rows.exact ? dims : static_cast<int>(rows.seen[i - rows.exact])];
+    if (shares) share_rows(block.shares, mixture.inverse_temperature);
+    const Index exact = std::min(rows.exact, rows.count);
+    const double exact_limit = limits[dims];
+    for (Index i = 0; i < exact; ++i) block.remoteness[i] /= exact_limit;
+    for (Index i = exact; i < rows.count; ++i) {
+      block.remoteness[i] /= limits[static_cast<int>(rows.seen[i - exact])];
     }
     if (mixture.space.projection) {
       const std::vector<double> misses = largest_misses(*mixture.space.projection, values, rows);
@@ -134,14 +138,20 @@ Assignment assign_rows(const FittedMixture& mixture, MatrixView points) {
         for (Index i = 0; i < totals.cols(); ++i) totals(c, i) += membership * block.shares(s, i);
       }
     }
-    for (Index i = 0; i < std::ssize(block.rows); ++i) {
+    const Index size = std::ssize(block.rows);
+    std::vector<double> sums(size);
+    for (Index c = 0; c < clusters; ++c) {
+      for (Index i = 0; i < size; ++i) sums[i] += totals(c, i);
+    }
+    for (Index c = 0; c < clusters; ++c) {
+      for (Index i = 0; i < size; ++i) totals(c, i) /= sums[i];
+    }
+    for (Index i = 0; i < size; ++i) {
       double* row = result.responsibilities.row(block.rows[i]).data();
-      double sum = 0;
-      for (Index c = 0; c < clusters; ++c) sum += totals(c, i);
       double best = 0;
       int label = 0;
       for (int c = 0; c < clusters; ++c) {  // Without a branch, which would be a guess every time.
-        const double share = row[c] = totals(c, i) / sum;
+        const double share = row[c] = totals(c, i);
         label += static_cast<int>(share > best) * (c - label);
         best = std::max(best, share);
       }

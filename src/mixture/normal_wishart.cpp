@@ -9,23 +9,6 @@
 namespace posterity {
 namespace {
 
-/// Calls `work` with `dims`, as a constant where it is small. Loops over a few dimensions then
-/// unroll, and their matrices stay in registers.
-[[gnu::always_inline]] inline auto unrolled(int dims, const auto& work) {
-  switch (dims) {
-    case 2:
-      return work(2);
-    case 3:
-      return work(3);
-    case 4:
-      return work(4);
-    case 5:
-      return work(5);
-    default:
-      return work(dims);
-  }
-}
-
 /// How many rows the pooled shape counts for in each slot of the general family.
 double pooling_strength(int dims) { return 2 * (dims + 1); }
 
@@ -123,10 +106,12 @@ void refit_independent(SlotPrior& prior, std::span<const Moments* const> slots) 
   }
 }
 
-void derive_rest(SlotPrior& prior) {
-  Symmetric root;
-  prior.log_det = cholesky(prior.scatter.data(), prior.dims, root.data());
-  invert(root.data(), prior.dims, prior.inverse.data());
+[[gnu::flatten]] void derive_rest(SlotPrior& prior) {
+  unrolled(prior.dims, [&](int d) {
+    Symmetric root;
+    prior.log_det = cholesky(prior.scatter.data(), d, root.data());
+    invert(root.data(), d, prior.inverse.data());
+  });
   prior.log_gamma = log_multi_gamma(prior.dof, prior.dims);
 }
 
@@ -168,28 +153,33 @@ SlotPrior rescale_prior(SlotPrior prior, double factor) {
   return prior;
 }
 
-Moments measure(const Rows& rows, const double* weights, const Student& guide) {
+[[gnu::flatten]] Moments measure(const Rows& rows, const double* weights, const Student& guide) {
   Moments moments;
   const RowSums sums =
       sum_rows(rows, guide.view(), weights, moments.mean.data(), moments.scatter.data());
   moments.size = sums.weight + 1e-12;
   moments.seen = sums.seen;
   moments.entropy = sums.entropy;
-  add_outer(moments.scatter.data(), rows.dims, moments.mean.data(), -1 / moments.size);
-  for (int j = 0; j < rows.dims; ++j)
-    moments.mean[j] = guide.mean[j] + moments.mean[j] / moments.size;
+  const double share = 1 / moments.size;
+  unrolled(rows.dims, [&](int d) {
+    add_outer(moments.scatter.data(), d, moments.mean.data(), -share);
+    for (int j = 0; j < d; ++j) moments.mean[j] = guide.mean[j] + moments.mean[j] * share;
+  });
   return moments;
 }
 
-Moments combine(const Moments& a, const Moments& b, int dims) {
+[[gnu::flatten]] Moments combine(const Moments& a, const Moments& b, int dims) {
   Moments both{.size = a.size + b.size, .seen = a.seen + b.seen, .entropy = a.entropy + b.entropy};
-  Point gap;
-  for (int j = 0; j < dims; ++j) {
-    gap[j] = b.mean[j] - a.mean[j];
-    both.mean[j] = a.mean[j] + gap[j] * b.size / both.size;
-  }
-  for (int e = 0; e < packed_size(dims); ++e) both.scatter[e] = a.scatter[e] + b.scatter[e];
-  add_outer(both.scatter.data(), dims, gap.data(), a.size * b.size / both.size);
+  const double share = b.size / both.size;
+  unrolled(dims, [&](int d) {
+    Point gap;
+    for (int j = 0; j < d; ++j) {
+      gap[j] = b.mean[j] - a.mean[j];
+      both.mean[j] = a.mean[j] + gap[j] * share;
+    }
+    for (int e = 0; e < packed_size(d); ++e) both.scatter[e] = a.scatter[e] + b.scatter[e];
+    add_outer(both.scatter.data(), d, gap.data(), a.size * share);
+  });
   return both;
 }
 
@@ -214,9 +204,13 @@ Moments combine(const Moments& a, const Moments& b, int dims) {
   }
   const double factor = (student.mean_count + 1) / (student.mean_count * student.posterior_dof);
   student.log_det = unrolled(dims, [&](int d) {
-    posterior_scatter(prior, moments, d, student.scale);
-    for (int e = 0; e < packed_size(d); ++e) student.scale[e] *= factor;
-    return cholesky(student.scale.data(), d, student.root.data());
+    Symmetric scale;  // No store to the student can change these.
+    Symmetric root;
+    posterior_scatter(prior, moments, d, scale);
+    for (int e = 0; e < packed_size(d); ++e) scale[e] *= factor;
+    const double log_det = cholesky(scale.data(), d, root.data());
+    for (int e = 0; e < packed_size(d); ++e) student.scale[e] = scale[e], student.root[e] = root[e];
+    return log_det;
   });
 }
 

@@ -1,9 +1,12 @@
 #include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/context.h"
 #include "base/eigen.h"
+#include "kernels/panels.h"
+#include "kernels/space.h"
 #include "mixture/space.h"
 #include "posterity/random.h"
 
@@ -37,8 +40,34 @@ Spectrum decompose(const Eigen::MatrixXd& lower) {
   return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse(), lower.trace()};
 }
 
-/// From pairwise-complete covariances. `centred` is zero where `shaped` is missing.
-Spectrum exact_spectrum(MatrixView shaped, const Eigen::MatrixXd& centred) {
+/// Writes each cell less its column's mean, or 0 for a missing one, to `cell(i, j)`.
+void centre_cells(MatrixView shaped, std::span<const double> means, const auto& cell) {
+  for (Index i = 0; i < shaped.rows(); ++i) {
+    for (Index j = 0; j < shaped.cols(); ++j) {
+      const double offset = shaped(i, j) - means[j];
+      cell(i, j) = std::isnan(offset) ? 0 : offset;
+    }
+  }
+}
+
+std::vector<double> observed_means(MatrixView shaped) {
+  std::vector<double> sums(shaped.cols());
+  std::vector<double> counts(shaped.cols());
+  for (Index i = 0; i < shaped.rows(); ++i) {
+    for (Index j = 0; j < shaped.cols(); ++j) {
+      const double x = shaped(i, j);
+      sums[j] += std::isnan(x) ? 0 : x;
+      counts[j] += std::isnan(x) ? 0.0 : 1.0;
+    }
+  }
+  for (Index j = 0; j < shaped.cols(); ++j) sums[j] /= std::max(counts[j], 1.0);
+  return sums;
+}
+
+/// From pairwise-complete covariances.
+Spectrum exact_spectrum(MatrixView shaped, std::span<const double> means) {
+  Eigen::MatrixXd centred(shaped.rows(), shaped.cols());
+  centre_cells(shaped, means, [&](Index i, Index j) -> double& { return centred(i, j); });
   const Eigen::MatrixXd present = (!as_eigen(shaped).array().isNaN()).cast<double>();
   Eigen::MatrixXd covariance = lower_gram(centred);
   if (present.mean() < 1) {
@@ -50,40 +79,61 @@ Spectrum exact_spectrum(MatrixView shaped, const Eigen::MatrixXd& centred) {
   return decompose(covariance);
 }
 
-/// Gram-Schmidt. A column that the earlier ones span becomes zero.
+/// Gram-Schmidt. A column that the earlier ones span, to single precision, becomes zero.
 void orthonormalise(Eigen::MatrixXd& x) {
   for (Index k = 0; k < x.cols(); ++k) {
     const double before = x.col(k).norm();
     for (Index j = 0; j < k; ++j) x.col(k) -= x.col(j).dot(x.col(k)) * x.col(j);
     const double length = x.col(k).norm();
-    x.col(k) *= length > 1e-7 * before ? 1 / length : 0;
+    x.col(k) *= length > 1e-6 * before ? 1 / length : 0;
   }
 }
 
-/// By subspace iteration from a fixed random start, in time linear in the cells.
-Spectrum leading_spectrum(const Eigen::MatrixXd& centred, Index wanted) {
+Panel as_panel(const Eigen::MatrixXd& x) {
+  Panel panel(x.rows(), x.cols());
+  for (Index i = 0; i < x.rows(); ++i) {
+    for (Index k = 0; k < x.cols(); ++k) panel[i][k] = static_cast<float>(x(i, k));
+  }
+  return panel;
+}
+
+Eigen::MatrixXd as_doubles(const Panel& panel) {
+  return Eigen::MatrixXd::NullaryExpr(panel.rows(), panel.cols(),
+                                      [&](Index i, Index k) -> double { return panel[i][k]; });
+}
+
+/// By subspace iteration from a fixed random start, in time linear in the cells. The products with
+/// the table are taken in single precision.
+Spectrum leading_spectrum(const Panel& centred, Index wanted) {
   Random random(0);
-  Eigen::MatrixXd scores(centred.rows(), wanted + spare_directions);
-  for (double& score : scores.reshaped()) score = random.uniform(-1, 1);
+  Eigen::MatrixXd start(centred.rows(), wanted + spare_directions);
+  for (double& score : start.reshaped()) score = random.uniform(-1, 1);
+  Panel scores = as_panel(start);
   Eigen::MatrixXd basis;
   for (int step = 0; step < subspace_steps; ++step) {
     Context::poll();
-    basis.noalias() = centred.transpose() * scores;
+    basis = as_doubles(product(scores, centred, Form::transposed)).transpose();
     orthonormalise(basis);
-    scores.noalias() = centred * basis;
+    scores = product(centred, as_panel(basis));
   }
   const auto rows = static_cast<double>(centred.rows());
-  const Spectrum inner = decompose(lower_gram(scores) / rows);
-  return {inner.variances, basis * inner.directions, centred.squaredNorm() / rows};
+  const Spectrum inner = decompose(lower_gram(as_doubles(scores)) / rows);
+  const std::vector<float> squares = column_squares(centred);
+  return {inner.variances, basis * inner.directions,
+          std::reduce(squares.begin(), squares.begin() + centred.cols(), 0.0) / rows};
 }
 
 /// Six standard deviations of a column, or half as much again as nine rows in ten keep to,
 /// if that is more. Among thousands of columns nearly every row has some odd cell.
-double usual_miss(const Eigen::MatrixXd& centred, MatrixView basis) {
-  const Eigen::MatrixXd positions = centred * as_eigen(basis).transpose();
-  Eigen::VectorXd misses = Eigen::VectorXd::Zero(centred.rows());
-  for (Index j = 0; j < centred.cols(); ++j) {
-    misses = misses.cwiseMax((centred.col(j) - positions * as_eigen(basis).col(j)).cwiseAbs());
+double usual_miss(const Panel& centred, MatrixView basis) {
+  const std::vector<double> origin(centred.cols());
+  std::vector<double> position(basis.rows());
+  std::vector<double> misses(centred.rows());
+  Matrix row(1, centred.cols());
+  for (Index i = 0; i < centred.rows(); ++i) {
+    std::copy_n(centred[i], centred.cols(), row.data());
+    project_rows(row, origin.data(), basis, position.data(), 1);
+    measure_misses(row, origin.data(), basis, position.data(), 1, &misses[i]);
   }
   double* high = misses.data() + misses.size() * 9 / 10;
   std::nth_element(misses.data(), high, misses.data() + misses.size());
@@ -94,20 +144,14 @@ double usual_miss(const Eigen::MatrixXd& centred, MatrixView basis) {
 
 Projection principal_projection(MatrixView shaped, int max_dims) {
   const Index columns = shaped.cols();
-  Projection projection{.mean = std::vector<double>(columns)};
-  Eigen::MatrixXd centred = as_eigen(shaped);
-  for (Index j = 0; j < columns; ++j) {
-    double sum = 0;
-    double seen = 0;
-    for (const double x : centred.col(j)) {
-      if (!std::isnan(x)) sum += x, ++seen;
-    }
-    projection.mean[j] = sum / std::max(seen, 1.0);
-    for (double& x : centred.col(j)) x = std::isnan(x) ? 0 : x - projection.mean[j];
-  }
+  Projection projection{.mean = observed_means(shaped)};
   const bool exact = columns <= most_exact_columns;
+  Panel centred(exact ? 0 : shaped.rows(), columns);
+  if (!exact)
+    centre_cells(shaped, projection.mean,
+                 [&](Index i, Index j) -> float& { return centred[i][j]; });
   const Spectrum spectrum =
-      exact ? exact_spectrum(shaped, centred) : leading_spectrum(centred, max_dims);
+      exact ? exact_spectrum(shaped, projection.mean) : leading_spectrum(centred, max_dims);
   const auto variance_beyond = [&](Index dims) {
     return (spectrum.total - spectrum.variances.head(dims).sum()) /
            static_cast<double>(columns - dims);

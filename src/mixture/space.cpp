@@ -5,12 +5,19 @@
 #include <cmath>
 
 #include "base/packed.h"
+#include "kernels/space.h"
 
 namespace posterity {
 namespace {
 
-bool has_gap(std::span<const double> row) {
-  return std::ranges::any_of(row, [](double x) { return std::isnan(x); });
+bool has_gap(std::span<const double> cells) { return !all_within(cells, HUGE_VAL); }
+
+std::span<double> cells_of(Matrix& values) {
+  return {values.data(), static_cast<std::size_t>(values.rows() * values.cols())};
+}
+
+ColumnWarp column_warp(const Warp& warp, double weight) {
+  return {warp.centre, warp.width, warp(0), weight};
 }
 
 void embed_directly(std::span<const double> row, Index at, Rows& rows) {
@@ -20,27 +27,6 @@ void embed_directly(std::span<const double> row, Index at, Rows& rows) {
       --rows.seen[at - rows.exact];
     } else {
       rows.values[j * rows.stride() + at] = row[j];
-    }
-  }
-}
-
-/// The positions of rows without gaps. Each sum runs over the columns in order, as it does for a
-/// row with gaps, so a row's position does not depend on the rows beside it.
-void project_complete(const Projection& projection, MatrixView shaped, Rows& rows) {
-  constexpr int group = 6;  // Sums that stay in registers, and go side by side.
-  std::vector<std::array<double, group>> loadings(shaped.cols());
-  for (int first = 0; first < rows.dims && shaped.rows() > 0; first += group) {
-    const int count = std::min(group, rows.dims - first);
-    for (int k = 0; k < count; ++k) {
-      for (Index j = 0; j < shaped.cols(); ++j) loadings[j][k] = projection.basis(first + k, j);
-    }
-    for (Index i = 0; i < shaped.rows(); ++i) {
-      std::array<double, group> position{};
-      for (Index j = 0; j < shaped.cols(); ++j) {
-        const double offset = shaped(i, j) - projection.mean[j];
-        for (int k = 0; k < group; ++k) position[k] += loadings[j][k] * offset;
-      }
-      for (int k = 0; k < count; ++k) rows.values[(first + k) * rows.stride() + i] = position[k];
     }
   }
 }
@@ -85,57 +71,61 @@ void embed_projected(const Projection& projection, std::span<const double> row, 
 
 }  // namespace
 
+bool has_gap(MatrixView rows) { return has_gap(std::span(rows.data(), rows.rows() * rows.cols())); }
+
 Matrix standardise(const Space& space, MatrixView points, std::span<const Index> rows) {
   Matrix standard(std::ssize(rows), std::ssize(space.columns));
-  // A column at a time keeps its map in registers, and so many rows stay in the first cache.
-  constexpr Index tile_rows = 64;
-  for (Index top = 0; top < standard.rows(); top += tile_rows) {
-    const Index end = std::min(top + tile_rows, standard.rows());
-    for (Index j = 0; j < standard.cols(); ++j) {
-      const ColumnMap map = space.columns[j];
-      for (Index i = top; i < end; ++i) {
-        double cell = points(rows[i], map.source);
-        if (map.level && !std::isnan(cell)) cell = cell == *map.level ? 1 : 0;
-        const double value = (cell - map.centre) / map.scale;
-        constexpr double shift = 0x1.8p26;  // Sums near this are multiples of 2^-26.
-        standard(i, j) = (std::clamp(value, -1e7, 1e7) + shift) - shift;
-      }
+  std::vector<ColumnUnits> units;
+  std::vector<int> sources;
+  units.reserve(space.columns.size());
+  sources.reserve(space.columns.size());
+  for (const ColumnMap& map : space.columns) {
+    units.push_back({map.centre, map.scale});
+    sources.push_back(map.source);
+  }
+  double* cell = standard.data();
+  for (const Index i : rows) {
+    const double* row = points.row(i).data();
+    for (const int source : sources) *cell++ = row[source];
+  }
+  for (Index j = 0; j < standard.cols(); ++j) {
+    const std::optional<double> level = space.columns[j].level;
+    for (Index i = 0; level && i < standard.rows(); ++i) {
+      if (!std::isnan(standard(i, j))) standard(i, j) = standard(i, j) == *level ? 1 : 0;
     }
   }
+  standardise_cells(cells_of(standard), units);
   return standard;
 }
 
 void apply_warp(const Warp& warp, std::vector<double>& values) {
-  const Index count = std::ssize(values);
-  values.resize(padded(count));
-  for (double& value : values) value = (value - warp.centre) * (1 / warp.width);
-  asinh_in_place(values);
-  values.resize(count);
-  const double offset = warp(0);
-  for (double& value : values) value = warp.width * (value - offset);
+  warp_cells(values, std::array{column_warp(warp, 1)});
 }
 
 void shape_columns(const Space& space, Matrix& standard) {
-  std::vector<double> column(standard.rows());
-  for (Index j = 0; j < standard.cols(); ++j) {
-    for (Index i = 0; i < standard.rows(); ++i) column[i] = standard(i, j);
-    if (space.columns[j].warp) apply_warp(*space.columns[j].warp, column);
-    for (Index i = 0; i < standard.rows(); ++i)
-      standard(i, j) = space.columns[j].weight * column[i];
+  std::vector<ColumnWarp> warps;
+  warps.reserve(space.columns.size());
+  for (const ColumnMap& map : space.columns) {
+    warps.push_back(map.warp ? column_warp(*map.warp, map.weight)
+                             : ColumnWarp{.weight = map.weight});
   }
+  const auto changes = [](const ColumnWarp& warp) { return warp.width != 0 || warp.weight != 1; };
+  if (std::ranges::any_of(warps, changes)) warp_cells(cells_of(standard), warps);
 }
 
 Index complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows) {
   const auto incomplete = std::ranges::stable_partition(rows, [&](Index row) {
-    return std::ranges::none_of(
-        space.columns, [&](const ColumnMap& map) { return std::isnan(points(row, map.source)); });
+    return !has_gap(points.row(row)) ||
+           std::ranges::none_of(space.columns, [&](const ColumnMap& map) {
+             return std::isnan(points(row, map.source));
+           });
   });
   return incomplete.begin() - rows.begin();
 }
 
 Rows embed(const Space& space, MatrixView shaped) {
   Rows rows{.dims = space.dims(), .count = shaped.rows(), .diagonal_noise = !space.projection};
-  Index complete = 0;
+  Index complete = has_gap(shaped) ? 0 : rows.count;
   while (complete < rows.count && !has_gap(shaped.row(complete))) ++complete;
   rows.exact = complete == rows.count ? rows.stride() : complete / row_block * row_block;
   rows.values.resize(rows.dims * rows.stride());
@@ -143,7 +133,8 @@ Rows embed(const Space& space, MatrixView shaped) {
   rows.seen.assign(rows.noisy(), rows.dims);
   std::vector<double> scratch;
   if (space.projection) {
-    project_complete(*space.projection, {shaped.data(), complete, shaped.cols()}, rows);
+    project_rows({shaped.data(), complete, shaped.cols()}, space.projection->mean.data(),
+                 space.projection->basis, rows.values.data(), rows.stride());
   }
   for (int j = 0; !space.projection && j < rows.dims; ++j) {
     double* column = &rows.values[j * rows.stride()];
@@ -162,15 +153,8 @@ Rows embed(const Space& space, MatrixView shaped) {
 std::vector<double> largest_misses(const Projection& projection, MatrixView shaped,
                                    const Rows& rows) {
   std::vector<double> misses(rows.count);
-  std::vector<double> gaps(shaped.cols());
-  for (Index i = 0; i < rows.count; ++i) {
-    for (Index j = 0; j < shaped.cols(); ++j) gaps[j] = shaped(i, j) - projection.mean[j];
-    for (int k = 0; k < rows.dims; ++k) {
-      const double position = rows.values[k * rows.stride() + i];
-      for (Index j = 0; j < shaped.cols(); ++j) gaps[j] -= position * projection.basis(k, j);
-    }
-    for (const double gap : gaps) misses[i] = std::abs(gap) > misses[i] ? std::abs(gap) : misses[i];
-  }
+  measure_misses(shaped, projection.mean.data(), projection.basis, rows.values.data(),
+                 rows.stride(), misses.data());
   return misses;
 }
 

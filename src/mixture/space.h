@@ -51,6 +51,8 @@ struct Space {
 /// Warps and weighs standardised values.
 void shape_columns(const Space& space, Matrix& standard);
 
+[[nodiscard]] bool has_gap(MatrixView rows);
+
 /// Moves the rows without a missing cell to the front, keeping the order within both parts.
 /// Returns their number.
 Index complete_rows_first(const Space& space, MatrixView points, std::span<Index> rows);

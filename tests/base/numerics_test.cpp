@@ -25,7 +25,7 @@ TEST(LogGamma, EqualsTheStandardLibrary) {
 
 TEST(SortByKey, EqualsAStableSortOfTheNumbers) {
   Random random(1);
-  for (const Index count : {0, 1, 24, 25, 5000, 70000}) {
+  for (const Index count : {0, 1, 24, 25, 5000, 140000}) {
     std::vector<std::pair<double, Index>> numbers;
     std::vector<Keyed> keyed;
     for (Index i = 0; i < count; ++i) {
@@ -35,9 +35,12 @@ TEST(SortByKey, EqualsAStableSortOfTheNumbers) {
       keyed.push_back({order_key(x), i});
     }
     std::ranges::sort(numbers);
+    std::vector<Keyed> by_number = keyed;
     sort_by_key(keyed);
+    sort_by_number(by_number);
     for (Index i = 0; i < count; ++i) {
       ASSERT_EQ(std::pair(from_order_key(keyed[i].key), keyed[i].item), numbers[i]);
+      ASSERT_EQ(by_number[i].item, keyed[i].item);
     }
   }
 }

@@ -116,11 +116,16 @@ TEST(DenseKernels, SquashingEqualsItsFormula) {
 // Coordinates are small whole numbers, so distances are exact in 12 bits and ties abound.
 TEST(NeighbourKernel, EqualsSortingAllDistances) {
   on_every_target([](Random& random) {
-    for (const Index rows : {3, 16, 45}) {
+    for (const Index rows : {3, 16, 45, 203}) {
       Matrix points(rows, 3);
       std::generate_n(points.data(), rows * 3, [&] {
         return rows == 45 && random.chance(0.1) ? NAN : static_cast<double>(random.below(9));
       });
+      // The long table lies along a line, so that whole groups of rows are passed over.
+      for (Index i = 0; rows == 203 && i < rows; ++i) {
+        points(i, 0) += std::floor(static_cast<double>(i) / 4);
+        if (i % 50 == 49) points(i, 1) = NAN;
+      }
       const std::vector<Neighbour> found = nearest_neighbours(points, 2);
       for (int i = 0; i < rows; ++i) {
         std::vector<std::pair<double, int>> others;

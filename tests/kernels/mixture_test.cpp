@@ -14,6 +14,7 @@ using Eigen::VectorXd;
 
 // The kernels' exp and ln are good to 1e-9, and scores multiply a logarithm by up to 20.
 constexpr double tolerance = 1e-7;
+constexpr double rough_tolerance = 2e-5;  // For those in single precision.
 
 MatrixXd normals(Index rows, Index cols, Random& random) {
   return MatrixXd::NullaryExpr(rows, cols, [&] { return random.normal(); });
@@ -122,7 +123,7 @@ double tail_term(double dof, Index seen) {
 void for_each_case(auto check) {
   on_every_target([&](Random& random) {
     for (const Noise noise : {Noise::none, Noise::missing, Noise::full}) {
-      for (const int dims : {1, 2, 5, 19}) {
+      for (const int dims : {1, 2, 3, 4, 5, 6, 7, 19}) {
         const Case drawn = draw_case(dims, noise, random);
         const double dof = noise == Noise::full ? 40 : 7.5;
         Density density{normals(dims, 1, random), positive_definite(dims, random), dof, 12};
@@ -136,7 +137,7 @@ TEST(MixtureKernels, ScoresEqualTheMarginalStudentDensity) {
   for_each_case([](const Case& drawn, Density& density, Random&) {
     std::vector<double> distances(drawn.rows.stride());
     std::vector<double> scores(drawn.rows.stride());
-    score_rows(drawn.rows, density.view(), nullptr, distances.data(), scores.data());
+    score_rows(drawn.rows, density.view(), distances.data(), scores.data());
     for (Index i = 0; i < drawn.rows.count; ++i) {
       const Marginal expected = marginal(drawn, i, density);
       ASSERT_NEAR(distances[i], expected.distance, tolerance);
@@ -144,7 +145,7 @@ TEST(MixtureKernels, ScoresEqualTheMarginalStudentDensity) {
                   tolerance);
     }
     std::vector<double> alone(drawn.rows.stride());
-    score_rows(drawn.rows, density.view(), nullptr, alone.data(), nullptr);
+    score_rows(drawn.rows, density.view(), alone.data(), nullptr);
     ASSERT_EQ(alone, distances);
   });
 }
@@ -203,52 +204,106 @@ Density predictive(const MatrixXd& points, const std::vector<double>& weights) {
 TEST(MixtureKernels, LeavingARowOutEqualsRefittingWithoutIt) {
   on_every_target([](Random& random) {
     const Case drawn = draw_case(3, Noise::none, random);
-    std::vector<double> weights(drawn.rows.stride());
+    const Index stride = drawn.rows.stride();
+    std::vector<double> weights(stride);
     for (Index i = 0; i < drawn.rows.count; ++i) weights[i] = random.uniform(0.01, 1);
     Density whole = predictive(drawn.points, weights);
     StudentView view = whole.view();
     view.posterior_dof = whole.dof;
     view.mean_count = whole.dof - 0.9;
-    std::vector<double> distances(weights.size());
-    std::vector<double> scores = weights;
-    score_rows(drawn.rows, view, scores.data(), distances.data(), scores.data());
+    // The rival owns no row, so the odds of the two show the score.
+    std::vector<double> own = weights;
+    std::vector<double> rival(stride);
+    std::vector<float> distances(2 * stride);
+    const std::vector<double> totals(stride, 1);
+    compete_for_rows(drawn.rows,
+                     std::vector<Contender>{{view, own.data(), distances.data()},
+                                            {view, rival.data(), &distances[stride]}},
+                     {.end = stride, .totals = totals.data(), .leave_out = true});
     for (Index i = 0; i < drawn.rows.count; ++i) {
       std::vector<double> others = weights;
       others[i] = 0;
       const Marginal expected = marginal(drawn, i, predictive(drawn.points, others));
-      ASSERT_NEAR(distances[i], expected.distance, tolerance);
-      ASSERT_NEAR(scores[i], expected.score + tail_term(whole.dof, 3), tolerance);
+      ASSERT_NEAR(distances[i], expected.distance, rough_tolerance);
+      ASSERT_NEAR(std::log(own[i] / rival[i]), expected.score - marginal(drawn, i, whole).score,
+                  rough_tolerance);
     }
   });
 }
 
-TEST(MixtureKernels, AsinhEqualsTheStandardLibrary) {
+/// The softmax of `scores`, without the terms that are over `cutoff` behind.
+Eigen::ArrayXd plain_shares(const Eigen::ArrayXd& scores, double cutoff = HUGE_VAL) {
+  const Eigen::ArrayXd behind = scores - scores.maxCoeff();
+  const Eigen::ArrayXd terms = (behind < -cutoff).select(0, behind.exp());
+  return terms / terms.sum();
+}
+
+TEST(MixtureKernels, AContestEqualsTheSoftmaxOfTheMarginalDensitiesOnItsOwnRows) {
+  for_each_case([](const Case& drawn, Density& density, Random& random) {
+    const Index stride = drawn.rows.stride();
+    constexpr Index first = row_block;
+    std::array densities{density, density, density};
+    densities[1].mean *= 0.9;
+    densities[2].dof = 1e4;
+    Matrix weights(3, stride, -1);
+    std::vector<float> distances(3 * stride);
+    std::vector<Contender> contenders(3);
+    for (int s = 0; s < 3; ++s) {
+      contenders[s] = {densities[s].view(), &weights(s, 0), &distances[s * stride]};
+    }
+    const VectorXd totals = normals(stride, 1, random).cwiseAbs();
+    const Eigen::MatrixXf offsets = normals(stride - first, 3, random).cast<float>();
+    compete_for_rows(drawn.rows, contenders,
+                     {first, stride, totals.data(), offsets.data(), false, 0.8, 5});
+    ASSERT_EQ(weights(2, first - 1), -1);
+    for (Index i = first; i < drawn.rows.count; ++i) {
+      Eigen::ArrayXd scores(3);
+      for (int s = 0; s < 3; ++s) {
+        const Marginal row = marginal(drawn, i, densities[s]);
+        ASSERT_NEAR(distances[s * stride + i], row.distance, 1e-6 * row.distance);
+        scores[s] =
+            row.score + tail_term(densities[s].dof, drawn.picks[i].rows()) + offsets(i - first, s);
+      }
+      const Eigen::ArrayXd expected = totals[i] * plain_shares(0.8 * scores, 5);
+      // Each missing cell takes 35 from the scores, and so some of their digits.
+      const double digits_lost = std::max(1.0, scores.abs().minCoeff() / 50);
+      for (int s = 0; s < 3; ++s)
+        ASSERT_NEAR(weights(s, i), expected[s], rough_tolerance * digits_lost);
+    }
+  });
+}
+
+TEST(MixtureKernels, WithoutDimensionsTheWeightsDecideAContest) {
   on_every_target([](Random&) {
-    const std::vector<double> x{NAN, 0, 1e-7, -0.3, 0.41, 2, -77, 1e13};
-    std::vector<double> found = x;
-    asinh_in_place(found);
-    ASSERT_TRUE(std::isnan(found[0]));
-    for (std::size_t i = 1; i < x.size(); ++i) ASSERT_NEAR(found[i], std::asinh(x[i]), 1e-9);
+    const Rows rows{.count = 16, .exact = 16};
+    const std::vector<double> totals(16, 1);
+    Matrix weights(2, 16);
+    std::vector<float> distances(16);
+    compete_for_rows(
+        rows,
+        std::vector<Contender>{{{.dof = 5, .weight = 3}, &weights(0, 0), distances.data()},
+                               {{.dof = 9, .weight = 1}, &weights(1, 0), distances.data()}},
+        {.first = 8, .end = 16, .totals = totals.data()});
+    ASSERT_NEAR(weights(0, 15), 0.75, rough_tolerance);
   });
 }
 
 TEST(MixtureKernels, SharesAndTheirEntropyEqualThePlainLoops) {
   on_every_target([](Random& random) {
     const MatrixXd scores = 3 * normals(16, 3, random);
-    const VectorXd totals = normals(16, 1, random).cwiseAbs();
-    MatrixXd shares = scores;
-    share_rows(std::vector{&shares(0, 0), &shares(0, 1), &shares(0, 2)}, 0.8, 5, totals.data(), 16);
+    Matrix shares(MatrixView(scores.data(), 3, 16));
+    share_rows(shares, 0.8);
     double entropy = 0;
     for (Index i = 0; i < 16; ++i) {
-      const Eigen::ArrayXd behind = 0.8 * (scores.row(i).array() - scores.row(i).maxCoeff());
-      Eigen::ArrayXd expected = (behind < -5).select(0, behind.exp());
-      expected *= totals[i] / expected.sum();
-      for (Index s = 0; s < 3; ++s) ASSERT_NEAR(shares(i, s), expected[s], tolerance);
-      for (const double share : expected.head(2)) {
-        if (share > 0) entropy -= share * std::log(share / expected.head(2).sum());
+      const Eigen::ArrayXd expected = plain_shares(0.8 * scores.row(i).transpose().array());
+      for (Index s = 0; s < 3; ++s) ASSERT_NEAR(shares(s, i), expected[s], tolerance);
+      shares(0, i) += 1e-3;  // Smaller shares may be passed over.
+      shares(1, i) += 1e-3;
+      for (const Index s : {0, 1}) {
+        entropy -= shares(s, i) * std::log(shares(s, i) / (shares(0, i) + shares(1, i)));
       }
     }
-    ASSERT_NEAR(split_entropy(&shares(0, 0), &shares(0, 1), 16), entropy, tolerance);
+    ASSERT_NEAR(split_entropy(&shares(0, 0), &shares(1, 0), 16), entropy, rough_tolerance);
   });
 }
 

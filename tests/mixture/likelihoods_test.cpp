@@ -78,15 +78,24 @@ TEST(NormalWishart, PredictiveIsARatioOfEvidencesWithTheRowLeftOutOrNeverIn) {
                           textbook_evidence(points, 11, 0.7, prior.mean_count) + std::log(2);
   std::vector<double> distances(rows.stride());
   std::vector<double> scores(rows.stride());
-  const std::vector<double> own(rows.stride(), 1);
   Student student;
   predict(prior, moments_between(rows, 0, 11), student);
   const double log_weight = std::log(student.weight);
-  score_rows(rows, student.view(), nullptr, distances.data(), scores.data());
+  score_rows(rows, student.view(), distances.data(), scores.data());
   EXPECT_NEAR(scores[11] - log_weight, expected, 1e-5);
-  predict(prior, moments_between(rows, 0, 12), student);
-  score_rows(rows, student.view(), own.data(), distances.data(), scores.data());
-  EXPECT_NEAR(scores[11] - log_weight, expected, 1e-5);
+
+  // A slot that leaves the row out therefore ties with one that never had it.
+  Student whole;
+  predict(prior, moments_between(rows, 0, 12), whole);
+  const std::vector<double> totals(rows.stride(), 1);
+  std::vector<double> own = totals;
+  std::vector<double> none(rows.stride());
+  std::vector<float> unused(rows.stride());
+  compete_for_rows(rows,
+                   std::vector<Contender>{{whole.view(), own.data(), unused.data()},
+                                          {student.view(), none.data(), unused.data()}},
+                   {.end = rows.stride(), .totals = totals.data(), .leave_out = true});
+  EXPECT_NEAR(own[11], 0.5, 1e-5);
 }
 
 /// The density of a sequence of levels over that under `shares`: half as they are, half by Polya's
@@ -128,6 +137,16 @@ TEST(Categorical, EvidenceAndPredictivesAreThoseOfAnUrnThatMayBeIrrelevant) {
     fewer.erase(std::ranges::find(fewer, level));
     EXPECT_NEAR(fresh[level], evidence(more) - evidence(cells), 1e-9);
     EXPECT_NEAR(left_out[level], evidence(cells) - evidence(fewer), 1e-9);
+  }
+  LevelTables tables;
+  for (int s = 0; s < 5; ++s) tables.add(fixed_predictive(prior, map.shares));
+  tables.add(predictive);
+  std::vector<float> sums(4 * level_lanes);
+  tables.sum(rows, 1, 4, LevelTables::together, sums.data());
+  for (Index i = 0; i < 4; ++i) {
+    EXPECT_EQ(sums[i * level_lanes], 0);
+    EXPECT_NEAR(sums[i * level_lanes + 2], fresh[i + 1], 1e-6);
+    EXPECT_NEAR(sums[i * level_lanes + 3], left_out[i + 1] - fresh[i + 1], 1e-6);
   }
   EXPECT_EQ(fresh[3], 0);  // Missing.
   EXPECT_EQ(fresh[4], 0);  // Never seen.

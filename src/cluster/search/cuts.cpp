@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/eigen.h"
 #include "cluster/search/contrasts.h"
 
 namespace posterity {
@@ -34,11 +33,9 @@ constexpr double least_fringe_luck = 0.7;
 /// Rows go with the worst one within this share of its squared distance from the mean.
 constexpr double fringe_reach = 0.2;
 
-std::vector<double> project(MatrixView coordinates, const Point& direction) {
-  std::vector<double> along(coordinates.cols());
-  for (Index j = 0; j < coordinates.rows(); ++j) {
-    for (Index i = 0; i < coordinates.cols(); ++i) along[i] += direction[j] * coordinates(j, i);
-  }
+std::vector<float> project(const Cloud& cloud, const Point& direction) {
+  std::vector<float> along(cloud.stride());
+  project_cloud(cloud, direction.data(), 0, along.data());
   return along;
 }
 
@@ -56,82 +53,62 @@ Point random_direction(int dims, Random& random) {
   return direction;
 }
 
-/// Newton steps towards a direction in which the whitened rows are least Gaussian, by their third
-/// or fourth moment: v <- E[y g(v'y)] - E[g'(v'y)] v.
-std::vector<double> pursue(const Members& members, bool skew, Random& random) {
-  const Index count = members.rows.count;
-  const int dims = members.rows.dims;
-  const auto white = as_eigen(members.white).array();
-  const Eigen::Map<const Eigen::Array<double, 1, -1>> weights(members.weights.data(), count);
-  Eigen::Array<double, 1, -1> along(count);
-  Eigen::Array<double, 1, -1> pull(count);
-  Point direction = random_direction(dims, random);
+/// Towards a direction in which the whitened rows are least Gaussian, by their third or fourth
+/// moment. Returns their positions along it.
+std::vector<float> pursue(const Members& members, bool skew, Random& random) {
+  std::vector<float> along(members.white.stride());
+  Point direction = random_direction(members.rows.dims, random);
   for (int step = 0; step < pursuit_steps; ++step) {
-    along = direction[0] * white.row(0);
-    for (int j = 1; j < dims; ++j) along += direction[j] * white.row(j);
-    along = along.max(-pursuit_reach).min(pursuit_reach);
-    pull = weights * along.square();
-    double gradient = 0;
-    if (!skew) {
-      for (Index i = 0; i < count; ++i)
-        gradient += std::abs(along[i]) < pursuit_reach ? 3 * pull[i] : 0;
-      pull *= along;
-    }
-    for (int j = 0; j < dims; ++j)
-      direction[j] = (pull * white.row(j)).sum() - gradient * direction[j];
+    pursuit_step(members.white, members.rough_weights.data(), skew, pursuit_reach, along.data(),
+                 direction.data());
     normalise(direction);
   }
-  return project(members.white, direction);
+  project_cloud(members.white, direction.data(), 0, along.data());
+  return along;
+}
+
+double scatter_of(const LineSums& sums) {
+  return std::max(sums.second - sums.first * sums.first / sums.size, 0.0);
 }
 
 /// The threshold at which two Gaussians, of a partly shared variance, best describe the positions.
 /// Returns the gain in log-likelihood over one Gaussian, and the threshold.
-std::pair<double, double> best_threshold(std::span<const double> along,
-                                         std::span<const double> weights) {
-  struct Sums {
-    double size = 0, first = 0, second = 0;
-    void add(const Sums& other) {
-      size += other.size, first += other.first, second += other.second;
-    }
-    [[nodiscard]] double scatter() const { return second - first * first / size; }
-  };
-  const auto term = [&](std::size_t i) {
-    return Sums{weights[i], weights[i] * along[i], weights[i] * along[i] * along[i]};
-  };
-  Sums all;
-  for (std::size_t i = 0; i < along.size(); ++i) all.add(term(i));
-  const double variance = all.scatter() / all.size;
+std::pair<double, double> best_threshold(std::span<const float> along, const float* weights) {
+  const LineSums all = sum_below(along, weights, HUGE_VAL);
+  const double variance = scatter_of(all) / all.size;
   std::pair<double, double> best{-HUGE_VAL, 0};
   if (!(variance > 1e-30)) return best;
-  const double width = std::sqrt(variance) * threshold_spacing;
-  const double low = all.first / all.size - width * threshold_bins / 2;
-  std::array<Sums, threshold_bins> histogram{};
-  for (std::size_t i = 0; i < along.size(); ++i) {
-    const double bin = (along[i] - low) * (1 / width);
-    histogram[static_cast<int>(std::min(std::max(bin, 0.0), threshold_bins - 1.0))].add(term(i));
-  }
-  Sums left;
+  const auto edge = [&, width = std::sqrt(variance) * threshold_spacing](int b) {
+    return all.first / all.size + width * (b + 1 - threshold_bins / 2.0);
+  };
+  std::array<double, threshold_bins> sizes{};  // Of the left sides; 0 where a side is too small.
+  std::array<double, padded(2 * threshold_bins)> ratios;
+  ratios.fill(1);
   for (int b = 0; b + 1 < threshold_bins; ++b) {
-    left.add(histogram[b]);
-    const Sums right{all.size - left.size, all.first - left.first, all.second - left.second};
+    const LineSums left = sum_below(along, weights, edge(b));
+    const LineSums right{all.size - left.size, all.first - left.first, all.second - left.second};
     if (left.size < 1.5 || right.size < 1.5) continue;
-    const double shared = (left.scatter() + right.scatter()) / all.size + 1e-6 * variance;
-    double gain = 0;
-    for (const Sums& side : {left, right}) {
-      const double share = side.size / all.size;
-      const double own =
-          (side.scatter() + shared_variance_rows * shared) / (side.size + shared_variance_rows);
-      gain += side.size / 2 * std::log(share * share * variance / own);
+    sizes[b] = left.size;
+    const double shared = (scatter_of(left) + scatter_of(right)) / all.size + 1e-6 * variance;
+    double* ratio = &ratios[2 * b];
+    for (const LineSums& side : {left, right}) {
+      *ratio++ = side.size * side.size * variance * (side.size + shared_variance_rows) /
+                 (all.size * all.size * (scatter_of(side) + shared_variance_rows * shared));
     }
-    gain += middle_allowance * left.size * right.size / all.size;
-    if (gain > best.first) best = {gain, low + width * (b + 1)};
+  }
+  log_in_place(ratios);
+  for (int b = 0; b + 1 < threshold_bins; ++b) {
+    const double right = all.size - sizes[b];
+    const double gain = (sizes[b] * ratios[2 * b] + right * ratios[2 * b + 1]) / 2 +
+                        middle_allowance * sizes[b] * right / all.size;
+    if (sizes[b] > 0 && gain > best.first) best = {gain, edge(b)};
   }
   return best;
 }
 
-Cut cut_at(std::span<const double> along, double threshold) {
-  Cut cut(along.size());
-  for (std::size_t i = 0; i < along.size(); ++i) cut[i] = along[i] > threshold ? 1 : 0;
+Cut cut_at(const Members& members, const auto& along, double threshold) {
+  Cut cut(members.rows.count);
+  for (Index i = 0; i < members.rows.count; ++i) cut[i] = along[i] > threshold ? 1 : 0;
   return cut;
 }
 
@@ -139,29 +116,35 @@ Cut cut_at(std::span<const double> along, double threshold) {
 
 Members gather(const Sample& sample, const Slot& slot) {
   Members members;
-  for (int i = 0; i < sample.rows.count; ++i) {
-    if (slot.weights[i] > least_member_share) members.chosen.push_back(i);
+  members.chosen.resize(sample.rows.count);
+  Index count = 0;
+  for (int i = 0; i < sample.rows.count; ++i) {  // Without a branch.
+    members.chosen[count] = i;
+    count += slot.weights[i] > least_member_share ? 1 : 0;
   }
+  members.chosen.resize(count);
   static_cast<Observations&>(members) = select_rows(sample, members.chosen);
   const int dims = sample.rows.dims;
-  const Index count = members.rows.count;
   members.weights.resize(members.rows.stride());
-  members.offsets = Matrix(dims, count);
+  members.offsets = Cloud(dims, count);
   for (Index i = 0; i < count; ++i) {
     members.weights[i] = slot.weights[members.chosen[i]];
     for (int j = 0; j < dims; ++j) {
       const double offset = sample.sketch(members.chosen[i], j) - slot.moments.mean[j];
-      members.offsets(j, i) = std::isnan(offset) ? 0 : offset;
+      members.offsets[j][i] = std::isnan(offset) ? 0 : static_cast<float>(offset);
     }
   }
+  members.rough_weights.assign(members.weights.begin(), members.weights.end());
   members.white = members.offsets;
   for (int j = 0; j < dims; ++j) {
-    const std::span<double> row = members.white.row(j);
+    const std::span<float> row = members.white[j];
     for (int k = 0; k < j; ++k) {
-      const double factor = slot.student.root[packed(j, k)];
-      for (Index i = 0; i < count; ++i) row[i] -= factor * members.white(k, i);
+      const auto factor = static_cast<float>(slot.student.root[packed(j, k)]);
+      const std::span<const float> above = members.white[k];
+      for (std::size_t i = 0; i < row.size(); ++i) row[i] -= factor * above[i];
     }
-    for (double& value : row) value *= slot.student.root[packed(j, j)];
+    const auto factor = static_cast<float>(slot.student.root[packed(j, j)]);
+    for (float& value : row) value *= factor;
   }
   return members;
 }
@@ -169,15 +152,15 @@ Members gather(const Sample& sample, const Slot& slot) {
 Cut cut_across_gap(const Members& members, Random& random) {
   double best = -HUGE_VAL;
   Cut cut;
-  const auto consider = [&](std::span<const double> along) {
-    const auto [gain, threshold] = best_threshold(along, members.weights);
-    if (gain > best) best = gain, cut = cut_at(along, threshold);
+  const auto consider = [&](std::span<const float> along) {
+    const auto [gain, threshold] = best_threshold(along, members.rough_weights.data());
+    if (gain > best) best = gain, cut = cut_at(members, along, threshold);
   };
   const int dims = members.rows.dims;
   // Missing cells pile up at zero in a column, which would pass for a group.
   const bool gaps = members.rows.noisy() > 0 && members.rows.diagonal_noise;
   if (!gaps || dims == 1) {
-    for (int j = 0; j < dims; ++j) consider(members.offsets.row(j));
+    for (int j = 0; j < dims; ++j) consider(members.offsets[j]);
   }
   if (dims > 1) {
     for (const bool skew : {false, true, false}) consider(pursue(members, skew, random));
@@ -192,11 +175,11 @@ Cut cut_across_length(const Members& members, const Slot& slot, Random& random) 
     multiply(slot.moments.scatter.data(), members.rows.dims, direction.data(), next.data());
     normalise(direction = next);
   }
-  return cut_at(project(members.offsets, direction), 0);
+  return cut_at(members, project(members.offsets, direction), 0);
 }
 
 Cut cut_by_contrast(const Members& members, Random& random) {
-  return cut_at(leading_contrast(members.levels, members.weights, {}, random).scores, 0);
+  return cut_at(members, leading_contrast(members.levels, members.weights, {}, random).scores, 0);
 }
 
 Cut cut_out_level(const Members& members, Random& random) {
@@ -222,15 +205,15 @@ Cut cut_off_fringe(const Members& members, const Slot& slot, Random& random) {
                          random.uniform(least_fringe_luck, 1);
     if (merit > best) best = merit, worst = i;
   }
-  std::vector<double> apart(members.rows.count);
+  std::vector<float> apart(members.white.stride());
   double length = 0;
   for (int j = 0; j < members.rows.dims; ++j) {
-    const std::span<const double> row = members.white.row(j);
-    length += row[worst] * row[worst];
-    for (std::size_t i = 0; i < row.size(); ++i)
-      apart[i] -= (row[i] - row[worst]) * (row[i] - row[worst]);
+    const std::span<const float> row = members.white[j];
+    const float own = row[worst];
+    length += own * own;
+    for (std::size_t i = 0; i < row.size(); ++i) apart[i] -= (row[i] - own) * (row[i] - own);
   }
-  return cut_at(apart, -fringe_reach * length - 1e-12);
+  return cut_at(members, apart, -fringe_reach * length - 1e-12);
 }
 
 }  // namespace posterity

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cluster/search/slots.h"
+#include "kernels/directions.h"
 
 namespace posterity {
 
@@ -11,9 +12,9 @@ namespace posterity {
 struct Members : Observations {
   std::vector<int> chosen;
   std::vector<double> weights;
-  /// Dimensions by rows. Offsets from the slot's mean, with zero for a missing cell.
-  Matrix offsets;
-  Matrix white;  ///< The same, whitened by the slot's scale.
+  std::vector<float> rough_weights;
+  Cloud offsets;  ///< From the slot's mean, with zero for a missing cell.
+  Cloud white;    ///< The same, whitened by the slot's scale.
 };
 
 [[nodiscard]] Members gather(const Sample& sample, const Slot& slot);

@@ -42,9 +42,17 @@ std::vector<double> spread_last_count(std::vector<double> posterior) {
   return spread;
 }
 
-/// The search whose partition agrees best with the others', among those that reached the count if
-/// any did, and its mean agreement with them. Its belief in the count breaks ties.
-std::pair<Search*, double> most_central(std::vector<Search>& searches, int count) {
+struct Settled {
+  Search search;
+  double agreement = 0;  ///< The mean adjusted Rand index with the other searches.
+};
+
+/// Settles a copy of each search on `count` clusters. Returns the one that agrees best with the
+/// others, among those that reached the count if any did. Its belief in the count breaks ties.
+Settled most_central(const std::vector<std::optional<Search>>& unsettled, int count) {
+  std::vector<Search> searches;
+  searches.reserve(unsettled.size());
+  for (const auto& search : unsettled) searches.emplace_back(*search).settle(count);
   std::vector<std::vector<int>> labels;
   std::vector<double> agreements(searches.size());
   for (std::size_t a = 0; searches.size() > 1 && a < searches.size(); ++a) {
@@ -61,15 +69,8 @@ std::pair<Search*, double> most_central(std::vector<Search>& searches, int count
                      agreements[s] + tie_break * searches[s].count_posterior()[count - 1]);
   };
   const Index best = std::ranges::max(std::views::iota(Index{0}, std::ssize(searches)), {}, merit);
-  return {&searches[best], agreements[best] / std::max<Index>(std::ssize(searches) - 1, 1)};
-}
-
-/// Copies of the searches, each settled on `count` clusters.
-std::vector<Search> settled_on(int count, const std::vector<std::optional<Search>>& searches) {
-  std::vector<Search> settled;
-  settled.reserve(searches.size());
-  for (const auto& search : searches) settled.emplace_back(*search).settle(count);
-  return settled;
+  return {std::move(searches[best]),
+          agreements[best] / std::max<Index>(std::ssize(searches) - 1, 1)};
 }
 
 /// Runs one search, then two, then all that the model has, until the answer stands. They are
@@ -97,17 +98,17 @@ std::pair<Division, Calibration> run_searches(const SlotModel& model, const Samp
         wanted == settings.chains || (wanted == 1 && posterior[count - 1] >= sure_alone);
     // At a count of 1 any two partitions agree, whatever the doubt.
     if (!enough && (wanted == 1 || count == 1)) continue;
-    std::vector<Search> settled = settled_on(count, searches);
-    if (!enough && most_central(settled, count).second < agreeing) continue;
+    std::optional<Settled> best;
+    if (!enough) best = most_central(searches, count);
+    if (best && best->agreement < agreeing) continue;
 
     if (given) {
-      settled =
-          settled_on(count = std::min(*given, upper_count(belief, plausible_count)), searches);
+      count = std::min(*given, upper_count(belief, plausible_count));
       for (int k = 1; k <= settings.max_clusters; ++k) belief[k - 1] = k == count ? 1 : 0;
     }
-    Search& best = *most_central(settled, count).first;
-    const Calibration calibration = best.calibrate(belief);
-    return {{best.state(), std::move(posterior)}, calibration};
+    if (given || !best) best = most_central(searches, count);
+    const Calibration calibration = best->search.calibrate(belief);
+    return {{best->search.state(), std::move(posterior)}, calibration};
   }
 }
 

@@ -42,19 +42,23 @@ Moments moments_of_rows(std::span<const double* const> rows, int dims) {
 /// moved to the front.
 Index bisect(std::span<const double*> rows, int dims) {
   Point middle = mean_of_rows(rows, dims);
-  const double* far = *std::ranges::max_element(
-      rows, {}, [&](const double* row) { return squared_gap(row, middle.data(), dims); });
+  const double* far = rows[0];
+  double most = 0;
+  for (const double* row : rows) {
+    if (const double gap = squared_gap(row, middle.data(), dims); gap > most) most = gap, far = row;
+  }
   Point normal;
   for (int j = 0; j < dims; ++j) normal[j] = far[j] - middle[j];
   constexpr int steps = 4;
   for (int step = 1;; ++step) {
-    const auto rest = std::ranges::partition(rows, [&](const double* row) {
+    Index front = 0;
+    for (const double*& row : rows) {  // Without a branch, which would be a guess every time.
       double along = 0;
       for (int j = 0; j < dims; ++j) along += normal[j] * (row[j] - middle[j]);
-      return along > 0;
-    });
-    const Index front = rest.begin() - rows.begin();
-    if (front == 0 || rest.empty()) return std::ssize(rows) / 2;
+      std::swap(row, rows[front]);
+      front += along > 0 ? 1 : 0;
+    }
+    if (front == 0 || front == std::ssize(rows)) return std::ssize(rows) / 2;
     if (step == steps) return front;
     const Point first = mean_of_rows(rows.first(front), dims);
     const Point second = mean_of_rows(rows.subspan(front), dims);
@@ -70,7 +74,7 @@ struct TreeNode {
   std::array<int, 2> children = {-1, -1};
 };
 
-std::vector<TreeNode> small_cells(std::vector<const double*> rows, int dims) {
+[[gnu::flatten]] std::vector<TreeNode> small_cells(std::vector<const double*> rows, int dims) {
   const Index limit = std::max(least_cell_limit, std::ssize(rows) / cells_a_table);
   std::vector<TreeNode> cells;
   cells.reserve(4 * rows.size() / limit);
@@ -81,47 +85,90 @@ std::vector<TreeNode> small_cells(std::vector<const double*> rows, int dims) {
       cells.push_back({moments_of_rows(part, dims)});
       continue;
     }
-    const Index front = bisect(part, dims);
+    const Index front = unrolled(dims, [&](int d) { return bisect(part, d); });
     open.push_back(part.first(front));
     open.push_back(part.subspan(front));
   }
   return cells;
 }
 
+/// The nodes that have no parent yet, by columns.
+class OpenNodes {
+ public:
+  OpenNodes(int dims, Index leaves) : places_(2 * leaves), means_(dims, padded(leaves)) {}
+
+  [[nodiscard]] const std::vector<int>& nodes() const { return nodes_; }
+
+  void add(int node, const Moments& moments) {
+    const Index at = places_[node] = std::ssize(nodes_);
+    for (Index j = 0; j < means_.rows(); ++j) means_(j, at) = moments.mean[j];
+    smallest_ = std::min(smallest_, moments.size);
+    nodes_.push_back(node);
+    sizes_.push_back(moments.size);
+  }
+
+  void remove(int node) {
+    const Index at = places_[nodes_.back()] = places_[node];
+    for (Index j = 0; j < means_.rows(); ++j) means_(j, at) = means_(j, std::ssize(nodes_) - 1);
+    nodes_[at] = nodes_.back();
+    sizes_[at] = sizes_.back();
+    nodes_.pop_back();
+    sizes_.pop_back();
+  }
+
+  /// The other node whose union with `node` adds the least to the sum of squares. `favourite`,
+  /// which may be -1, wins a tie.
+  [[nodiscard]] int nearest(int node, int favourite) const {
+    const Index at = places_[node];
+    const double size = sizes_[at];
+    int best = favourite;
+    double least = HUGE_VAL;
+    double reach = HUGE_VAL;  // Not even the smallest node wins from beyond this squared distance.
+    for (Index first = 0; first < std::ssize(nodes_); first += row_block) {
+      std::array<double, row_block> squares{};
+      for (Index j = 0; j < means_.rows(); ++j) {
+        const double* means = means_.row(j).data();
+        for (Index n = 0; n < row_block; ++n) {
+          squares[n] += (means[first + n] - means[at]) * (means[first + n] - means[at]);
+        }
+      }
+      if (std::ranges::min(squares) > reach) continue;
+      for (Index n = first; n < std::min(first + row_block, std::ssize(nodes_)); ++n) {
+        const double cost = squares[n - first] * (size * sizes_[n] / (size + sizes_[n]));
+        if (n == at || cost > least) continue;
+        if (cost < least || nodes_[n] == favourite) least = cost, best = nodes_[n];
+      }
+      reach = least * (1 / smallest_ + 1 / size) * (1 + 1e-9);
+    }
+    return best;
+  }
+
+ private:
+  std::vector<int> nodes_;
+  std::vector<Index> places_;  ///< Of each node, among the open ones.
+  std::vector<double> sizes_;
+  double smallest_ = HUGE_VAL;
+  Matrix means_;
+};
+
 /// Appends the inner nodes, by following chains of nearest neighbours. The root comes last.
 void join_by_ward(std::vector<TreeNode>& nodes, int dims) {
-  struct Open {
-    int node;
-    double size;
-    Point mean;
-  };
-  std::vector<Open> open;
-  open.reserve(nodes.size());
-  for (int n = 0; n < std::ssize(nodes); ++n) {
-    open.push_back({n, nodes[n].moments.size, nodes[n].moments.mean});
-  }
+  OpenNodes open(dims, std::ssize(nodes));
+  for (int n = 0; n < std::ssize(nodes); ++n) open.add(n, nodes[n].moments);
   std::vector<int> chain;
-  while (open.size() > 1) {
+  while (open.nodes().size() > 1) {
     Context::poll();
-    if (chain.empty()) chain.push_back(open.back().node);
-    const Moments& last = nodes[chain.back()].moments;
+    if (chain.empty()) chain.push_back(open.nodes().back());
+    const int last = chain.back();
     const int before = chain.size() > 1 ? chain[chain.size() - 2] : -1;
-    int nearest = before;
-    double least = HUGE_VAL;
-    for (const Open& other : open) {
-      const double cost = squared_gap(last.mean.data(), other.mean.data(), dims) *
-                          (last.size * other.size / (last.size + other.size));
-      if (other.node == chain.back() || cost > least) continue;
-      if (cost < least || other.node == before) least = cost, nearest = other.node;
-    }
-    if (nearest != before) {
+    if (const int nearest = open.nearest(last, before); nearest != before) {
       chain.push_back(nearest);
       continue;
     }
-    const TreeNode joined{combine(last, nodes[before].moments, dims), {chain.back(), before}};
-    std::erase_if(open, [&](const Open& o) { return o.node == chain.back() || o.node == before; });
-    open.push_back({static_cast<int>(nodes.size()), joined.moments.size, joined.moments.mean});
-    nodes.push_back(joined);
+    nodes.push_back({combine(nodes[last].moments, nodes[before].moments, dims), {last, before}});
+    open.remove(last);
+    open.remove(before);
+    open.add(static_cast<int>(nodes.size()) - 1, nodes.back().moments);
     chain.resize(chain.size() - 2);
   }
 }

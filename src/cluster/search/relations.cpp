@@ -68,33 +68,33 @@ double log_overdispersion(const SlotTally& a, const SlotTally& b, const LevelOdd
 }
 
 /// The line is that of the log odds, of numbers and discrete columns together.
-void set_profile(const Sample& sample, const SlotTally& a, const SlotTally& b,
-                 const Discriminant& line, const LevelOdds& odds, Relation& relation) {
+void set_profile(const SlotTally& a, const SlotTally& b, const Discriminant& line,
+                 const LevelOdds& odds, Relation& relation) {
   const double step = 4 / (line.length + std::max(odds.means[1] - odds.means[0], 0.0));
-  std::array<double, 9> counts{};
-  double used = 0;
+  Point direction;
+  for (int j = 0; j < line.dims; ++j) direction[j] = step * line.direction[j];
+  thread_local std::vector<float> along;
+  along.resize(a.offsets.stride() + b.offsets.stride() + row_block);
+  float* next = along.data();
   for (const SlotTally* side : {&a, &b}) {
-    for (const int i : side->rows) {
-      double along = line.along(sample.sketch.row(i));
-      if (!a.level_scores.empty()) along += b.level_scores[i] - a.level_scores[i] - odds.means[0];
-      const double at = 2 + along * step;
-      if (!(at > 0 && at < 8)) continue;
-      const int bin = static_cast<int>(at);
-      counts[bin] += bin + 1 - at;
-      counts[bin + 1] += at - bin;
-      ++used;
+    project_cloud(side->offsets, direction.data(), side == &a ? 2 : 2 + step * line.length, next);
+    for (std::size_t k = 0; !a.level_scores.empty() && k < side->rows.size(); ++k) {
+      const int i = side->rows[k];
+      next[k] += static_cast<float>(step * (b.level_scores[i] - a.level_scores[i] - odds.means[0]));
     }
+    next += side->rows.size();
   }
+  std::fill_n(next, row_block, NAN);
+  const std::array counts = count_near_points(std::span(along).first(padded(next - along.data())));
   std::array<double, 7>& shares = relation.profile;
-  for (int k = 0; k < 7; ++k) shares[k] = 16 * (counts[k + 1] + 0.2) / (used + 2);
+  for (int k = 0; k < 7; ++k) shares[k] = 16 * (counts[k + 1] + 0.2) / (counts[0] + 2);
   relation.valley = std::min({shares[2], shares[3], shares[4]});
   relation.lower_peak = std::min(std::max({shares[0], shares[1], shares[2]}),
                                  std::max({shares[4], shares[5], shares[6]}));
 }
 
-void relate_numbers(const Student& a, const Student& b, const Discriminant& line,
+void relate_numbers(const Student& a, const Student& b, const Discriminant& line, int dims,
                     Relation& relation) {
-  const int dims = line.dims;
   Point gap;
   for (int j = 0; j < dims; ++j) {
     gap[j] = b.mean[j] - a.mean[j];
@@ -118,15 +118,17 @@ void relate_numbers(const Student& a, const Student& b, const Discriminant& line
 
 }  // namespace
 
-Discriminant::Discriminant(const Student& a, const Student& b, int dims)
+[[gnu::flatten]] Discriminant::Discriminant(const Student& a, const Student& b, int dims)
     : dims(dims), origin(a.mean) {
-  Symmetric root;
-  for (int j = 0; j < dims; ++j) direction[j] = b.mean[j] - a.mean[j];
-  for (int e = 0; e < packed_size(dims); ++e) average[e] = (a.scale[e] + b.scale[e]) / 2;
-  log_det = cholesky(average.data(), dims, root.data());
-  length = solve(root.data(), dims, direction.data()) + 1e-30;
-  spreads = {std::sqrt(std::abs(quadratic(a.scale.data(), dims, direction.data()))),
-             std::sqrt(std::abs(quadratic(b.scale.data(), dims, direction.data())))};
+  unrolled(dims, [&](int d) {
+    Symmetric root;
+    for (int j = 0; j < d; ++j) direction[j] = b.mean[j] - a.mean[j];
+    for (int e = 0; e < packed_size(d); ++e) average[e] = (a.scale[e] + b.scale[e]) / 2;
+    log_det = cholesky(average.data(), d, root.data());
+    length = solve(root.data(), d, direction.data()) + 1e-30;
+    spreads = {std::sqrt(std::abs(quadratic(a.scale.data(), d, direction.data()))),
+               std::sqrt(std::abs(quadratic(b.scale.data(), d, direction.data())))};
+  });
 }
 
 double shared_separation(const Observations& data, const Slot& a, const Slot& b) {
@@ -136,15 +138,16 @@ double shared_separation(const Observations& data, const Slot& a, const Slot& b)
                     levels.separations[1]);
 }
 
-Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies, Index a,
-                Index b) {
+[[gnu::flatten]] Relation relate(const Sample& sample, const SlotState& state,
+                                 const Tallies& tallies, Index a, Index b) {
   const Slot& first = state.slots[a];
   const Slot& second = state.slots[b];
   const SlotTally& tally_a = tallies.slots[a];
   const SlotTally& tally_b = tallies.slots[b];
   const Discriminant line(first.student, second.student, sample.rows.dims);
   Relation relation;
-  relate_numbers(first.student, second.student, line, relation);
+  unrolled(line.dims,
+           [&](int d) { relate_numbers(first.student, second.student, line, d, relation); });
 
   LevelOdds odds;
   if (sample.levels.columns > 0) {
@@ -161,7 +164,7 @@ Relation relate(const Sample& sample, const SlotState& state, const Tallies& tal
     for (double& remoteness : relation.remoteness) remoteness += gap * gap;
   }
   if (relation.separation < profiled_separation) {
-    set_profile(sample, tally_a, tally_b, line, odds, relation);
+    set_profile(tally_a, tally_b, line, odds, relation);
   }
 
   const auto count = std::ssize(state.slots);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/context.h"
 #include "cluster/search/contrasts.h"
 
 namespace posterity {
@@ -16,8 +17,9 @@ constexpr double contrast_noise = 0.25;
 
 /// Reorders the rows so that close ones are neighbours in memory, by cutting in three along the
 /// widest column. Kernels can then skip whole vectors of rows in which a slot has no share.
-void order_by_place(MatrixView values, std::span<Index> order) {
-  if (std::ssize(order) <= row_block || values.cols() == 0) return;
+/// Parts of up to `leaf` rows stay as they are.
+void order_by_place(MatrixView values, std::span<Index> order, Index leaf) {
+  if (std::ssize(order) <= leaf || values.cols() == 0) return;
   const auto value = [&](Index i, Index j) { return std::isnan(values(i, j)) ? 0 : values(i, j); };
   const Index step = std::ssize(order) / 8;
   Index widest = 0;
@@ -32,12 +34,16 @@ void order_by_place(MatrixView values, std::span<Index> order) {
   std::vector<Keyed> keyed(order.size());
   for (std::size_t i = 0; i < order.size(); ++i)
     keyed[i] = {order_key(value(order[i], widest)), order[i]};
-  sort_by_key(keyed);
+  sort_by_number(keyed);
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = keyed[i].item;
-  const Index part = padded(std::ssize(order) / 3);
-  for (Index at = 0; at < std::ssize(order); at += part) {
-    order_by_place(values, order.subspan(at, std::min(part, std::ssize(order) - at)));
-  }
+  const Index part = padded((std::ssize(order) + 2) / 3);
+  const auto order_part = [&](Index k) {
+    const Index at = std::min(k * part, std::ssize(order));
+    order_by_place(values, order.subspan(at, std::min(part, std::ssize(order) - at)), leaf);
+  };
+  constexpr Index rows_worth_threads = 10'000;
+  if (part > rows_worth_threads) return parallel_for(3, order_part);
+  for (Index k = 0; k < 3; ++k) order_part(k);
 }
 
 /// A projected row with missing cells is shrunk towards the centre as far as its noise demands.
@@ -102,10 +108,14 @@ Sample take_sample(const FitTable& table, std::span<const Index> rows) {
   const ShapedRows unordered = table.rows(source);
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
-  order_by_place(unordered.values, std::span(order).first(complete));
-  order_by_place(unordered.values, std::span(order).subspan(complete));
+  constexpr Index most_leaves = 700;  // More than there are slots.
+  const Index leaf = std::max(row_block, std::ssize(rows) / most_leaves);
+  order_by_place(unordered.values, std::span(order).first(complete), leaf);
+  order_by_place(unordered.values, std::span(order).subspan(complete), leaf);
 
   Sample sample;
+  sample.source.reserve(order.size());
+  sample.tied.reserve(order.size());
   Matrix shaped(unordered.values.rows(), unordered.values.cols());
   for (Index i = 0; i < shaped.rows(); ++i) {
     std::ranges::copy(unordered.values.row(order[i]), shaped.row(i).begin());

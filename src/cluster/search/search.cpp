@@ -18,6 +18,9 @@ double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 constexpr double kept_doubt = 0.3;
 /// The search ends early once a round leaves the same count with this probability.
 constexpr double sure_count = 0.8;
+/// Gaussian groups that two rounds of splits have not found are seldom there. So their search also
+/// ends once the second or a later one moves the belief by less than this.
+constexpr double steady_belief = 0.3;
 /// From this share of missing cells on, EM needs twice the sweeps.
 constexpr double slowing_share = 0.15;
 /// Sweeps after seeding, splitting or settling. With fewer, the network judges unfitted slots.
@@ -25,6 +28,12 @@ constexpr int fitting_sweeps = 3;
 /// For curved clusters, a grouping keeps up to so many slots beyond one for each, or a third of the
 /// model's slots. The rest is room for splits.
 constexpr int spare_slots = 4;
+
+double total_variation(std::span<const double> p, std::span<const double> q) {
+  double sum = 0;
+  for (std::size_t k = 0; k < p.size(); ++k) sum += std::abs(p[k] - q[k]);
+  return sum / 2;
+}
 
 int clusters_with_slots(const SlotState& state) {
   std::set<int> clusters;
@@ -71,9 +80,13 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
     sweeps(1);
     split_slots(sample, state_, settings.max_slots, random_);
     sweeps(fitting_sweeps);
-    const int before = most_probable(posterior_);
+    const std::vector<double> before = posterior_;
     run_network(round, false);
-    if (posterior_[before - 1] > sure_count) break;
+    if (posterior_[most_probable(before) - 1] > sure_count) break;
+    if (settings.family == Family::gaussian && round > 1 &&
+        total_variation(before, posterior_) < steady_belief) {
+      break;
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cluster/search/slots.h"
+#include "kernels/directions.h"
 
 namespace posterity {
 namespace {
@@ -23,17 +24,38 @@ Seed kind_of_seed(Family family, int position) {
   return (family == Family::general ? general : gaussian)[position % general.size()];
 }
 
-/// The squared distance over the dimensions that the row has, scaled up to all of them.
-double distance_to(std::span<const double> row, std::span<const double> centre) {
-  double sum = 0;
-  int seen = 0;
-  for (std::size_t j = 0; j < row.size(); ++j) {
-    if (std::isnan(row[j])) continue;
-    sum += (row[j] - centre[j]) * (row[j] - centre[j]);
-    ++seen;
+/// The rows' sketches, laid out for measuring from one seed after another.
+class Ruler {
+ public:
+  explicit Ruler(MatrixView sketch)
+      : points_(static_cast<int>(sketch.cols()), sketch.rows()), scales_(sketch.rows()) {
+    for (Index i = 0; i < sketch.rows(); ++i) {
+      int seen = 0;
+      for (int j = 0; j < points_.dims(); ++j) {
+        points_[j][i] = static_cast<float>(sketch(i, j));
+        seen += std::isnan(sketch(i, j)) ? 0 : 1;
+      }
+      scales_[i] = static_cast<float>(points_.dims()) / static_cast<float>(std::max(seen, 1));
+    }
   }
-  return sum * static_cast<double>(row.size()) / std::max(seen, 1);
-}
+
+  /// Writes the squared distances over the dimensions that each row has, scaled up to all of them.
+  void measure(std::span<const double> centre, std::vector<float>& distances) const {
+    distances.assign(scales_.size(), 0);
+    for (int j = 0; j < points_.dims(); ++j) {
+      const std::span<const float> values = points_[j];
+      const auto origin = static_cast<float>(centre[j]);
+      for (std::size_t i = 0; i < scales_.size(); ++i) {
+        const float square = scales_[i] * (values[i] - origin) * (values[i] - origin);
+        distances[i] += std::isnan(square) ? 0 : square;
+      }
+    }
+  }
+
+ private:
+  Cloud points_;
+  std::vector<float> scales_;
+};
 
 /// The row's position. Each gap takes its value from the row that agrees best with what is known
 /// so far, among those that have one; sharing more dimensions counts as agreeing better.
@@ -68,22 +90,26 @@ SlotState seed_slots(const Sample& sample, Family family, int count, Random& ran
   SlotState state{.prior = initial_prior(family, rows.dims, typical * typical),
                   .totals = unit_totals(rows)};
 
-  std::vector<double> nearest(rows.count, 1e30);
-  std::vector<double> luck(rows.count);
-  for (double& value : luck) value = random.uniform(least_luck, 1);
+  Matrix claims(3, rows.count);  // For each kind of seed, the factor on a row's squared distance.
+  for (Index i = 0; i < rows.count; ++i) {
+    const double luck = random.uniform(least_luck, 1);
+    const double wide = sample.radius[i] + typical;
+    const double cube = wide * wide * wide;
+    claims(static_cast<int>(Seed::peak), i) = luck / (cube * cube);
+    claims(static_cast<int>(Seed::local), i) = luck / (sample.radius[i] * sample.radius[i]);
+    claims(static_cast<int>(Seed::plain), i) = luck;
+  }
+  const Ruler ruler(sample.sketch);
+  std::vector<float> nearest(rows.count, 1e30F);
+  std::vector<float> distances;
   std::vector<int> owner(rows.count);
   state.slots.resize(std::min<Index>(count, rows.count));
   for (int s = 0; s < std::ssize(state.slots); ++s) {
-    const Seed kind = kind_of_seed(family, s);
+    const std::span<const double> claim = claims.row(static_cast<int>(kind_of_seed(family, s)));
     Index chosen = 0;
     double best = -1;
     for (Index i = 0; i < rows.count; ++i) {
-      const double wide = sample.radius[i] + typical;
-      const double unit = kind == Seed::plain  ? 1
-                          : kind == Seed::peak ? wide * wide * wide
-                                               : sample.radius[i];
-      const double merit = nearest[i] * luck[i] / (unit * unit);
-      if (merit > best) best = merit, chosen = i;
+      if (const double merit = nearest[i] * claim[i]; merit > best) best = merit, chosen = i;
     }
     Slot& slot = state.slots[s];
     slot.cluster = s;
@@ -92,9 +118,11 @@ SlotState seed_slots(const Sample& sample, Family family, int count, Random& ran
     slot.moments = {.size = 1};
     std::copy_n(position.begin(), rows.dims, slot.moments.mean.begin());
     predict(state.prior, slot.moments, slot.student);
-    for (Index i = 0; i < rows.count; ++i) {
-      const double distance = distance_to(sample.sketch.row(i), position);
-      if (distance < nearest[i]) nearest[i] = distance, owner[i] = s;
+    ruler.measure(position, distances);
+    for (std::size_t i = 0; i < distances.size(); ++i) {
+      const bool is_nearer = distances[i] < nearest[i];
+      owner[i] += static_cast<int>(is_nearer) * (s - owner[i]);
+      nearest[i] = is_nearer ? distances[i] : nearest[i];
     }
   }
   for (Index i = 0; i < rows.count; ++i) state.slots[owner[i]].weights[i] = 1;

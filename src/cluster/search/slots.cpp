@@ -53,10 +53,9 @@ void leave_out_outliers(const Sample& sample, SlotState& state) {
   const Rows& rows = sample.rows;
   const double remote = 30 + 4 * rows.dims;  // About six standard deviations in any dimension.
   std::vector<double> distances(rows.stride());
-  std::vector<double> scores(rows.stride());
   state.totals.assign(rows.stride(), 0);
   for (const Slot& slot : state.slots) {
-    score_rows(rows, slot.student.view(), nullptr, distances.data(), scores.data());
+    score_rows(rows, slot.student.view(), distances.data(), nullptr);
     for (Index i = 0; i < rows.count; ++i) {
       if (distances[i] < remote) state.totals[i] = 1;
     }

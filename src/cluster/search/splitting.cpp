@@ -10,15 +10,14 @@
 namespace posterity {
 namespace {
 
-/// In the search a split is only a proposal, and is fitted further if it is made.
-constexpr int proposal_sweeps = 3;
-/// A fringe of a few rows settles sooner.
-constexpr int fringe_sweeps = 2;
+/// In the search a split is only a proposal, and is fitted further if it is made. The general
+/// family's pieces also have their shared shape to find. A fringe of a few rows takes one less.
+constexpr int proposal_sweeps(Family family) { return family == Family::general ? 3 : 2; }
 /// Where the evidence decides alone, overlapping pieces need longer to show what they are worth.
 constexpr int deciding_sweeps = 12;
 /// Gaussian clusters are split only where the evidence could be close. For others it is a rough
 /// guide, so the network sees nearly every split into pieces of several rows.
-constexpr double least_gaussian_gain = -7;
+constexpr double least_gaussian_gain = -5.5;
 constexpr double least_general_gain = -40;
 constexpr double few_rows = 4;
 /// A slot of two rows may be two clusters of one, which the Gaussian prior often draws.
@@ -88,7 +87,7 @@ class Splitter {
   [[nodiscard]] Split propose(Random& random) const {
     Split best;
     const auto attempt = [&](const Cut& cut) {
-      Split split = refine(cut, proposal_sweeps);
+      Split split = refine(cut, proposal_sweeps(prior_.family));
       if (split.gain > best.gain) best = std::move(split);
     };
     if (members.rows.dims > 0) {
@@ -180,7 +179,8 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
       proposals.push_back({s, members.chosen, splitter.propose(random)});
     if (members.rows.dims == 0) continue;
     const Cut fringe = cut_off_fringe(members, slot, random);
-    proposals.push_back({s, members.chosen, splitter.refine(fringe, fringe_sweeps)});
+    proposals.push_back(
+        {s, members.chosen, splitter.refine(fringe, proposal_sweeps(state.prior.family) - 1)});
   }
   std::ranges::stable_sort(proposals, std::greater(),
                            [](const Proposal& p) { return p.split.gain; });

@@ -38,11 +38,21 @@ Tallies tally(const Sample& sample, const SlotState& state) {
   Tallies tallies{std::vector<SlotTally>(count), std::vector<PairTally>(count * count),
                   rescale_prior(state.prior, 0.2)};
   std::vector<int> labels = preferred_slots(state, rows.count);
+  std::vector<int> sizes(count);
+  for (const int label : labels) ++sizes[label];
+  for (Index a = 0; a < count; ++a) {
+    tallies.slots[a].rows.reserve(sizes[a]);
+    tallies.slots[a].offsets = Cloud(rows.dims, sizes[a]);
+  }
   for (Index i = 0; i < rows.count; ++i) {
     const int a = labels[i];
     SlotTally& own = tallies.slots[a];
     const double seen = std::max(i < rows.exact ? rows.dims : rows.seen[i - rows.exact], 1.0);
     const double distance = std::min(state.slots[a].distances[i] / seen, 1e3);
+    for (int j = 0; j < rows.dims; ++j) {
+      own.offsets[j][own.rows.size()] =
+          static_cast<float>(sample.sketch(i, j) - state.slots[a].student.mean[j]);
+    }
     own.rows.push_back(static_cast<int>(i));
     own.certainty += state.slots[a].weights[i];
     own.distance += distance;
@@ -52,7 +62,7 @@ Tallies tally(const Sample& sample, const SlotState& state) {
     own.log_density += sample.log_density[i];
     own.peak = std::max(own.peak, sample.log_density[i]);
     own.tied += sample.tied[i];
-    tallies.log_density += sample.log_density[i] / static_cast<double>(rows.count);
+    tallies.log_density += sample.log_density[i];
     int outer_links = 0;
     for (int k = 0; k < neighbour_count; ++k) {
       const int other = sample.neighbours[i * neighbour_count + k].row;
@@ -66,12 +76,13 @@ Tallies tally(const Sample& sample, const SlotState& state) {
     }
     own.inner_links += 1 - static_cast<double>(outer_links) / neighbour_count;
   }
+  std::vector<const double*> weights(count);
+  for (Index b = 0; b < count; ++b) weights[b] = state.slots[b].weights.data();
+  tallies.log_density /= static_cast<double>(rows.count);
   for (Index a = 0; a < count; ++a) {
     SlotTally& own = tallies.slots[a];
-    for (Index b = 0; b < count; ++b) {
-      double handed = 0;
-      for (const int i : own.rows) handed += state.slots[b].weights[i];
-      tallies.pairs[a * count + b].handed = handed;
+    for (const int i : own.rows) {
+      for (Index b = 0; b < count; ++b) tallies.pairs[a * count + b].handed += weights[b][i];
     }
 
     for (double* sum : {&own.certainty, &own.distance, &own.distance_root, &own.distance_square,

@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "cluster/search/slots.h"
+#include "kernels/directions.h"
 
 namespace posterity {
 
 /// Means over the rows that prefer one slot.
 struct SlotTally {
   std::vector<int> rows;
+  Cloud offsets;  ///< Of those, from the slot's mean.
   double certainty = 0;
   double distance = 0;  ///< Squared, for each informed dimension.
   double distance_root = 0;

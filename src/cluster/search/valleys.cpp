@@ -79,7 +79,9 @@ void settle_pieces(const Sample& part, SlotState& state) {
   }
 }
 
-SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random& random) {
+/// The fit is left rough once it has fewer than `needed` pieces.
+SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Index needed,
+                     Random& random) {
   const int dims = part.rows.dims;
   std::vector<double> variances;
   for (const Moments& piece : pieces) variances.push_back(mean_variance(piece, dims));
@@ -96,8 +98,10 @@ SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random
     if (split_evident_slots(part, state, 2 * least_piece_size, random) == 0) break;
     settle_pieces(part, state);
   }
+  // Pieces of one Gaussian would creep for a hundred steps of EM, so the plainest are joined first.
+  fuse_needless_slots(part, state, 0);
   // Many a split only made up for a fit that had not settled.
-  for (int round = 0; round < fuse_rounds; ++round) {
+  for (int round = 0; round < fuse_rounds && std::ssize(state.slots) >= needed; ++round) {
     converge(part, state);
     const std::size_t before = state.slots.size();
     fuse_needless_slots(part, state, volume_price);
@@ -108,26 +112,31 @@ SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Random
 }
 
 /// The same from an even part of a long sample, with a last fit to all of it.
-SlotState fit_pieces_quickly(const Sample& part, std::span<const Moments> pieces, Random& random) {
+SlotState fit_pieces_quickly(const Sample& part, std::span<const Moments> pieces, Index needed,
+                             Random& random) {
   const Index step =
       part.rows.count / std::max(searched_rows, searched_rows_a_piece * std::ssize(pieces));
-  if (step < 2) return fit_pieces(part, pieces, random);
-  // A piece that would lose too many rows keeps all within twice its radius.
-  std::vector<Moments> small;
-  std::ranges::copy_if(pieces, std::back_inserter(small), [&](const Moments& piece) {
-    return piece.size < 2 * least_piece_size * step;
-  });
+  if (step < 2) return fit_pieces(part, pieces, needed, random);
+  // A small piece keeps all rows within twice its radius, unless those are many: then it lies in a
+  // larger group, in which they would make a lump.
   const int dims = part.rows.dims;
   std::vector<int> some;
-  for (int i = 0; i < part.rows.count; ++i) {
-    const auto holds_row = [&](const Moments& piece) {
+  for (int i = 0; i < part.rows.count; i += static_cast<int>(step)) some.push_back(i);
+  for (const Moments& piece : pieces) {
+    if (piece.size >= 2 * least_piece_size * step) continue;
+    const double reach = 4 * dims * mean_variance(piece, dims);
+    std::vector<int> near;
+    for (int i = 0; i < part.rows.count; ++i) {
       double square = 0;
       for (int j = 0; j < dims; ++j) square += std::pow(part.sketch(i, j) - piece.mean[j], 2);
-      return square < 4 * dims * mean_variance(piece, dims);
-    };
-    if (i % step == 0 || std::ranges::any_of(small, holds_row)) some.push_back(i);
+      if (square < reach) near.push_back(i);
+    }
+    if (std::ssize(near) < 8 * least_piece_size * step)
+      some.insert(some.end(), near.begin(), near.end());
   }
-  SlotState state = fit_pieces(numbers_of(part, some), pieces, random);
+  std::ranges::sort(some);
+  some.erase(std::ranges::unique(some).begin(), some.end());
+  SlotState state = fit_pieces(numbers_of(part, some), pieces, needed, random);
   state.totals = unit_totals(part.rows);
   em_step(part, state);
   converge(part, state);
@@ -240,9 +249,9 @@ std::vector<double> group_counts(std::span<const Link> tree, Index pieces) {
 
 /// The groups of some of the sample's rows, as slots with weights on those rows alone.
 Division find_groups(const Sample& sample, std::span<const int> rows,
-                     std::span<const Moments> pieces, int most, Random random) {
+                     std::span<const Moments> pieces, Index needed, int most, Random random) {
   const Sample part = numbers_of(sample, rows);
-  Division division{fit_pieces_quickly(part, pieces, random)};
+  Division division{fit_pieces_quickly(part, pieces, needed, random)};
   std::vector<Slot>& slots = division.state.slots;
   const std::vector<Link> tree = spanning_links(weigh_links(part, division.state), division.state);
   std::vector<double>& posterior = division.count_posterior = group_counts(tree, std::ssize(slots));
@@ -292,7 +301,7 @@ std::optional<Division> divide_clusters(const Sample& sample, const Division& fo
   parallel_for(before, only_fine ? 1 : Context::threads(), [&](Index c) {
     const std::vector<Moments> pieces = compact_pieces(sample.sketch, dims, members[c]);
     if (pieces.empty() || (only_fine && !has_fine_piece(pieces, dims))) return;
-    parts[c] = find_groups(sample, members[c], pieces, most, random.split(c));
+    parts[c] = find_groups(sample, members[c], pieces, 0, most, random.split(c));
   });
   std::optional<Division> division;
   for (int c = 0; c < before; ++c) {
@@ -378,7 +387,8 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
   const bool only_numbers = sample.levels.columns == 0;
   if (std::ssize(pieces) > settings.max_clusters ||
       (unseen_rows && only_numbers && !pieces.empty())) {
-    Division division = find_groups(sample, all, pieces, most, random.split(1));
+    const Index needed = unseen_rows ? 0 : settings.max_clusters + 1;
+    Division division = find_groups(sample, all, pieces, needed, most, random.split(1));
     const int count = cluster_count(division.state);
     const auto slots = std::ssize(division.state.slots);
     const bool many =
@@ -390,7 +400,7 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
       if (!many) move_mode(division.count_posterior = found.count_posterior, count);
       return division;
     }
-    if (count == 1 && before == 1) return {};
+    if (count == 1 && before == 1 && slots >= needed) return {};
   }
 
   const bool fine = std::ssize(pieces) > before && has_fine_piece(pieces, dims);
