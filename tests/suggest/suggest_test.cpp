@@ -3,6 +3,7 @@
 #include <set>
 
 #include "posterity/random.h"
+#include "predict/rows.h"
 #include "predict/suggest/rows.h"
 #include "support.h"
 
@@ -15,7 +16,7 @@ using testing::Contains;
 using testing::Field;
 
 void add(Trials& trials, const Values& values, double result) {
-  trials.inputs = suggestion::stacked(trials.inputs, suggestion::as_row(values));
+  trials.inputs = stacked(trials.inputs, suggestion::as_row(values));
   trials.results.push_back(result);
 }
 
