@@ -9,14 +9,15 @@
 #ifdef __GLIBC__
 namespace {
 
-/// Makes even large blocks come from the heap, which is seldom given back, and starts it with a
+/// Takes blocks of up to 32 MB from the heap, which is seldom given back, and starts it with a
 /// large page that holds all that a small table needs. Threads share it, and so each other's freed
-/// blocks, unless there are enough to wait for its lock.
+/// blocks, unless there are enough to wait for its lock. Larger blocks would leave holes that count
+/// against a cap on memory.
 [[gnu::constructor]] void prepare_heap() {
   using posterity::large_page;
-  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_MMAP_THRESHOLD, 16 * large_page);
   mallopt(M_ARENA_MAX, static_cast<int>(1 + std::thread::hardware_concurrency() / 5));
-  mallopt(M_TRIM_THRESHOLD, 64 * large_page);
+  mallopt(M_TRIM_THRESHOLD, 32 * large_page);
   // Volatile, or the compiler would leave out blocks that are never used.
   static void* volatile block = nullptr;
   block = std::malloc(2 * large_page);
