@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -143,9 +144,18 @@ std::string read_marked_file(const fs::path& path, std::size_t max_bytes, FileMa
   }
 }
 
-/// A wait for the disk on another thread, which gives its errno or 0.
+/// Waits for the disk on another thread, again and again while more is written.
 struct AtomicFile::Flush {
-  std::future<int> cause;
+  explicit Flush(int descriptor)
+      : cause(std::async([this, descriptor] {
+          while (is_behind.exchange(false)) {
+            if (fsync(descriptor) != 0) return errno;
+          }
+          return 0;
+        })) {}
+
+  std::atomic<bool> is_behind = true;
+  std::future<int> cause;  ///< An errno, or 0.
 };
 
 AtomicFile::AtomicFile(const fs::path& path, Hiding hiding) : path_(path) {
@@ -216,14 +226,14 @@ void AtomicFile::write(std::string_view bytes) {
     if (written > 0) bytes.remove_prefix(written);
   }
   // The disk works while the next pieces are made, which leaves `finish` little to wait for.
-  if (is_direct_ || unflushed_ < 4 * mebibyte) return;
-  if (flush_ && flush_->cause.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+  if (flush_ && flush_->cause.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    flush_->is_behind = true;
     return;
+  }
+  if (is_direct_ || unflushed_ < 4 * mebibyte) return;
   await_flush();
   unflushed_ = 0;
-  flush_ = std::make_unique<Flush>();
-  flush_->cause =
-      std::async([descriptor = descriptor_] { return fsync(descriptor) == 0 ? 0 : errno; });
+  flush_ = std::make_unique<Flush>(descriptor_);
 }
 
 // The system reports a failed write only once, so every flush's result counts.

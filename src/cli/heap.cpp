@@ -2,7 +2,6 @@
 // the pages are large, and freed ones are used again. The library leaves this to its host.
 #include <cstdlib>
 #include <new>
-#include <thread>
 
 #include "base/memory.h"
 
@@ -10,13 +9,12 @@
 namespace {
 
 /// Takes blocks of up to 32 MB from the heap, which is seldom given back, and starts it with a
-/// large page that holds all that a small table needs. Threads share it, and so each other's freed
-/// blocks, unless there are enough to wait for its lock. Larger blocks would leave holes that count
-/// against a cap on memory.
+/// large page that holds all that a small table needs. Larger blocks would leave holes that count
+/// against a cap on memory. Other threads keep heaps of their own, since to share one slows them by
+/// a third.
 [[gnu::constructor]] void prepare_heap() {
   using posterity::large_page;
   mallopt(M_MMAP_THRESHOLD, 16 * large_page);
-  mallopt(M_ARENA_MAX, static_cast<int>(1 + std::thread::hardware_concurrency() / 5));
   mallopt(M_TRIM_THRESHOLD, 32 * large_page);
   // Volatile, or the compiler would leave out blocks that are never used.
   static void* volatile block = nullptr;

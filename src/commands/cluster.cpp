@@ -96,7 +96,8 @@ void deliver(Run& run, const Destinations& to, const ReadOptions& reading, std::
                          write_json(findings, imputed, run.seconds, run.checks.json_members, sink);
                        }});
   } else if (shows_summary(to)) {
-    outputs.push_back({"-", text_writer(summary_text(findings) + run.checks.summary)});
+    outputs.push_back(
+        {"-", [&](const TextSink& sink) { sink(summary_text(findings) + run.checks.summary); }});
   }
   write_outputs(outputs);
 }

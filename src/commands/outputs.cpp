@@ -81,15 +81,21 @@ void check_paths(const std::vector<std::string>& inputs, const std::vector<Desti
 
 void write_outputs(const std::vector<Output>& outputs) {
   std::list<AtomicFile> files;
+  const auto finish_last = [&] {
+    if (!files.empty()) files.back().finish();
+  };
   for (const Output& output : outputs) {
     if (output.path == "-") continue;
+    finish_last();
     AtomicFile& file = files.emplace_back(output.path);
     send(output, [&](std::string_view text) { file.write(text); });
-    file.finish();
   }
+  // What is printed is worked out while the disk is busy, but shown only once that has succeeded.
   for (const Output& output : outputs) {
-    if (output.path == "-") send(output, print);
+    if (output.path == "-")
+      send(output, [&](std::string_view text) { finish_last(), print(text); });
   }
+  finish_last();
   const SignalDelay all_or_none;
   for (AtomicFile& file : files) file.commit();
 }

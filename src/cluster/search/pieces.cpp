@@ -125,16 +125,22 @@ class OpenNodes {
     double least = HUGE_VAL;
     double reach = HUGE_VAL;  // Not even the smallest node wins from beyond this squared distance.
     for (Index first = 0; first < std::ssize(nodes_); first += row_block) {
-      std::array<double, row_block> squares{};
+      // Vectors are written out, since compilers would put the dimensions along their lanes.
+      using Pair [[gnu::vector_size(16)]] = double;
+      Pair squares[row_block / 2]{};  // NOLINT(*-avoid-c-arrays)
       for (Index j = 0; j < means_.rows(); ++j) {
         const double* means = means_.row(j).data();
-        for (Index n = 0; n < row_block; ++n) {
-          squares[n] += (means[first + n] - means[at]) * (means[first + n] - means[at]);
+        for (Index k = 0; k < row_block / 2; ++k) {
+          const Pair gap = Pair{means[first + 2 * k], means[first + 2 * k + 1]} - means[at];
+          squares[k] += gap * gap;
         }
       }
-      if (std::ranges::min(squares) > reach) continue;
+      auto near = squares[0] <= reach;
+      for (const Pair square : squares) near |= square <= reach;
+      if ((near[0] | near[1]) == 0) continue;
       for (Index n = first; n < std::min(first + row_block, std::ssize(nodes_)); ++n) {
-        const double cost = squares[n - first] * (size * sizes_[n] / (size + sizes_[n]));
+        const double cost =
+            squares[(n - first) / 2][n % 2] * (size * sizes_[n] / (size + sizes_[n]));
         if (n == at || cost > least) continue;
         if (cost < least || nodes_[n] == favourite) least = cost, best = nodes_[n];
       }

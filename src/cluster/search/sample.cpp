@@ -103,15 +103,18 @@ void add_contrasts(Sample& sample, Random& random) {
 
 Sample take_sample(const FitTable& table, std::span<const Index> rows) {
   const Space& space = table.space;
-  std::vector<Index> source(rows.begin(), rows.end());
-  const Index complete = complete_rows_first(space, table.points, source);
-  const ShapedRows unordered = table.rows(source);
+  const ShapedRows unordered = table.rows(rows);
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
+  const MatrixView values = unordered.values;
+  const auto is_complete = [&](Index i) {
+    return !has_gap({values.row(i).data(), 1, values.cols()});
+  };
+  const Index complete = std::ranges::stable_partition(order, is_complete).begin() - order.begin();
   constexpr Index most_leaves = 700;  // More than there are slots.
   const Index leaf = std::max(row_block, std::ssize(rows) / most_leaves);
-  order_by_place(unordered.values, std::span(order).first(complete), leaf);
-  order_by_place(unordered.values, std::span(order).subspan(complete), leaf);
+  order_by_place(values, std::span(order).first(complete), leaf);
+  order_by_place(values, std::span(order).subspan(complete), leaf);
 
   Sample sample;
   sample.source.reserve(order.size());
@@ -119,7 +122,7 @@ Sample take_sample(const FitTable& table, std::span<const Index> rows) {
   Matrix shaped(unordered.values.rows(), unordered.values.cols());
   for (Index i = 0; i < shaped.rows(); ++i) {
     std::ranges::copy(unordered.values.row(order[i]), shaped.row(i).begin());
-    sample.source.push_back(source[order[i]]);
+    sample.source.push_back(rows[order[i]]);
     sample.tied.push_back(unordered.tied[order[i]]);
   }
   sample.rows = embed(space, shaped);
