@@ -171,7 +171,7 @@ Selection read_variables(const TableBody& table, std::span<const Variable> varia
   std::vector<Index> numbers;
   std::vector<NumberColumn> formats;
   std::vector<Index> categories;
-  for (const auto [position, k] : variable_at) {
+  for (const auto& [position, k] : variable_at) {
     if (variables[k].is_time) {
       TypedColumn& times = read.columns[k] =
           read_as_times(table, position, variables[k].day_first, &variables[k]);
