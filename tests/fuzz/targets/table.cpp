@@ -6,7 +6,9 @@
 #include <array>
 
 #include "fuzz/targets/targets.h"
+#include "io/zip/gzip.h"
 #include "posterity/schema.h"
+#include "table/limits.h"
 
 namespace posterity::fuzz {
 namespace {
@@ -54,7 +56,8 @@ void prepare_prediction(const Table& known, const Table& fresh) {
                          .max_columns = 20,
                          .max_rows = 100,
                          .missing = true,
-                         .categories = true};
+                         .categories = true,
+                         .times = true};
   const KnownRows rows = read_known(known, known.names().back(), card);
   require_cells(rows.data.inputs, known.rows(), rows.schema.inputs.size());
   require(std::ssize(rows.data.targets) == rows.data.inputs.rows(), "each known row has a target");
@@ -62,6 +65,9 @@ void prepare_prediction(const Table& known, const Table& fresh) {
 }
 
 void run(std::string_view bytes) {
+  std::string unpacked;
+  if (bytes.starts_with("\x1F\x8B"))
+    bytes = unpacked = gunzip(bytes, "known", max_table_bytes, [](std::string_view) {});
   const ReadOptions options = take_options(bytes);
   const std::size_t parting = bytes.find('\x02');
   const Table known = Table::parse(std::string(bytes.substr(0, parting)), "known", options);
@@ -76,6 +82,12 @@ void run(std::string_view bytes) {
 
   accepts([&] { std::ignore = read_category(known, known.names().front()); });
   accepts([&] { prepare_prediction(known, fresh); });
+  accepts([&] {
+    const ClusterInputs found = choose_cluster_inputs(known, {});
+    require_cells(found.values, known.rows(), found.columns.size());
+    require_cells(match_cluster_inputs(fresh, found.columns).values, fresh.rows(),
+                  found.columns.size());
+  });
   measure(known, fresh);
 }
 
