@@ -18,9 +18,9 @@ double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 constexpr double kept_doubt = 0.3;
 /// The search ends early once a round leaves the same count with this probability.
 constexpr double sure_count = 0.8;
-/// Gaussian groups that two rounds of splits have not found are seldom there. So their search also
-/// ends once the second or a later one moves the belief by less than this.
-constexpr double steady_belief = 0.3;
+/// Gaussian groups that a round of splits has not found are seldom there. So their search also ends
+/// once a round moves the belief by less than this. The first of them has the most to find.
+constexpr double steady_belief(int round) { return round == 1 ? 0.08 : 0.3; }
 /// From this share of missing cells on, EM needs twice the sweeps.
 constexpr double slowing_share = 0.15;
 /// Sweeps after seeding, splitting or settling. With fewer, the network judges unfitted slots.
@@ -83,8 +83,8 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
     const std::vector<double> before = posterior_;
     run_network(round, false);
     if (posterior_[most_probable(before) - 1] > sure_count) break;
-    if (settings.family == Family::gaussian && round > 1 &&
-        total_variation(before, posterior_) < steady_belief) {
+    if (settings.family == Family::gaussian &&
+        total_variation(before, posterior_) < steady_belief(round)) {
       break;
     }
   }
