@@ -47,6 +47,21 @@ HWY_INLINE void change_cells(std::span<double> cells, std::span<const Column> co
   std::copy_n(rest.begin(), std::ssize(cells) - whole, cells.begin() + whole);
 }
 
+/// To about 1e-11. Most columns of a long table are hardly bent, and then its series is enough.
+HWY_INLINE Vec quick_asinh(Vec t) {
+  const Vec square = hn::Mul(t, t);
+  Vec series = all(-143.0 / 10240);
+  for (const double term :
+       {231.0 / 13312, -63.0 / 2816, 35.0 / 1152, -5.0 / 112, 3.0 / 40, -1.0 / 6, 1.0}) {
+    series = hn::MulAdd(series, square, all(term));
+  }
+  series = hn::Mul(series, t);
+  const auto is_near = hn::Lt(hn::Abs(t), all(0.25));
+  if (hn::AllTrue(Tag(), is_near)) return series;
+  const Vec grown = hn::Add(hn::Abs(t), hn::Sqrt(hn::Add(square, all(1))));
+  return hn::IfThenElse(is_near, series, hn::CopySign(quick_log(Tag(), grown), t));
+}
+
 }  // namespace
 
 bool all_within_simd(std::span<const double> cells, double limit) {
@@ -75,11 +90,10 @@ void warp_cells_simd(std::span<double> cells, std::span<const ColumnWarp> column
       [](Vec x, const auto& parameter) HWY_ATTR {
         const Vec width = parameter(1);
         const Vec t = hn::Div(hn::Sub(x, parameter(0)), width);
-        const Vec grown = hn::Add(hn::Abs(t), hn::Sqrt(hn::MulAdd(t, t, all(1))));
-        const Vec asinh = hn::CopySign(quick_log(Tag(), grown), t);
         const auto is_warped = hn::And(hn::Eq(x, x), hn::Gt(hn::Abs(width), all(0)));
-        return hn::Mul(hn::IfThenElse(is_warped, hn::Mul(width, hn::Sub(asinh, parameter(2))), x),
-                       parameter(3));
+        return hn::Mul(
+            hn::IfThenElse(is_warped, hn::Mul(width, hn::Sub(quick_asinh(t), parameter(2))), x),
+            parameter(3));
       });
 }
 
