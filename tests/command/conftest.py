@@ -1,6 +1,7 @@
 """Runs the built command as a user would."""
 
 import json
+import resource
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -37,6 +38,15 @@ class Command:
                 yield process
             finally:
                 process.kill()
+
+    def run_on_full_disk(self, *arguments, room=1024):
+        """No file may grow past `room` bytes."""
+        # LLVM's OpenMP keeps a file of 1,024 bytes in /dev/shm, named by the process's number. With
+        # less room it leaves that empty, and a later process of the same number dies of SIGBUS.
+        assert room >= 1024
+        return self.run(
+            *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        )
 
     def answer(self, *arguments, **options):
         done = self.run(*arguments, "--json", **options)

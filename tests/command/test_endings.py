@@ -1,7 +1,6 @@
 """A closed pipe, a full disk and a signal end each command cleanly, and keep older files whole."""
 
 import os
-import resource
 import select
 import shutil
 import signal
@@ -27,7 +26,7 @@ COMMANDS = {
         "0",
     ],
     "sample": ["sample", "gp", "--sets", "1", "--json"],
-    "evaluate": ["evaluate", "gp", "--sets", "2", "--rows", "5"],
+    "evaluate": ["evaluate", "gp", "--sets", "2", "--rows", "2,3,4,5,6,7,8,9,10,11"],
     "wrap": [
         "wrap",
         "--train",
@@ -50,7 +49,8 @@ ENDING_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 @pytest.fixture(params=COMMANDS)
 def command(request, posterity, tmp_path):
     """The arguments of each command that would replace the older out.csv."""
-    (tmp_path / "fitted.csv").write_text("x,y,p\n0.5,1.5,1.4\n1.5,2.5,2.7\n2.5,4.5,4.4\n")
+    rows = "".join(f"{i}.5,{2 * i}.{i % 7},{2 * i}.3\n" for i in range(40))
+    (tmp_path / "fitted.csv").write_text(f"x,y,p\n{rows}")
     if request.param == "assign":
         posterity.answer("cluster", FAITHFUL, "--save", "fit")
     (tmp_path / "out.csv").write_text("old")
@@ -89,10 +89,6 @@ def full_pipe():
     os.close(writer)
 
 
-def files_of_at_most(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-
 def test_a_closed_pipe_is_quiet_and_the_files_are_written(posterity, command, tmp_path):
     with closed_pipe() as pipe, closed_pipe() as out:
         done = posterity.run(*command, "--report", f"/dev/fd/{pipe}", stdout=out, pass_fds=[pipe])
@@ -103,7 +99,7 @@ def test_a_closed_pipe_is_quiet_and_the_files_are_written(posterity, command, tm
 
 def test_a_full_disk_under_a_file_keeps_the_older_one(posterity, command, tmp_path):
     with unchanged(tmp_path):
-        done = posterity.run(*command, preexec_fn=files_of_at_most(20))
+        done = posterity.run_on_full_disk(*command)
     assert (done.returncode, done.stdout) == (1, "")
     assert "out.csv: cannot write it" in done.stderr
 
@@ -125,9 +121,7 @@ def test_printing_alone_ends_in_the_same_ways(posterity, arguments):
 def test_when_one_output_fails_none_is_written(posterity, faithful, tmp_path):
     (tmp_path / "out.csv").write_text("old")
     flags = ["--output", "out.csv", "--report", "out.html"]
-    done = posterity.run(
-        "cluster", faithful, *flags, preexec_fn=files_of_at_most(15_000)
-    )  # The table fits.
+    done = posterity.run_on_full_disk("cluster", faithful, *flags, room=15_000)  # The table fits.
     assert (done.returncode, done.stdout) == (1, "")
     assert "out.html" in done.stderr
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]

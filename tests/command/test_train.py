@@ -2,7 +2,6 @@
 
 import os
 import pty
-import resource
 import signal
 
 import pytest
@@ -86,11 +85,7 @@ def test_weights_are_replaced_only_when_asked_and_nothing_else_ever(posterity, t
 def test_a_full_disk_keeps_the_older_model(posterity, tmp_path):
     posterity.answer(*TRAIN, "--seed", "6")
     old = (tmp_path / "model").read_bytes()
-    done = posterity.run(
-        *TRAIN,
-        "--overwrite",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
-    )
+    done = posterity.run_on_full_disk(*TRAIN, "--overwrite")
     assert (done.returncode, done.stdout) == (1, "")
     assert "model.checkpoint: cannot write it" in done.stderr
     assert names_in(tmp_path) == ["model", "tiny.toml"]
