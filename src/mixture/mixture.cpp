@@ -82,12 +82,18 @@ void score_table(const FittedMixture& mixture, MatrixView points, Scoring scorin
     ScoredBlock block{
         .rows = std::vector<Index>(std::min(block_rows, points.rows() - index * block_rows))};
     std::iota(block.rows.begin(), block.rows.end(), index * block_rows);
-    if (has_gap({points.row(block.rows[0]).data(), std::ssize(block.rows), points.cols()})) {
-      complete_rows_first(mixture.space, points, block.rows);
+    const MatrixView cells(points.row(block.rows[0]).data(), std::ssize(block.rows), points.cols());
+    const bool is_complete = !has_gap(cells);
+    if (!is_complete) complete_rows_first(mixture.space, points, block.rows);
+    Matrix values;
+    Rows rows;
+    if (is_complete && !mixture.space.projection) {
+      rows = embed_complete(mixture.space, cells);
+    } else {
+      values = standardise(mixture.space, points, block.rows);
+      shape_columns(mixture.space, values);
+      rows = embed(mixture.space, values);
     }
-    Matrix values = standardise(mixture.space, points, block.rows);
-    shape_columns(mixture.space, values);
-    const Rows rows = embed(mixture.space, values);
     const bool shares = scoring == Scoring::with_shares;
     const LevelRows levels =
         shares ? read_levels(mixture.space.discrete, points, block.rows) : LevelRows();

@@ -16,9 +16,12 @@ std::span<double> cells_of(Matrix& values) {
   return {values.data(), static_cast<std::size_t>(values.rows() * values.cols())};
 }
 
-ColumnWarp column_warp(const Warp& warp, double weight) {
-  return {warp.centre, warp.width, warp(0), weight};
+ColumnWarp column_warp(const std::optional<Warp>& warp, double weight) {
+  if (!warp) return {.weight = weight};
+  return {warp->centre, warp->width, (*warp)(0), weight};
 }
+
+double indicator(double cell, double level) { return cell == level ? 1 : 0; }
 
 void embed_directly(std::span<const double> row, Index at, Rows& rows) {
   for (int j = 0; j < rows.dims; ++j) {
@@ -91,7 +94,7 @@ Matrix standardise(const Space& space, MatrixView points, std::span<const Index>
   for (Index j = 0; j < standard.cols(); ++j) {
     const std::optional<double> level = space.columns[j].level;
     for (Index i = 0; level && i < standard.rows(); ++i) {
-      if (!std::isnan(standard(i, j))) standard(i, j) = standard(i, j) == *level ? 1 : 0;
+      if (!std::isnan(standard(i, j))) standard(i, j) = indicator(standard(i, j), *level);
     }
   }
   standardise_cells(cells_of(standard), units);
@@ -105,10 +108,7 @@ void apply_warp(const Warp& warp, std::vector<double>& values) {
 void shape_columns(const Space& space, Matrix& standard) {
   std::vector<ColumnWarp> warps;
   warps.reserve(space.columns.size());
-  for (const ColumnMap& map : space.columns) {
-    warps.push_back(map.warp ? column_warp(*map.warp, map.weight)
-                             : ColumnWarp{.weight = map.weight});
-  }
+  for (const ColumnMap& map : space.columns) warps.push_back(column_warp(map.warp, map.weight));
   const auto changes = [](const ColumnWarp& warp) { return warp.width != 0 || warp.weight != 1; };
   if (std::ranges::any_of(warps, changes)) warp_cells(cells_of(standard), warps);
 }
@@ -146,6 +146,22 @@ Rows embed(const Space& space, MatrixView shaped) {
     } else {
       embed_directly(shaped.row(i), i, rows);
     }
+  }
+  return rows;
+}
+
+Rows embed_complete(const Space& space, MatrixView points) {
+  Rows rows{.dims = space.dims(), .count = points.rows(), .exact = padded(points.rows())};
+  rows.values.resize(rows.dims * rows.stride());
+  for (int j = 0; j < rows.dims; ++j) {
+    const ColumnMap& map = space.columns[j];
+    const std::span<double> cells(rows.values.data() + j * rows.stride(), rows.count);
+    for (Index i = 0; i < points.rows(); ++i) cells[i] = points(i, map.source);
+    if (map.level) {
+      for (double& cell : cells) cell = indicator(cell, *map.level);
+    }
+    standardise_cells(cells, std::array{ColumnUnits{map.centre, map.scale}});
+    warp_cells(cells, std::array{column_warp(map.warp, map.weight)});
   }
   return rows;
 }

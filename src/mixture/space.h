@@ -61,6 +61,10 @@ Index complete_rows_first(const Space& space, MatrixView points, std::span<Index
 /// become noise, not values. It is fastest when complete rows come first.
 [[nodiscard]] Rows embed(const Space& space, MatrixView shaped);
 
+/// Standardises, shapes and embeds rows that have no missing cell, in a space without a projection.
+/// It goes column by column, so that a column which is hardly warped costs little.
+[[nodiscard]] Rows embed_complete(const Space& space, MatrixView points);
+
 /// For each row, the largest gap between a cell and what its position in `rows` makes of that cell.
 [[nodiscard]] std::vector<double> largest_misses(const Projection& projection, MatrixView shaped,
                                                  const Rows& rows);

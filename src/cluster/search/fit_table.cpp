@@ -29,15 +29,20 @@ int threads_for(MatrixView values) {
   return values.rows() * values.cols() > 100'000 ? Context::threads() : 1;
 }
 
-/// By a table of hashes, which is far quicker than to sort.
+/// Whether some value is held by more rows than chance gives it in a long, finely measured column.
+/// A table of hashes is far quicker than to sort.
 bool has_ties(MatrixView values, Index column) {
-  std::vector<std::uint64_t> seen(std::bit_ceil<std::size_t>(4 * values.rows()));  // No key is 0.
+  constexpr Index rows_a_twin = 4000;
+  const Index most = std::clamp<Index>(values.rows() / rows_a_twin, 1, 100);
+  std::vector<std::uint64_t> seen(std::bit_ceil<std::size_t>(3 * values.rows()));  // No key is 0.
+  std::vector<std::uint8_t> holders(seen.size());
   for (Index i = 0; i < values.rows(); ++i) {
     if (std::isnan(values(i, column))) continue;
     const std::uint64_t key = order_key(values(i, column));
     std::size_t at = scramble(key) & (seen.size() - 1);
     while (seen[at] != 0 && seen[at] != key) at = (at + 1) & (seen.size() - 1);
-    if (std::exchange(seen[at], key) == key) return true;
+    seen[at] = key;
+    if (++holders[at] > most) return true;
   }
   return false;
 }

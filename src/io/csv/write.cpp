@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "base/context.h"
 #include "base/text.h"
@@ -16,23 +17,30 @@
 namespace posterity {
 namespace {
 
-// Nearly every line of a large table is only numbers, and can be copied without being split. Whole
-// vectors are tested, without a branch, so the start of the next line must be numbers too.
-bool is_simple_line(std::string_view text, std::size_t start, std::size_t end, char separator) {
-  using Bytes [[gnu::vector_size(16)]] = unsigned char;
-  if (start == 0 || text[start - 1] != '\n' || end + sizeof(Bytes) > text.size()) return false;
-  const auto mark = static_cast<unsigned char>(separator);
-  decltype(Bytes{} == 0) odd{};
+// Nearly every line of a large table is only numbers, and can be copied without being split. Gives
+// row i without its line end if it is such a line and the next row follows at once, or else nothing.
+std::string_view simple_line(const TextTable& table, Index i) {
+  using Bytes [[gnu::vector_size(16)]] = signed char;
+  if (i + 1 == table.rows()) return {};
+  const std::string_view text = table.text;
+  const std::size_t start = table.row_starts[i];
+  const std::size_t next = table.row_starts[i + 1];
+  if (start == 0 || next <= start || next + sizeof(Bytes) > text.size()) return {};
+  const std::size_t end = next - (text[next - 2] == '\r' ? 2 : 1);
+  constexpr Bytes places{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const auto mark = static_cast<signed char>(table.separator);
+  Bytes odd{};
   for (std::size_t at = start; at < end; at += sizeof(Bytes)) {
     Bytes here;
     Bytes before;
     std::memcpy(&here, &text[at], sizeof here);
     std::memcpy(&before, &text[at - 1], sizeof before);
-    odd |= ~((here - '0' < 10) | (here == '.') | (here == ',') | (here == mark) | (here == '\r') |
-             (here == '\n') | ((here == '-') & ((before == mark) | (before == '\n'))));
+    const Bytes fits = ((here >= '0') & (here <= '9')) | (here == '.') | (here == ',') |
+                       (here == mark) | ((here == '-') & ((before == mark) | (before == '\n')));
+    odd |= ~fits & (places < static_cast<signed char>(std::min(end - at, sizeof(Bytes))));
   }
   const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(odd);
-  return (halves[0] | halves[1]) == 0;
+  return text.substr(start, (halves[0] | halves[1]) == 0 ? end - start : 0);
 }
 
 bool is_simple_number(std::string_view text, char separator) {
@@ -96,6 +104,22 @@ char* put_probability(double probability, char* at, char decimal) {
   return at + (std::bit_width(digits | 1U) + 7) / 8;
 }
 
+// Whether each value is written as one digit, and if so which. That holds of most labels and, since
+// most rows are sure of their cluster, of most probabilities.
+bool find_digits(std::span<const double> values, bool are_probabilities, char* digits) {
+  const double most = are_probabilities ? 1 : 9;
+  const double rounded_away = are_probabilities ? 4e-7 : 0;
+  constexpr double shift = 0x1.8p52;  // A sum near this is whole, and has it in its lowest bits.
+  std::uint64_t signs = 0;
+  for (std::size_t r = 0; r < values.size(); ++r) {
+    const double value = values[r] >= 0 ? values[r] : 0.5;  // NaN is no digit either.
+    const double sum = (value < most ? value : most) + shift;
+    signs |= std::bit_cast<std::uint64_t>(rounded_away - std::abs(value - (sum - shift)));
+    digits[r] = static_cast<char>('0' + std::bit_cast<std::uint64_t>(sum));
+  }
+  return signs >> 63U == 0;
+}
+
 struct Marks {
   char separator = ',';
   char decimal = '.';
@@ -104,12 +128,9 @@ struct Marks {
 
 // Each cell of the row as it was typed, and a separator after it.
 void append_cells(const TextTable& table, Index i, const Marks& marks, std::string& text) {
-  const std::string_view all = table.text;
-  const std::size_t start = table.row_starts[i];
-  std::size_t end = all.find('\n', start);
-  if (all[end - 1] == '\r') --end;
-  if (marks.keeps_separator && is_simple_line(all, start, end, marks.separator)) {
-    text.append(all.substr(start, end - start)) += marks.separator;
+  if (const std::string_view line = marks.keeps_separator ? simple_line(table, i) : "";
+      !line.empty()) {
+    text.append(line) += marks.separator;
     return;
   }
   for (FieldReader reader = table.row(i); !reader.done(); text += marks.separator) {
@@ -174,14 +195,13 @@ class ResultTile {
         return std::ranges::copy(field, at).out;
       });
     }
-    // Most rows are sure of their cluster, and most clusters are far from them.
-    bool are_whole = column.is_probability && separator != decimal;
-    for (const double value : values) are_whole &= std::abs(std::abs(value - 0.5) - 0.5) < 4e-7;
-    if (are_whole) {
-      return put_each([](double value, char* at) {
-        *at = static_cast<char>('0' + static_cast<int>(value > 0.5));
-        return at + 1;
-      });
+    std::array<char, most_rows> digits;
+    if (separator != decimal && find_digits(values, column.is_probability, digits.data())) {
+      for (std::size_t r = 0; r < values.size(); ++r) {
+        const std::array cell{digits[r], separator};
+        std::memcpy(std::exchange(ends_[r], ends_[r] + cell.size()), cell.data(), cell.size());
+      }
+      return;
     }
     put_each([=, is_probability = column.is_probability](double value, char* at) {
       const bool quoted = separator == decimal && value != std::trunc(value);
