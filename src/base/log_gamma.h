@@ -1,16 +1,23 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 
 namespace posterity {
+
+/// Stirling's series: ln Gamma(x) is about (x - 1/2) ln x - x + ln(2 pi) / 2, plus these over x^7,
+/// x^5, x^3 and x.
+inline constexpr std::array stirling_terms{-1.0 / 1680, 1.0 / 1260, -1.0 / 360, 1.0 / 12};
+inline constexpr double half_log_two_pi = 0.91893853320467274;
 
 /// ln Gamma(x) for x > 0, to 1e-10, by Stirling's series. Unlike std::lgamma it sets no global.
 inline double log_gamma(double x) {
   double product = 1;
   while (x < 8) product *= x++;
   const double w = 1 / (x * x);
-  const double series = (1.0 / 12 - w * (1.0 / 360 - w * (1.0 / 1260 - w / 1680))) / x;
-  const double value = (x - 0.5) * std::log(x) - x + 0.91893853320467274 + series;
+  double series = 0;
+  for (const double term : stirling_terms) series = series * w + term;
+  const double value = (x - 0.5) * std::log(x) - x + half_log_two_pi + series / x;
   return product == 1 ? value : value - std::log(product);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/log_gamma.h"
 #include "kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -27,11 +28,11 @@ void log_gamma_in_place_simd(std::span<double> x) {
     Vec rising = all(1);
     for (int step = 0; step < 8; ++step, y = hn::Add(y, all(1))) rising = hn::Mul(rising, y);
     const Vec over = hn::Div(all(1), y);
-    Vec series = all(-1.0 / 1680);
-    for (const double term : {1.0 / 1260, -1.0 / 360, 1.0 / 12}) {
+    Vec series = all(0);
+    for (const double term : stirling_terms) {
       series = hn::MulAdd(series, hn::Mul(over, over), all(term));
     }
-    const Vec rest = hn::MulAdd(series, over, hn::Sub(all(0.91893853320467274), y));
+    const Vec rest = hn::MulAdd(series, over, hn::Sub(all(half_log_two_pi), y));
     store(hn::Sub(hn::MulAdd(hn::Sub(y, all(0.5)), quick_log(Tag(), y), rest),
                   quick_log(Tag(), rising)),
           &x[at]);

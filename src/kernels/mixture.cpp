@@ -89,16 +89,10 @@ void measure_exact(const Rows& rows, const StudentView& student, Index first, In
 /// which each need a factorisation of their own, the scores that they would have at the mean.
 void measure_rows(const Rows& rows, const StudentView& student, Index first, Index end,
                   double* distances, double* peaks) {
-  static constexpr std::array by_dims{measure_exact<0>,
-                                      measure_exact<1>,
-                                      measure_exact<2>,
-                                      measure_exact<3>,
-                                      measure_exact<4>,
-                                      measure_exact<5>,
-                                      measure_exact<most_fixed_dims>};
   const int dims = rows.dims;
   const Index exact = std::clamp(rows.exact, first, end);
-  by_dims[dims <= most_fixed_dims ? dims : 0](rows, student, first, exact, distances);
+  for_dims(dims, []<int Dims> { return measure_exact<Dims>; })(rows, student, first, exact,
+                                                               distances);
   if (exact == end) return;
 
   const Vectors white = scratch(2 * dims + packed_size(dims) + dims / row_block + 1);

@@ -150,14 +150,7 @@ double sum_exact(const Rows& rows, const double* means, const double* weights, d
 
 RowSums sum_rows_simd(const Rows& rows, const StudentView& student, const double* weights,
                       double* first, double* second) {
-  static constexpr std::array by_dims{sum_exact<0>,
-                                      sum_exact<1>,
-                                      sum_exact<2>,
-                                      sum_exact<3>,
-                                      sum_exact<4>,
-                                      sum_exact<5>,
-                                      sum_exact<most_fixed_dims>};
-  const double weight = by_dims[rows.dims <= most_fixed_dims ? rows.dims : 0](
+  const double weight = for_dims(rows.dims, []<int Dims> { return sum_exact<Dims>; })(
       rows, student.mean, weights, first, second);
   RowSums sums{.weight = weight, .seen = weight * rows.dims};
   if (rows.noisy() > 0) sum_noisy(rows, student, weights, first, second, sums);

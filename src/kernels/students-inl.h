@@ -43,8 +43,14 @@ inline Vectors scratch(int count) {
   return {lines[0].values};
 }
 
-/// Kernels are compiled for each number of dimensions up to this, as `Dims`, and for any as 0.
-inline constexpr int most_fixed_dims = 6;
+/// `kernel.operator()<Dims>()`, where `Dims` is `dims` if that is small, and otherwise 0 for any.
+template <int Dims = 6>
+HWY_INLINE auto for_dims(int dims, const auto& kernel) {
+  if constexpr (Dims > 0) {
+    if (dims != Dims) return for_dims<Dims - 1>(dims, kernel);
+  }
+  return kernel.template operator()<Dims>();
+}
 
 /// An array of `Size` vectors, which can stay in registers, or of any number if that is 0.
 template <int Size>
