@@ -29,6 +29,7 @@ file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS src/plot/*.cpp src/cluster/repo
 list(FILTER cold_sources EXCLUDE REGEX "/(results|views|descriptions).cpp$")
 list(REMOVE_ITEM core_sources ${cold_sources})
 list(FILTER core_sources EXCLUDE REGEX "/src/io/parquet/program/")
+posterity_unite_kernels(core_sources)
 add_library(posterity_core STATIC ${core_sources})
 posterity_unite(posterity_core)
 posterity_add_cold_sources(posterity_core ${cold_sources})

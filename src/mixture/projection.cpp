@@ -1,4 +1,3 @@
-#include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,6 +6,7 @@
 #include "base/eigen.h"
 #include "kernels/panels.h"
 #include "kernels/space.h"
+#include "mixture/factors.h"
 #include "mixture/space.h"
 #include "posterity/random.h"
 
@@ -36,8 +36,8 @@ Eigen::MatrixXd lower_gram(const Eigen::MatrixXd& x) {
 }
 
 Spectrum decompose(const Eigen::MatrixXd& lower) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(lower);
-  return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse(), lower.trace()};
+  const auto [values, vectors] = eigen_pairs(lower);
+  return {values.reverse(), vectors.rowwise().reverse(), lower.trace()};
 }
 
 /// Writes each cell less its column's mean, or 0 for a missing one, to `cell(i, j)`.

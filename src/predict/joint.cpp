@@ -1,7 +1,6 @@
 // Draws of many rows together.
 #include <fmt/format.h>
 
-#include <Eigen/Eigenvalues>
 #include <algorithm>
 #include <array>
 #include <unordered_map>
@@ -10,6 +9,7 @@
 #include "base/context.h"
 #include "base/eigen.h"
 #include "base/text.h"
+#include "mixture/factors.h"
 #include "posterity/answers.h"
 #include "predict/normal.h"
 #include "predict/posterior.h"
@@ -68,11 +68,11 @@ Matrix draw_by_copula(const Predictor& predictor, MatrixView queries, MatrixView
                       const Matrix& correlations, Index count, std::span<const Index> groups,
                       const Random& random) {
   constexpr double least_eigenvalue = 1e-3;  // Smaller ones are rounding, in single precision.
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solved(as_eigen(correlations));
-  const Index factors = (solved.eigenvalues().array() > least_eigenvalue).count();
+  const EigenPairs solved = eigen_pairs(as_eigen(correlations));
+  const Index factors = (solved.values.array() > least_eigenvalue).count();
   const Eigen::MatrixXd whitener =
-      solved.eigenvectors().rightCols(factors) *
-      solved.eigenvalues().tail(factors).cwiseSqrt().cwiseInverse().asDiagonal();
+      solved.vectors.rightCols(factors) *
+      solved.values.tail(factors).cwiseSqrt().cwiseInverse().asDiagonal();
   Eigen::MatrixXd shared(factors, count);
   Eigen::RowVectorXd common(count);
   Random stream = random.split(0);

@@ -1,12 +1,12 @@
 // Simulation-based calibration (Talts and others, 2018) on held-out rows.
 #include <fmt/format.h>
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <numeric>
 
 #include "base/context.h"
 #include "base/eigen.h"
+#include "mixture/factors.h"
 #include "predict/rows.h"
 #include "predict/several/state.h"
 
@@ -32,9 +32,7 @@ Eigen::VectorXd squared_depths(Eigen::MatrixXd points) {
   }
   Eigen::MatrixXd covariance = points.transpose() * points;
   covariance.diagonal().array() += 1e-6;
-  const Eigen::MatrixXd root = covariance.llt().matrixL();
-  Eigen::MatrixXd white = points.transpose();
-  root.triangularView<Eigen::Lower>().solveInPlace(white);
+  const Eigen::MatrixXd white = inverse_root(covariance) * points.transpose();
   // Equal points must tie, whatever the order of the sums.
   return (white.colwise().squaredNorm().transpose().array() * 1e9).round();
 }

@@ -1,12 +1,12 @@
 #include "predict/several/chain.h"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "base/context.h"
 #include "base/eigen.h"
+#include "mixture/factors.h"
 #include "predict/normal.h"
 #include "predict/rows.h"
 
@@ -156,13 +156,11 @@ void TargetChain::set_projection(const ScaledRows& rows) {
     for (Index f = 0; f < features; ++f)
       projection_(c, f) = count < features ? linear_.slope(c, f) : c == f ? 1 : 0;
   }
-  Eigen::MatrixXd slopes = as_eigen(projection_);
+  const Eigen::MatrixXd slopes = as_eigen(projection_);
   const Eigen::MatrixXd projected = as_eigen(rows.features) * slopes.transpose();
   Eigen::MatrixXd covariance = projected.transpose() * projected / rows.rows();
   covariance.diagonal() = covariance.diagonal().array() * (1 + 1e-4) + 1e-12;
-  const Eigen::MatrixXd root = covariance.llt().matrixL();
-  root.triangularView<Eigen::Lower>().solveInPlace(slopes);
-  as_eigen(projection_) = slopes;
+  as_eigen(projection_) = Eigen::MatrixXd(inverse_root(covariance) * slopes);
 }
 
 void TargetChain::fill_means(Index k, ChainRows& rows) const {

@@ -1,11 +1,11 @@
 #include "predict/several/experts.h"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 
 #include "base/context.h"
 #include "kernels/truncated.h"
+#include "mixture/factors.h"
 
 namespace posterity {
 namespace {
@@ -24,9 +24,8 @@ struct Gaussian {
   [[nodiscard]] Eigen::MatrixXd whitener() const {
     const Index size = mean.size();
     Eigen::MatrixXd rows(size, size + 1);
-    rows << -mean, Eigen::MatrixXd::Identity(size, size);
-    const Eigen::MatrixXd root = covariance.llt().matrixL();
-    root.triangularView<Eigen::Lower>().solveInPlace(rows);
+    const Eigen::MatrixXd inverse = inverse_root(covariance);
+    rows << -(inverse * mean), inverse;
     return rows;
   }
 };

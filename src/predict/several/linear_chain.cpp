@@ -1,11 +1,11 @@
 #include "predict/several/linear_chain.h"
 
-#include <Eigen/Cholesky>
 #include <algorithm>
 #include <numeric>
 
 #include "base/context.h"
 #include "base/eigen.h"
+#include "mixture/factors.h"
 #include "predict/rows.h"
 
 namespace posterity {
@@ -45,20 +45,18 @@ LinearChain::LinearChain(const ScaledRows& rows, Matrix& means)
     if (penalty < 0.1 && count < 2 * size) continue;
     Eigen::MatrixXd penalised = gram;
     penalised.diagonal().tail(size - 1).array() += penalty + 1e-13 * static_cast<double>(count);
-    const Eigen::MatrixXd root = penalised.llt().matrixL();
-    Eigen::MatrixXd inverse = Eigen::MatrixXd::Identity(size, size);
-    root.triangularView<Eigen::Lower>().solveInPlace(inverse);
+    const Eigen::MatrixXd inverse = inverse_root(penalised);
     const Eigen::MatrixXd white = inverse * design;
     Eigen::ArrayXd leverage = white.topRows(first).colwise().squaredNorm().transpose();
     for (Index k = 0, c = first; c < size; ++k, ++c) {
       const Eigen::ArrayXd errors =
-          root(c, c) * white.row(c).transpose().array() / (1 - weights * leverage).max(1e-9);
+          white.row(c).transpose().array() / inverse(c, c) / (1 - weights * leverage).max(1e-9);
       leverage += white.row(c).transpose().array().square();
       const double sd =
           std::max(std::sqrt((weights * errors.square()).sum() / weights.sum()), least_residual_sd);
       if (!(sd < sds_[k])) continue;
       sds_[k] = sd;
-      for (Index j = 0; j < c; ++j) slopes_(k, j) = -root(c, c) * inverse(c, j);
+      for (Index j = 0; j < c; ++j) slopes_(k, j) = -inverse(c, j) / inverse(c, c);
       for (Index i = 0; i < count; ++i) means(i, k) = rows.targets(i, k) - errors[i];
     }
   }
