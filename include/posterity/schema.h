@@ -1,4 +1,4 @@
-// From tables to the rows that a model takes. docs/tables.md lists every rule.
+// From tables to the rows that a model takes. docs/tables.md says which columns are used.
 #pragma once
 
 #include <optional>

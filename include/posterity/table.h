@@ -1,5 +1,5 @@
 // Tables as people save them: reading one, choosing its measurements, and writing it with results.
-// docs/tables.md lists every rule.
+// docs/tables.md says how a file is read.
 #pragma once
 
 #include <cmath>

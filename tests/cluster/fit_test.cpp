@@ -26,6 +26,17 @@ TEST(ClusterFit, LabelsItsOwnRowsAsTheFitDidAfterARoundTrip) {
   }
 }
 
+TEST(ClusterFit, ARowIsLabelledAlikeBesideRowsWithGaps) {
+  Matrix points = blobs({90, 60, 41}, 3, 2, Random(1)).points;
+  for (Index i = 0; i < points.rows(); ++i) points(i, 1) = std::exp(points(i, 1));
+  const Clustering whole = cluster(model("general"), points, {.num_clusters = 3});
+  points(0, 0) = NAN;
+  const Assignment beside_gap = whole.fit.assign(points);
+  for (Index i = 1; i < points.rows(); ++i) {
+    EXPECT_NEAR(beside_gap.responsibilities(i, 0), whole.responsibilities(i, 0), 1e-6);
+  }
+}
+
 TEST(ClusterFit, RefusesNumbersThatNoFitHolds) {
   const auto whole = nlohmann::json::parse(
       cluster(model("general"), blobs({50, 50}, 2, 10, Random(1)).points).fit.to_json());

@@ -49,6 +49,27 @@ TEST(Write, AProbabilityIsSpelledAlikeWhateverItsNeighbours) {
   EXPECT_EQ(column({0, NAN, 1}), "x,p\na,0\nb,\nc,1\n");
 }
 
+TEST(Write, OnlyASingleDigitIsWrittenAsOne) {
+  for (const auto& [value, text] : std::vector<std::pair<double, std::string>>{
+           {9, "9"}, {10, "10"}, {-1, "-1"}, {1e-9, "1e-09"}, {0.5, "0.5"}, {HUGE_VAL, "inf"}}) {
+    const std::vector<AddedColumn> added{{"n", [&value](Index i) { return i == 0 ? 3 : value; }}};
+    EXPECT_EQ(written("x\na\nb\n", added), "x,n\na,3\nb," + text + '\n');
+  }
+}
+
+TEST(Write, LinesOfNumbersAreCopiedWithoutWhatLiesBetweenThem) {
+  for (const std::string end : {"\n", "\r\n", "\n\n", "\r\n\r\n"}) {
+    std::string text = "x,y\n";
+    std::string expected = text;
+    for (std::size_t digits = 1; digits < 40; ++digits) {
+      const std::string line = "-1." + std::string(digits, '5') + ",2";
+      text += line + end + "3,-1-" + std::to_string(digits) + end;
+      expected += line + "\n3,'-1-" + std::to_string(digits) + '\n';
+    }
+    EXPECT_EQ(written(text), expected);
+  }
+}
+
 TEST(Write, ThreadsKeepTheRowOrder) {
   std::string text = "x\n";
   std::string expected = "x,row\n";
