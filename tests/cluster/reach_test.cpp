@@ -48,6 +48,39 @@ TEST(Reach, FindsNearGroupsBesideVeryDistantOnes) {
   expect_recovery(about({{0, 0}, {15, 0}, {1e5, 3e4}, {1e5, 3e4 + 15}, {-4e4, 1e5}}, 60), 0.99);
 }
 
+/// A remote group along the first of four columns, and two near ones or, without a gap, one.
+MixtureDraw beside_a_remote_group(double gap, double distance, Index size, int seed) {
+  MixtureDraw draw = blobs(std::vector<Index>(gap > 0 ? 3 : 2, size), 4, 0, Random(seed));
+  for (Index i = 0; i < draw.points.rows(); ++i) {
+    draw.points(i, 0) += std::array{distance, 0.0, gap}[draw.labels[i]];
+  }
+  return draw;
+}
+
+// At 4.5 standard deviations the best rule errs on 1.2% of the near rows, for an index of 0.97.
+TEST(Reach, ARemoteGroupDoesNotHideNearOnes) {
+  for (const double distance : {60.0, 1e3, 1e5}) {
+    MixtureDraw draw = beside_a_remote_group(4.5, distance, 200, 1);
+    expect_recovery(draw, 0.94);
+    const std::vector<ClusterOptions> guided{{.num_clusters = 3},
+                                             {.weights = std::vector<double>(600, 1)}};
+    for (ClusterOptions options : guided) {
+      if (!options.weights.empty()) options.weights[0] = 2;
+      const Clustering result = cluster(model("general"), draw.points, options);
+      EXPECT_GT(adjusted_rand_index(draw.labels, result.labels), 0.94) << distance;
+    }
+    for (Index i = 0; i < 600; i += 3) draw.points(i, i % 4) = NAN;
+    expect_recovery(draw, 0.8);
+  }
+}
+
+TEST(Reach, ARemoteGroupSplitsNoOtherOne) {
+  for (int seed = 0; seed < 3; ++seed) {
+    for (const Index size : {200, 3000})
+      expect_recovery(beside_a_remote_group(0, 1e4, size, seed), 0.999);
+  }
+}
+
 // At 2.8 standard deviations the best rule errs on 8.1% of rows, for an index of 0.70.
 TEST(Reach, SeesAShallowValleyInALongTable) {
   expect_recovery(about({{0, 0}, {2, 2}}, 8000), 0.68);

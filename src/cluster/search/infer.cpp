@@ -7,7 +7,9 @@
 #include <ranges>
 
 #include "base/context.h"
+#include "cluster/categories.h"
 #include "cluster/labels.h"
+#include "cluster/search/families.h"
 #include "cluster/search/large_tables.h"
 #include "cluster/search/search.h"
 #include "cluster/search/segments.h"
@@ -164,6 +166,27 @@ bool weigh_rows(const Sample& sample, std::span<const double> weights, SlotState
   return true;
 }
 
+/// Adds the clusters that the network could not see. Returns whether the slots changed.
+bool look_closer(const SlotModel& model, const Sample& sample, MatrixView points,
+                 const ClusterOptions& options, Random random, Division& found) {
+  const SlotSettings& settings = model.settings;
+  const std::vector<ClusterFamily> families = find_families(sample, found.state);
+  if (families.empty() || cluster_count(found.state) >= settings.max_clusters) {
+    std::optional<Division> finer = divide_further(sample, found, settings, random);
+    if (finer) found = std::move(*finer);
+    return finer.has_value();
+  }
+  ClusterOptions alone;
+  alone.seed = options.seed;
+  const auto cluster_alone = [&](MatrixView rows) -> std::optional<SlotAnswer> {
+    const CanonicalOrder order =
+        canonical_order(rows, {network_reads_levels(model), options.levels});
+    if (!order.varies()) return {};
+    return infer_slots(model, rows, order, alone);
+  };
+  return divide_families(sample, points, families, *settings.table_clusters, cluster_alone, found);
+}
+
 }  // namespace
 
 std::vector<double> count_empty_components(const std::vector<double>& occupied, Index rows) {
@@ -208,9 +231,7 @@ SlotAnswer infer_slots(const SlotModel& model, MatrixView points, const Canonica
 
   // The network's calibration is of its own slots, so it goes with any step that changes them.
   if (settings.table_clusters && (!given || cluster_count(state) < *given)) {
-    if (std::optional<Division> finer =
-            divide_further(sample, found, settings, random.split(101))) {
-      found = std::move(*finer);
+    if (look_closer(model, sample, points, options, random.split(101), found)) {
       calibration = uncalibrated(state);
     }
   }

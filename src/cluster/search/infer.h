@@ -1,4 +1,4 @@
-// From a table to a mixture: the network's searches, then the valleys that it cannot see, and then
+// From a table to a mixture: the network's searches, then the groups that it cannot see, and then
 // what the user knows.
 #pragma once
 

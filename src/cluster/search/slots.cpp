@@ -15,7 +15,7 @@ constexpr double loss_a_missing_cell = 0.5;
 constexpr double loss_a_discrete_column = 0.02;
 
 /// Fuses the pair with the largest gain while that is positive, or there are over `max_slots`.
-void fuse_by(const Sample& sample, SlotState& state, Index max_slots, const auto& gain_of) {
+void fuse_by(const Observations& sample, SlotState& state, Index max_slots, const auto& gain_of) {
   std::vector<Slot>& slots = state.slots;
   const auto count = std::ssize(slots);
   Matrix gains(count, count, -HUGE_VAL);
@@ -77,6 +77,19 @@ int cluster_count(const SlotState& state) {
   return std::ranges::max_element(state.slots, {}, &Slot::cluster)->cluster + 1;
 }
 
+void replace_cluster(SlotState& state, int cluster, std::span<const int> rows, SlotState parts) {
+  const int next = cluster_count(state);
+  std::erase_if(state.slots, [&](const Slot& slot) { return slot.cluster == cluster; });
+  for (Slot& slot : parts.slots) {
+    std::vector<double> weights(state.totals.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) weights[rows[i]] = slot.weights[i];
+    slot.weights = std::move(weights);
+    slot.cluster = slot.cluster == 0 ? cluster : next + slot.cluster - 1;
+    state.slots.push_back(std::move(slot));
+  }
+  for (const int i : rows) state.totals[i] = 1;
+}
+
 Slot cluster_as_slot(const Sample& sample, const SlotState& state, int cluster) {
   const auto first = std::ranges::find(state.slots, cluster, &Slot::cluster);
   Slot whole = *first;
@@ -98,7 +111,7 @@ void fuse_slots(const Sample& sample, SlotState& state, int max_slots) {
   });
 }
 
-void fuse_needless_slots(const Sample& sample, SlotState& state, double price) {
+void fuse_needless_slots(const Observations& sample, SlotState& state, double price) {
   // In many dimensions a free shape explains two small groups cheaply, as one long one.
   const SlotPrior firm = rescale_prior(state.prior, 10);
   fuse_by(sample, state, std::ssize(state.slots), [&](const Slot& a, const Slot& b) {

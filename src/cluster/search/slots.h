@@ -45,6 +45,9 @@ bool split_most_evident_cluster(const Sample& sample, SlotState& state, double l
 /// Replaces a cluster by two of one slot each, cutting it across its length.
 void halve_cluster(const Sample& sample, SlotState& state, int cluster, Random& random);
 
+/// Puts `parts`, whose weights are on the given rows alone, in the place of those rows' cluster.
+void replace_cluster(SlotState& state, int cluster, std::span<const int> rows, SlotState parts);
+
 /// One slot with the rows of all the slots of a cluster.
 [[nodiscard]] Slot cluster_as_slot(const Sample& sample, const SlotState& state, int cluster);
 
@@ -52,6 +55,6 @@ void halve_cluster(const Sample& sample, SlotState& state, int cluster, Random& 
 void fuse_slots(const Sample& sample, SlotState& state, int max_slots);
 
 /// Joins any two slots whose evidence is not enough above that of one, with `price` nats on top.
-void fuse_needless_slots(const Sample& sample, SlotState& state, double price);
+void fuse_needless_slots(const Observations& sample, SlotState& state, double price);
 
 }  // namespace posterity

@@ -268,20 +268,6 @@ Division find_groups(const Sample& sample, std::span<const int> rows,
   return division;
 }
 
-/// Puts a division of some rows in the place of their cluster.
-void replace_cluster(SlotState& state, int cluster, std::span<const int> rows, SlotState parts) {
-  const int next = cluster_count(state);
-  std::erase_if(state.slots, [&](const Slot& slot) { return slot.cluster == cluster; });
-  for (Slot& slot : parts.slots) {
-    std::vector<double> weights(state.totals.size());
-    for (std::size_t i = 0; i < rows.size(); ++i) weights[rows[i]] = slot.weights[i];
-    slot.weights = std::move(weights);
-    slot.cluster = slot.cluster == 0 ? cluster : next + slot.cluster - 1;
-    state.slots.push_back(std::move(slot));
-  }
-  for (const int i : rows) state.totals[i] = 1;
-}
-
 /// Whether some piece is so small that the search's least variance blurs it.
 bool has_fine_piece(std::span<const Moments> pieces, int dims) {
   return std::ranges::any_of(
