@@ -9,6 +9,7 @@
 #include <map>
 #include <utility>
 
+#include "base/lower_case.h"
 #include "base/stored.h"
 #include "base/text.h"
 
@@ -19,12 +20,6 @@ namespace {
 constexpr std::size_t glance_bytes = mebibyte;
 
 bool holds(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), to_lower);
-  return lower;
-}
 
 /// What follows a byte order mark and blank space.
 std::string_view first_words(std::string_view text) {

@@ -28,14 +28,6 @@ void require(bool holds, std::string_view what) {
   if (!holds) throw InputError(std::string(what));
 }
 
-json rows_of(MatrixView matrix) {
-  json rows = json::array();
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    rows.push_back(std::vector<double>(matrix.row(i).begin(), matrix.row(i).end()));
-  }
-  return rows;
-}
-
 std::vector<double> read_vector(const json& values, Index size, std::string_view name) {
   require(values.is_array() && std::ssize(values) == size,
           fmt::format("\"{}\" needs {} numbers", name, size));
@@ -164,6 +156,14 @@ FittedMixture read_mixture(const json& stored) {
 }
 
 }  // namespace
+
+json rows_of(MatrixView matrix) {
+  json rows = json::array();
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    rows.push_back(std::vector<double>(matrix.row(i).begin(), matrix.row(i).end()));
+  }
+  return rows;
+}
 
 ClusterFit read_cluster_fit(const json& stored) {
   return reading_json("it", [&] { return read_mixture(stored); }).into_fit();

@@ -7,6 +7,9 @@
 
 namespace posterity {
 
+/// A list of lists of numbers.
+[[nodiscard]] nlohmann::json rows_of(MatrixView matrix);
+
 /// Reads what `ClusterFit::to_json` wrote. Throws InputError with the cause; the caller adds the
 /// file's name.
 [[nodiscard]] ClusterFit read_cluster_fit(const nlohmann::json& stored);

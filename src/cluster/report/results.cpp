@@ -8,20 +8,13 @@
 
 #include "base/text.h"
 #include "cluster/report/story.h"
+#include "mixture/mixture_json.h"
 #include "plot/json.h"
 
 namespace posterity {
 namespace {
 
 using nlohmann::json;
-
-json rows_of(const Matrix& matrix) {
-  json rows = json::array();
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    rows.push_back(std::vector(matrix.row(i).begin(), matrix.row(i).end()));
-  }
-  return rows;
-}
 
 void write_profiles(const Story& story, JsonWriter& writer) {
   const Profiles& profiles = story.profiles;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/context.h"
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "io/csv/decode.h"
 #include "io/csv/read.h"
@@ -15,9 +16,7 @@ namespace posterity {
 
 TableFormat format_of(const std::filesystem::path& path) {
   using enum TableFormat::Kind;
-  std::string lower = path.filename();
-  std::ranges::transform(lower, lower.begin(), to_lower);
-  std::filesystem::path name = lower;
+  std::filesystem::path name = in_lower_case(path.filename().string());
   const bool is_gzipped = name.extension() == ".gz";
   if (is_gzipped) name = name.stem();
   const std::string extension = name.extension();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lower_case.h"
 #include "base/text.h"
 
 namespace posterity {
@@ -9,12 +10,6 @@ namespace {
 
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t none = std::string_view::npos;
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), to_lower);
-  return lower;
-}
 
 // "-5.00" for (5.00) and 5.00-, and "-$5" for ($5) and $(5). Otherwise empty.
 std::string with_minus(std::string_view text) {
