@@ -1,14 +1,29 @@
 #include "base/files.h"
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
 #include "base/signals.h"
 #include "posterity/errors.h"
 #include "support.h"
+
+namespace {
+std::atomic<bool> next_flush_fails = false;
+}  // namespace
+
+/// Stands in for the system's, which reports a failed write only once.
+extern "C" int fsync(
+    int descriptor) {  // NOLINT(readability-inconsistent-declaration-parameter-name)
+  static const auto real = reinterpret_cast<int (*)(int)>(dlsym(RTLD_NEXT, "fsync"));
+  if (!next_flush_fails.exchange(false)) return real(descriptor);
+  errno = EIO;
+  return -1;
+}
 
 namespace posterity {
 namespace {
@@ -68,6 +83,25 @@ TEST_F(Files, ALongOneIsWholeOrAbsentThoughItIsFlushedAsItGrows) {
   for (int k = 0; k < 3; ++k) file.write(piece);
   file.commit();
   EXPECT_EQ(fs::file_size(path), 3 * piece.size());
+}
+
+TEST_F(Files, AFlushThatFailsOnceLeavesTheOlderOneAlone) {
+  write_file(path, "old");
+  const std::string piece(4 * mebibyte, 'x');
+  // With no piece the last flush fails, and otherwise the first in the background.
+  for (const int pieces : {0, 1, 4}) {
+    next_flush_fails = true;
+    try {
+      AtomicFile file(path);
+      for (int k = 0; k < pieces; ++k) file.write(piece);
+      file.commit();
+      ADD_FAILURE() << pieces;
+    } catch (const std::system_error& error) {
+      EXPECT_EQ(error.code(), std::errc::io_error);
+    }
+    EXPECT_TRUE(content() == "old");
+    EXPECT_EQ(count(), 1);
+  }
 }
 
 TEST_F(Files, ALinkIsFollowedAndTheLongestNameIsAllowed) {
