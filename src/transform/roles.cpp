@@ -53,6 +53,15 @@ class Values {
            static_cast<double>(seen.size());
   }
 
+  // Whether three in four are one above the value before, or one below. Numbering stays so through
+  // jumps and deleted rows, while sorted measurements that lie so close have ties.
+  [[nodiscard]] bool count_on(const ValueRange& extent) const {
+    Index steps = 0;
+    for (std::size_t i = 1; i < values_.size(); ++i)
+      steps += std::abs(values_[i] - values_[i - 1]) == 1 ? 1 : 0;
+    return 4 * steps >= 3 * extent.count;
+  }
+
   // Codes are dealt out evenly or from one end; measurements thin out towards both.
   [[nodiscard]] bool thin_out(const ValueRange& extent) const {
     const double fifth = (extent.high - extent.low) / 5;
@@ -189,7 +198,8 @@ Verdict as_identifier(const TypedColumn& column, const Words& words, const Value
   const std::string last = words.empty() ? "" : words.back();
   const bool names_entity = words.size() == 1 && is_one_of(last, entities);
   // A few ages can fill a range or all differ by chance; twenty hardly do.
-  const bool is_run = span == count && (count >= 20 || (rises && extent.low <= 1));
+  const bool is_run = count >= 20 ? span == count || values.count_on(extent)
+                                  : span == count && rises && extent.low <= 1;
   // "row_index" numbers the rows, and "price_index" measures.
   const bool names_numbering = is_one_of(last, numbering) &&
                                (words.size() == 1 || is_one_of(words[words.size() - 2], entities) ||
@@ -254,6 +264,7 @@ bool holds_times(const TypedColumn& column) {
 }
 
 Role role_of_levels(const TypedColumn& column, Index max_levels, Purpose purpose) {
+  if (column.type == ColumnType::time) return Role::date;  // Its one level is its zone.
   const Index levels = std::ssize(column.levels);
   const Index rows = std::ssize(column.values);
   const Index filled = ValueRange::of(column.values).count;

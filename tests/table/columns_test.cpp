@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 
+#include "posterity/random.h"
 #include "table/reading.h"
 
 namespace posterity {
@@ -161,6 +162,8 @@ TEST(Columns, WhatIsNoMeasurementIsLeftOutAndNamed) {
            {"identifiers", "customerID", [](int i) { return to_string(3 * i + 5); }},
            {"identifiers", "Order no", [](int i) { return to_string(i * 37); }},
            {"identifiers", "n", [](int i) { return to_string(100 + i * 3 % 20); }},
+           {"identifiers", "ref", [](int i) { return to_string(i < 10 ? 1 + i : 5001 + i); }},
+           {"identifiers", "ref", [](int i) { return to_string(900 - i - i / 7); }},
            {"identifiers", "area", [](int i) { return "0" + to_string(1000 + i * i); }},
            {"identifiers", "tag", [](int i) { return "A" + to_string(i); }},
            {"dates", "day", [](int i) { return "2024-03-" + to_string(10 + i % 3); }},
@@ -198,6 +201,18 @@ TEST(Columns, MeasurementsThatResembleIdentifiersAreKept) {
                            "hours_on_phone", "days_since_order_date", "time"}) {
     EXPECT_EQ(measure(beside_x(name, [](int i) { return to_string(i * i % 31); })).columns.size(),
               2);
+  }
+}
+
+TEST(Columns, SortedMeasurementsAreKeptThoughTheyLieClose) {
+  Random random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<long> heights(20 + trial % 3 * 20);
+    for (long& height : heights) height = std::lround(170 + (3 + trial % 40) * random.normal());
+    std::ranges::sort(heights);
+    const auto cell = [&](int i) { return to_string(heights[i]); };
+    EXPECT_THAT(measure(beside_x("height", cell, std::ssize(heights))).names(),
+                ElementsAre("x", "height"));
   }
 }
 
