@@ -1,10 +1,14 @@
 // The formats as a C++ program uses them. tests/command holds them against other libraries.
+#include <fmt/format.h>
+
 #include <array>
+#include <numeric>
 
 #include "base/files.h"
 #include "io/arrow/interface.h"
 #include "posterity/table.h"
 #include "support.h"
+#include "io/parquet/packed.h"
 
 namespace posterity {
 namespace {
@@ -37,6 +41,34 @@ TEST(TableFiles, AnUnknownFormatAndAnotherKindOfFileAreRefused) {
   write_file(folder.path / "t.csv", "<!DOCTYPE html>");
   EXPECT_THAT([&] { write_table(table, {}, folder.path / "t.csv"); },
               ThrowsMessage<InputError>(HasSubstr("holds a page")));
+}
+
+TEST(TableFiles, TheZoneOfTimesIsNoLevelOfACategory) {
+  const Measurements found = choose_columns(Table::from_columns(
+      {{"x", ColumnType::number, {1.5, 7, 2, 4}},
+       {"at", ColumnType::time, {1.7e9, NAN, 1.8e9, 1.9e9}, {"Europe/Berlin"}}},
+      "frame"));
+  EXPECT_THAT(found.names(), ElementsAre("x"));
+  EXPECT_THAT(found.categories, testing::IsEmpty());
+}
+
+TEST(TableFiles, PackedColumnsThatAreCutOrMalformedAreRefused) {
+  std::vector<double> many(300'000);
+  std::iota(many.begin(), many.end(), 0);
+  const std::string packed = pack_columns(std::vector<Column>{{"x", ColumnType::number, many}});
+  const auto unpack = [](std::string_view bytes) { return unpack_columns(bytes); };
+  EXPECT_EQ(unpack(packed).at(0).column.values, many);
+  for (const std::size_t size : {std::size_t{0}, packed.find('\n'), packed.size() - 1})
+    EXPECT_THROW(unpack(packed.substr(0, size)), InputError) << size;
+  const auto with = [](std::string_view rows, std::string_view type) {
+    return fmt::format(R"({{"rows":{},"columns":[{{"name":"x","levels":[],"type":{}}}]}}{}12345678)",
+                       rows, type, '\n');
+  };
+  EXPECT_NO_THROW(unpack(with("1", R"("date")")));
+  for (const char* rows : {"-1", "0.5", "2", "2305843009213693953", "null"})
+    EXPECT_THROW(unpack(with(rows, R"("date")")), InputError) << rows;
+  for (const char* type : {R"("list")", "1", ""})
+    EXPECT_THROW(unpack(with("1", type)), InputError) << type;
 }
 
 TEST(TableFiles, AnArrowStreamIsReadAndEachBatchReleased) {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
+
+#include "base/json.h"
 
 namespace posterity {
 namespace {
@@ -10,6 +11,43 @@ namespace {
 /// In the order of ColumnType, and then the narrower ones in the same order.
 constexpr std::array<std::string_view, 7> packed_types{"number",  "category", "time", "text",
                                                        "integer", "boolean",  "date"};
+
+constexpr std::string_view packed_subject = "What posterity-parquet sent";
+
+[[noreturn]] void refuse_packed(std::string_view fault) {
+  throw InputError(std::string(packed_subject) + " is malformed: " + std::string(fault) + '.');
+}
+
+/// `read` fills a buffer, and returns the bytes that it had for it.
+std::vector<PackedColumn> unpack(std::string_view line,
+                                 const std::function<std::size_t(char*, std::size_t)>& read) {
+  return reading_json(packed_subject, [&] {
+    // Not by `parse_json`: a column of text may have more levels than that allows values.
+    const nlohmann::json head = nlohmann::json::parse(line);
+    const nlohmann::json& stated = head.at("rows");
+    if (!stated.is_number_unsigned()) refuse_packed("its rows are no count");
+    const std::size_t rows = stated;
+    std::vector<PackedColumn> columns;
+    for (const nlohmann::json& entry : head.at("columns")) {
+      const std::string type = entry.at("type");
+      const auto place = std::ranges::find(packed_types, type) - packed_types.begin();
+      if (place == std::ssize(packed_types)) refuse_packed("a column has an unknown type");
+      Column column{entry.at("name"), static_cast<ColumnType>(place % 4), {}, entry.at("levels")};
+      // Memory is taken as the values come, unless a column before has shown that they are there.
+      for (std::size_t step = columns.empty() ? 1U << 16U : rows; column.values.size() < rows;
+           step *= 4) {
+        const std::size_t start = column.values.size();
+        column.values.reserve(std::min(rows, start + step));
+        column.values.resize(std::min(rows, start + step));
+        const std::size_t size = (column.values.size() - start) * sizeof(double);
+        if (read(reinterpret_cast<char*>(&column.values[start]), size) != size)
+          refuse_packed("it ends too soon");
+      }
+      columns.push_back({std::move(column), type});
+    }
+    return columns;
+  });
+}
 
 }  // namespace
 
@@ -39,37 +77,32 @@ std::string pack_columns(std::vector<Column> columns) {
 }
 
 std::vector<PackedColumn> unpack_columns(std::string_view& bytes) {
-  const std::string_view line = bytes.substr(0, bytes.find('\n'));
-  const nlohmann::json head = nlohmann::json::parse(line);
-  bytes = bytes.substr(line.size() + 1);
-  const std::size_t rows = head.at("rows");
-  std::vector<PackedColumn> columns;
-  for (const nlohmann::json& entry : head.at("columns")) {
-    const std::string type = entry.at("type");
-    const auto place = std::ranges::find(packed_types, type) - packed_types.begin();
-    Column column{entry.at("name"), static_cast<ColumnType>(place % 4), std::vector<double>(rows),
-                  entry.at("levels")};
-    bytes.copy(reinterpret_cast<char*>(column.values.data()), rows * sizeof(double));
-    bytes = bytes.substr(rows * sizeof(double));
-    columns.push_back({std::move(column), type});
-  }
-  return columns;
+  const std::size_t end = bytes.find('\n');
+  if (end == bytes.npos) refuse_packed("it ends too soon");
+  const std::string_view head = bytes.substr(0, end);
+  bytes.remove_prefix(end + 1);
+  return unpack(head, [&](char* to, std::size_t size) {
+    const std::size_t copied = bytes.copy(to, size);
+    bytes.remove_prefix(copied);
+    return copied;
+  });
 }
 
 std::vector<PackedColumn> read_packed_columns(std::FILE* file) {
-  std::string bytes;
-  for (int c = std::getc(file); c != EOF && c != '\n'; c = std::getc(file))
-    bytes += static_cast<char>(c);
-  if (bytes.empty() && std::ferror(file) == 0) return {};
-  const nlohmann::json head = nlohmann::json::parse(bytes);
-  const std::size_t size =
-      head.at("rows").get<std::size_t>() * head.at("columns").size() * sizeof(double);
-  const std::size_t start = bytes.size() + 1;
-  bytes.resize(start + size, '\n');
-  if (std::fread(bytes.data() + start, 1, size, file) != size)
-    throw std::runtime_error("cannot read a temporary file");
-  std::string_view rest = bytes;
-  return unpack_columns(rest);
+  const auto check = [&] {
+    if (std::ferror(file) != 0) throw std::runtime_error("cannot read a temporary file");
+  };
+  std::string head;
+  int c = std::getc(file);
+  for (; c != EOF && c != '\n'; c = std::getc(file)) head += static_cast<char>(c);
+  check();
+  if (c == EOF && head.empty()) return {};
+  if (c == EOF) refuse_packed("it ends too soon");
+  return unpack(head, [&](char* to, std::size_t size) {
+    const std::size_t got = std::fread(to, 1, size, file);
+    check();
+    return got;
+  });
 }
 
 }  // namespace posterity

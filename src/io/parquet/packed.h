@@ -24,10 +24,11 @@ struct PackedColumn {
 /// Each column goes with its own type.
 [[nodiscard]] std::string pack_columns(std::vector<Column> columns);
 
-/// Takes the columns from the start of `bytes`, and leaves what follows them.
+/// Takes the columns from the start of `bytes`, and leaves what follows them. Throws InputError if
+/// they are malformed or cut short.
 [[nodiscard]] std::vector<PackedColumn> unpack_columns(std::string_view& bytes);
 
-/// The next packed columns in a file, or none at its end.
+/// The same for the next packed columns in a file, or none at its end.
 [[nodiscard]] std::vector<PackedColumn> read_packed_columns(std::FILE* file);
 
 /// The rows in a batch of a file with so many columns. python/posterity/_parquet.py has its own.
