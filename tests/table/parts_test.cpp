@@ -35,6 +35,19 @@ class Parts : public testing::Test {
   }
 
   static std::string plain(int i) { return fmt::format("{}.5,n{}\n", i % 7, i); }
+  static std::string pieced(const TableParts& parts, char decimal = '.') {
+    std::string all;
+    const auto produce = [&](const PartSink& sink) {
+      parts.for_each([&](const Table& part) { sink(part, {}, decimal); });
+    };
+    send_parts(parts, produce, false, "out.csv", [&](std::string_view text) { all += text; });
+    return all;
+  }
+  [[nodiscard]] std::string whole(char decimal = '.') const {
+    std::string all;
+    write_csv(Table::read(file), {}, decimal, [&](std::string_view text) { all += text; });
+    return all;
+  }
   static Survey survey(const TableParts& parts) {
     return survey_parts(parts, std::array{Variable{{.name = "x", .low = 0, .high = 7}}});
   }
@@ -52,19 +65,32 @@ TEST_F(Parts, HoldTheRowsOfTheWholeTable) {
   for (const char* extension : {".csv", ".gz"}) {
     const TableParts parts =
         file_of("\xEF\xBB\xBFPipes\r\n\r\nx;note\r\n", line, "\r\nSource: made up", extension);
-    std::string whole;
-    write_csv(Table::read(file), {}, ',', [&](std::string_view text) { whole += text; });
-    std::string pieced;
     int count = 0;
-    const auto produce = [&](const PartSink& sink) {
-      parts.for_each([&](const Table& part) { sink(part, {}, ','), ++count; });
-    };
-    send_parts(parts, produce, false, "out.csv", [&](std::string_view text) { pieced += text; });
+    parts.for_each([&](const Table&) { ++count; });
     EXPECT_GT(count, 5);
-    EXPECT_EQ(pieced, whole);
+    EXPECT_EQ(pieced(parts, ','), whole(','));
     EXPECT_EQ(survey(parts).rows, 3000);
     EXPECT_EQ(survey(parts).decimal, ',');
   }
+}
+
+TEST_F(Parts, AreReadAlikeWhereverTheCutsFall) {
+  const auto line = [](int i) { return i % 2 == 0 ? std::string("\0x,2\n", 5) : "a,1\n"; };
+  std::string notes = "\n";
+  for (int k = 0; k < 150; ++k) notes += "Note: " + std::string(60, 'n') + '\n';
+  // A title longer than a part, lines that no file may start with, and a footer longer than a part.
+  const TableParts parts = file_of("# " + std::string(12'000, 't') + "\nname,x\n", line, notes);
+  EXPECT_EQ(Table::read(file).rows(), 3000);
+  EXPECT_TRUE(pieced(parts) == whole());
+}
+
+TEST_F(Parts, GiveWayToLongStretchesWithoutRows) {
+  std::string empty_rows;
+  for (int k = 0; k < 20'000; ++k) empty_rows += ",\n";
+  EXPECT_THROW(pieced(file_of("x,name\n", plain, "Source: made up,\n" + empty_rows)),
+               NeedsWholeTable);
+  EXPECT_THROW(pieced(file_of("\xEF\xBB\xBFx,name\n" + std::string(9000, '\n'), plain)),
+               NeedsWholeTable);
 }
 
 TEST_F(Parts, NameAFaultAsTheWholeTableDoes) {
@@ -78,11 +104,11 @@ TEST_F(Parts, NameAFaultAsTheWholeTableDoes) {
   };
   for (const char* bad : {"1.5,a,b\n", "n.b.,a\n", "1.5,\"open\n", "1.5,\xFF\n", "inf,a\n"}) {
     const TableParts parts = file_of("x,name\n", [&](int i) { return i == 2000 ? bad : plain(i); });
-    const std::string whole = message_of([&] {
+    const std::string expected = message_of([&] {
       static_cast<void>(match_cluster_inputs(Table::read(file), std::array{Variable{{"x"}}}));
     });
-    EXPECT_THAT(whole, HasSubstr("line 2002"));
-    EXPECT_EQ(message_of([&] { survey(parts); }), whole);
+    EXPECT_THAT(expected, HasSubstr("line 2002"));
+    EXPECT_EQ(message_of([&] { survey(parts); }), expected);
   }
 }
 
@@ -97,25 +123,16 @@ TEST_F(Parts, AgreeWithTheWholeTableAfterRandomDamage) {
         line.insert(random.below(std::ssize(line)), 1, marks[random.below(std::ssize(marks))]);
       return line;
     });
-    const auto written = [](const std::function<void(const TextSink&)>& write) {
-      std::string all;
+    const auto written = [](const std::function<std::string()>& write) {
       try {
-        write([&](std::string_view text) { all += text; });
+        return write();
       } catch (const InputError&) {
-        all.clear();
+        return std::string();
       }
-      return all;
     };
-    const auto produce = [&](const PartSink& sink) {
-      parts.for_each([&](const Table& part) { sink(part, {}, '.'); });
-    };
-    const std::string whole =
-        written([&](const TextSink& sink) { write_csv(Table::read(file), {}, '.', sink); });
-    ASSERT_TRUE(whole == written([&](const TextSink& sink) {
-                  send_parts(parts, produce, false, "out.csv", sink);
-                }))
-        << trial;
-    accepted += whole.empty() ? 0 : 1;
+    const std::string expected = written([&] { return whole(); });
+    ASSERT_TRUE(expected == written([&] { return pieced(parts); })) << trial;
+    accepted += expected.empty() ? 0 : 1;
   }
   EXPECT_GT(accepted, 20);
 }

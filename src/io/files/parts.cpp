@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/context.h"
+#include "base/lower_case.h"
 #include "base/text.h"
 #include "io/csv/decode.h"
 #include "io/csv/footer.h"
@@ -25,6 +26,11 @@ namespace {
 /// Smaller files are read whole, in some 100 MB at most. Packed ones count four times.
 constexpr std::uintmax_t least_parted_bytes = 16 * mebibyte;
 
+/// The layout is found from the first few hundred records. However short a part is, or long a line,
+/// the first cut waits for this many lines, or else this many bytes.
+constexpr Index layout_lines = 1000;
+constexpr std::size_t most_layout_bytes = 32 * mebibyte;
+
 /// Cuts the bytes of delimited text, as they come, into tables that share the first one's layout.
 class TextCutter {
  public:
@@ -39,37 +45,48 @@ class TextCutter {
     const std::size_t end = raw_.rfind('\n') + 1;
     if (end == 0 && raw_.size() > max_row_bytes) throw NeedsWholeTable("it has very long lines");
     decode(end);
-    // What is held back lets the last part see the whole footer, and the rows above it.
-    while (text_.size() > part_bytes_ + part_bytes_ / 4 && cut()) {
-    }
+    if (model_.columns() > 0 || lines_held_ >= layout_lines || text_.size() >= most_layout_bytes)
+      cut_parts();
   }
 
   void finish() {
     decode(raw_.size());
+    cut_parts();
     emit(text_.size(), false);
-    if (!has_rows_) throw NeedsWholeTable("it has no rows");
   }
 
  private:
   void decode(std::size_t size) {
     if (size == 0) return;
-    std::string bytes = raw_.substr(0, size);
+    // Blanks stand for the file's first two bytes, of which the decoder asks more than of others.
+    const std::size_t lead = std::min<std::size_t>(decoded_, 2);
+    decoded_ += size;
+    std::string bytes = std::string(lead, ' ').append(raw_, 0, size);
     raw_.erase(0, size);
     try {
       Decoder decoder(model_.source, model_.options.encoding);
       decoder.watch(bytes);
-      text_ += decoder.decode(std::move(bytes));
+      bytes = decoder.decode(std::move(bytes));
     } catch (const InputError& error) {
       Diagnostic fault = error.diagnostic();
       if (fault.place.line)
         *fault.place.line += model_.lines_before + std::ranges::count(text_, '\n');
       throw InputError(std::move(fault));
     }
+    if (model_.columns() == 0) lines_held_ += std::ranges::count(bytes, '\n');
+    text_.append(bytes, lead);
+  }
+
+  /// What is held back lets the last part see the whole footer, and the rows above it.
+  void cut_parts() {
+    while (text_.size() > part_bytes_ + part_bytes_ / 4 && cut()) {
+    }
   }
 
   void find_first_layout() {
     if (model_.columns() > 0) return;
     model_.text = text_;
+    drop_last_lines(model_.text, model_.options.skip_footer.value_or(0));
     Layout layout = find_layout(model_);
     model_.text = std::string();
     if (layout.columns == 0 || layout.first_row >= text_.size())
@@ -83,7 +100,7 @@ class TextCutter {
     first_row_ = layout.first_row;
   }
 
-  /// Emits about a part's worth of records, unless an open quote needs more text first.
+  /// Emits about a part's worth of records, unless an open quote or a footer needs more text first.
   bool cut() {
     find_first_layout();
     const std::string_view text = text_;
@@ -95,14 +112,33 @@ class TextCutter {
         while (!reader.done()) reader.next();
         if (reader.malformed()) {
           if (text.size() - end <= max_row_bytes) return false;
-          end = text.size();  // Indexing the rows names the fault.
-          break;
+          emit(text.size(), true);  // Indexing the rows names the fault.
+          return true;
         }
         end = reader.position() - text.data();
       }
     }
+    if (!bounds_footer(text.substr(end))) {
+      if (std::ranges::count(text.substr(end), '\n') < layout_lines) return false;
+      throw NeedsWholeTable("it has a long footer, or a long stretch without rows");
+    }
     emit(end, true);
     return true;
+  }
+
+  /// Whether `rest` has a row below its first line, so that no footer can reach above it.
+  [[nodiscard]] bool bounds_footer(std::string_view rest) const {
+    TextTable probe = model_;
+    probe.text = rest;
+    drop_footer(probe, 0);
+    const std::size_t last = probe.text.find_last_not_of(std::string(" \t\r\n\"") + probe.separator);
+    return last != rest.npos && last > probe.text.find('\n');
+  }
+
+  static void drop_footer(TextTable& part, std::size_t first_row) {
+    const std::optional<Index> footer = part.options.skip_footer;
+    part.lines_dropped = footer.value_or(0);
+    footer ? drop_last_lines(part.text, *footer) : drop_notes(part, first_row);
   }
 
   void emit(std::size_t size, bool has_more) {
@@ -115,17 +151,14 @@ class TextCutter {
     model_.lines_before += lines;
     model_.warnings.clear();
     const std::size_t first_row = std::exchange(first_row_, 0);
-    const std::optional<Index> footer = model_.options.skip_footer;
-    if (!has_more) {
-      if (footer.value_or(0) > 0 && *footer >= lines_from(part->text, 0))
-        throw NeedsWholeTable("its footer is long");
-      drop_last_lines(part->text, footer.value_or(0));
-      part->lines_dropped = footer.value_or(0);
-      if (!footer) drop_notes(*part, first_row);
-    }
+    if (!has_more) drop_footer(*part, first_row);
     index_rows(*part, first_row, lines);
-    if (!footer) require_no_summaries(*part);
-    if (part->rows() == 0) return;
+    if (!model_.options.skip_footer) require_no_summaries(*part);
+    if (part->rows() == 0) {
+      // Only the first part has the byte order mark, and the warnings about the layout.
+      if (has_rows_) return;
+      throw NeedsWholeTable(has_more ? "its rows start far down" : "it has no rows");
+    }
     has_rows_ = true;
     visit_(TableBody::wrap(part));
   }
@@ -145,7 +178,9 @@ class TextCutter {
   std::size_t part_bytes_;
   PartVisitor visit_;
   std::string raw_;
-  std::string text_;  ///< Whole lines of UTF-8.
+  std::string text_;      ///< Whole lines of UTF-8.
+  Index lines_held_ = 0;  ///< Until the layout is found.
+  std::size_t decoded_ = 0;
   std::size_t first_row_ = 0;
   bool has_rows_ = false;
 };
@@ -158,8 +193,8 @@ void read_pieces(const std::filesystem::path& path, std::size_t piece_bytes, con
   if (!file.eof()) throw InputError(path.string() + ": cannot read it.");
 }
 
-bool has_ascii_lines(std::string encoding) {
-  std::ranges::transform(encoding, encoding.begin(), to_lower);
+bool has_ascii_lines(std::string_view name) {
+  const std::string encoding = in_lower_case(name);
   return std::ranges::any_of(std::array{"utf-8", "windows-125", "cp125", "iso-8859", "latin"},
                              [&](const char* start) { return encoding.starts_with(start); });
 }
