@@ -86,15 +86,14 @@ at::Tensor Archive::tensor(const std::string& name, at::IntArrayRef shape) const
     refuse_entry(name, fmt::format("has shape ({}), where ({}) is needed",
                                    fmt::join(value.sizes(), ", "), fmt::join(shape, ", ")));
   }
+  if (value.numel() == 0) refuse_entry(name, "is empty");
   require_finite(value, fmt::format("the saved fit's entry \"{}\"", name));
   return value.detach().clone();
 }
 
 at::Tensor Archive::values(const std::string& name) const {
   const bool single = tensors.contains(name) && tensors.at(name).dim() == 0;
-  at::Tensor found = single ? tensor(name, {}).view({1}) : tensor(name, {-1});
-  if (found.numel() == 0) refuse_entry(name, "is empty");
-  return found;
+  return single ? tensor(name, {}).view({1}) : tensor(name, {-1});
 }
 
 std::string encode_archive(const Archive& archive) {

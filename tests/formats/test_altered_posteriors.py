@@ -22,11 +22,20 @@ def alterations(value):
     return [-value - 1, value * 0, value * 0 + 10**9, retyped, *emptied, *doubled]
 
 
+def without(size, value):
+    if isinstance(value, str):
+        return value
+    return value[tuple(slice(0 if extent == size else None) for extent in value.shape)]
+
+
 @pytest.mark.parametrize("name", FITS)
 def test_no_altered_entry_ends_in_another_error(name):
     posterior = posthoc.load(FILES / name, FILES / "network.pt2")
     state, x = posterior.state_dict(), torch.tensor([[0.2, 0.7], [0.8, 0.3]])
     cases = [state | {key: new} for key, value in state.items() for new in alterations(value)]
+    # Entries that still agree with each other, in having none of something.
+    extents = {size for value in state.values() for size in getattr(value, "shape", ())}
+    cases += [{key: without(size, value) for key, value in state.items()} for size in extents]
     answered = 0
     for case in cases:
         with contextlib.suppress(InputError):
