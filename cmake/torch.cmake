@@ -19,6 +19,8 @@ posterity_unite(posterity_torch)
 # The post-hoc methods leave their inner loops to libtorch.
 posterity_add_cold_sources(posterity_torch ${posthoc_sources})
 target_include_directories(posterity_torch_cold SYSTEM PRIVATE ${TORCH_INCLUDE_DIR})
+# Without NDEBUG, the headers give at::RecordFunction a member that libtorch's own does not have.
+target_compile_definitions(posterity_torch_cold PRIVATE $<$<NOT:$<CONFIG:Release>>:NDEBUG>)
 add_library(posterity::torch ALIAS posterity_torch)
 target_include_directories(posterity_torch SYSTEM PUBLIC $<BUILD_INTERFACE:${TORCH_INCLUDE_DIR}>)
 target_link_libraries(posterity_torch

@@ -30,8 +30,11 @@ void replay(const Target& target, const std::string& name, int changes = 20) {
 
 #ifdef POSTERITY_FUZZ_TORCH
 TEST(FuzzSeeds, Pt2) { replay(pt2, "pt2"); }
+TEST(FuzzSeeds, Posterior) { replay(posterior, "posterior"); }
 #endif
 TEST(FuzzSeeds, Table) { replay(table, "table"); }
+TEST(FuzzSeeds, Parts) { replay(parts, "parts"); }
+TEST(FuzzSeeds, Arrow) { replay(arrow, "arrow", 100); }
 TEST(FuzzSeeds, Workbook) { replay(workbook, "workbook"); }
 TEST(FuzzSeeds, Recipe) { replay(recipe, "recipe"); }
 TEST(FuzzSeeds, Model) { replay(model, "model"); }

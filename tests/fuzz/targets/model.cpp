@@ -4,7 +4,7 @@
 
 #include "base/tensor_bytes.h"
 #include "evaluate/draws.h"
-#include "fuzz/targets/json_mutation.h"
+#include "fuzz/targets/tensor_mutation.h"
 
 namespace posterity::fuzz {
 namespace {
@@ -54,28 +54,6 @@ void run(std::string_view bytes) {
   if (text_entry(metadata, "prior") == "own") std::ignore = draw_sets(path, {});
 }
 
-void mutate_entry(Metadata& metadata, Mutation& mutation) {
-  Random& random = mutation.random;
-  const auto entry = metadata.contains("scaling") && random.chance(0.3) ? metadata.find("scaling")
-                                                                        : any_of(metadata, random);
-  std::string& value = entry->second;
-  nlohmann::json parsed = nlohmann::json::parse(value, nullptr, /*allow_exceptions=*/false);
-  if (random.chance(0.1)) {
-    std::string key = entry->first;
-    mutation.scramble(key);
-    metadata[key] = value;
-  } else if (random.chance(0.05)) {
-    metadata.erase(entry);
-  } else if (parsed.is_number()) {
-    value = text_of(awkward_number(parsed, random));
-  } else if (parsed.is_structured()) {
-    mutate_json(parsed, mutation);
-    value = text_of(parsed);
-  } else {
-    mutation.scramble(value);
-  }
-}
-
 void mutate_tensor(Tensor& tensor, Random& random) {
   const double number = random.chance(0.02) ? NAN : awkward_number(1, random).get<double>();
   const auto value = static_cast<float>(std::clamp(number, -3e38, 3e38));
@@ -86,18 +64,6 @@ void mutate_tensor(Tensor& tensor, Random& random) {
   } else {
     for (float& each : tensor.values) each = random.chance(0.5) ? value : each * value;
   }
-}
-
-/// Offsets, shapes and types, which the checksum does not cover.
-std::string mutate_header(std::string_view bytes, Mutation& mutation) {
-  std::uint64_t length = 0;
-  bytes.copy(reinterpret_cast<char*>(&length), sizeof length);
-  nlohmann::json header = parse_json(bytes.substr(sizeof length, length), "it");
-  const std::string data(bytes.substr(sizeof length + length));
-  mutate_json(header, mutation);
-  const std::string text = text_of(header);
-  length = text.size();
-  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + text + data;
 }
 
 std::string mutate(std::string_view bytes, Mutation& mutation) {

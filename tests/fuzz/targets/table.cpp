@@ -1,6 +1,6 @@
-// A table, as `cluster`, `assign` and `predict` read it and write it back. If the byte 0x01 comes
-// first, the next two choose options. The byte 0x02 parts the known rows from a table of new ones.
-#include "posterity/table.h"
+// A table, as `cluster`, `assign` and `predict` read it and write it back. The byte 0x02 parts the
+// known rows from a table of new ones.
+#include "fuzz/targets/table.h"
 
 #include <algorithm>
 #include <array>
@@ -12,25 +12,6 @@
 
 namespace posterity::fuzz {
 namespace {
-
-ReadOptions take_options(std::string_view& bytes) {
-  ReadOptions options{.threads = 1};
-  if (bytes.size() < 3 || bytes[0] != '\x01') return options;
-  Random random(static_cast<unsigned char>(bytes[1]) * 256 + static_cast<unsigned char>(bytes[2]));
-  bytes.remove_prefix(3);
-  const auto sometimes = [&] { return random.chance(0.25); };
-  constexpr std::array encodings{"UTF-16LE", "UTF-16", "windows-1252", "SHIFT_JIS"};
-  if (random.chance(0.1)) options.encoding = encodings[random.below(encodings.size())];
-  if (sometimes()) options.separator = ",;\t| "[random.below(5)];
-  if (sometimes()) options.decimal = ".,"[random.below(2)];
-  if (sometimes()) options.header = random.chance(0.5);
-  if (sometimes()) options.skip = random.below(4);
-  if (sometimes()) options.skip_footer = random.below(4);
-  if (sometimes()) options.missing = {"0", "a"};
-  if (sometimes()) options.expected_names = {"1", "2"};
-  options.keep_codes = sometimes();
-  return options;
-}
 
 void require_cells(const Matrix& values, Index most_rows, std::size_t columns) {
   require(values.rows() <= most_rows && values.cols() == static_cast<Index>(columns),
@@ -74,6 +55,31 @@ void run(std::string_view bytes) {
   const Table fresh = parting == std::string_view::npos
                           ? known
                           : Table::parse(std::string(bytes.substr(parting + 1)), "new", options);
+  use_tables(known, fresh);
+}
+
+}  // namespace
+
+ReadOptions take_options(std::string_view& bytes) {
+  ReadOptions options{.threads = 1};
+  if (bytes.size() < 3 || bytes[0] != '\x01') return options;
+  Random random(static_cast<unsigned char>(bytes[1]) * 256 + static_cast<unsigned char>(bytes[2]));
+  bytes.remove_prefix(3);
+  const auto sometimes = [&] { return random.chance(0.25); };
+  constexpr std::array encodings{"UTF-16LE", "UTF-16", "windows-1252", "SHIFT_JIS"};
+  if (random.chance(0.1)) options.encoding = encodings[random.below(encodings.size())];
+  if (sometimes()) options.separator = ",;\t| "[random.below(5)];
+  if (sometimes()) options.decimal = ".,"[random.below(2)];
+  if (sometimes()) options.header = random.chance(0.5);
+  if (sometimes()) options.skip = random.below(4);
+  if (sometimes()) options.skip_footer = random.below(4);
+  if (sometimes()) options.missing = {"0", "a"};
+  if (sometimes()) options.expected_names = {"1", "2"};
+  options.keep_codes = sometimes();
+  return options;
+}
+
+void use_tables(const Table& known, const Table& fresh) {
   Index lines = 0;
   const std::array added{AddedColumn{"cluster", [](Index row) { return 0.5 * row; }}};
   write_csv(known, added, '.',
@@ -90,8 +96,6 @@ void run(std::string_view bytes) {
   });
   measure(known, fresh);
 }
-
-}  // namespace
 
 const Target table{run};
 

@@ -27,6 +27,8 @@ struct Target {
 };
 
 extern const Target table;
+extern const Target parts;
+extern const Target arrow;
 extern const Target workbook;
 extern const Target recipe;
 extern const Target model;
@@ -34,6 +36,7 @@ extern const Target fit;
 extern const Target prediction;
 extern const Target several;
 extern const Target pt2;
+extern const Target posterior;
 
 /// Usually by the target's own mutation.
 inline std::string mutated(const Target& target, std::string bytes, Mutation& mutation) {
