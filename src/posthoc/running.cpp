@@ -110,6 +110,29 @@ Network snapshot(const Network& network) {
   return copy;
 }
 
+Network in_sequence(const Network& first, const Network& second) {
+  const auto append = [](auto& to, const auto& more) {
+    to.insert(to.end(), more.begin(), more.end());
+  };
+  Network both = first;
+  append(both.parameter_names, second.parameter_names);
+  append(both.buffer_names, second.buffer_names);
+  append(both.weights.parameters, second.weights.parameters);
+  append(both.weights.buffers, second.weights.buffers);
+  both.forward = [first, second](const Inputs& inputs, const Weights& weights, Mode mode) {
+    const auto& [parameters, buffers] = weights;
+    const auto parameter = parameters.begin() + std::ssize(first.weights.parameters);
+    const auto buffer = buffers.begin() + std::ssize(first.weights.buffers);
+    at::Tensor between =
+        run(first, inputs, {{parameters.begin(), parameter}, {buffers.begin(), buffer}}, mode);
+    if (between.size(0) != inputs.rows()) between = between.unflatten(0, {inputs.rows(), -1});
+    const at::Tensor outputs =
+        run(second, between, {{parameter, parameters.end()}, {buffer, buffers.end()}}, mode);
+    return outputs.size(0) == inputs.rows() ? outputs : outputs.unflatten(0, {inputs.rows(), -1});
+  };
+  return both;
+}
+
 double count_of(const Network& network) {
   double count = 0;
   for (const at::Tensor& parameter : network.weights.parameters) count += parameter.numel();

@@ -13,6 +13,9 @@ namespace posterity::posthoc {
 /// this, if a tensor holds NaN.
 [[nodiscard]] Network snapshot(const Network& network);
 
+/// The network that gives `second` the outputs of `first`.
+[[nodiscard]] Network in_sequence(const Network& first, const Network& second);
+
 /// How many numbers the parameters hold.
 [[nodiscard]] double count_of(const Network& network);
 

@@ -91,6 +91,27 @@ def test_each_method_fits_saves_and_loads_here_and_in_python(posterity, problem,
     assert again[1].sqrt().numpy() == pytest.approx(sd, rel=1e-4)
 
 
+def test_an_overfit_network_s_intervals_cover_new_rows(posterity, tmp_path):
+    torch.manual_seed(0)
+    x = torch.randn(560, 4)
+    y = x[:, :1].sin() + 0.3 * torch.randn(560, 1)
+    model = nn.Sequential(nn.Linear(4, 64), nn.ReLU(), nn.Linear(64, 1))
+    optimiser = torch.optim.Adam(model.parameters(), 0.02)
+    for _ in range(300):
+        optimiser.zero_grad()
+        (loss := nn.functional.mse_loss(model(x[:60]), y[:60])).backward()
+        optimiser.step()
+    assert loss < 0.003
+    torch.export.save(torch.export.export(model.eval(), (x[:2],)), tmp_path / "net.pt2")
+    write_tensors(tmp_path / "known.safetensors", x=x[:60], y=y[:60])
+    write_tensors(tmp_path / "new.safetensors", x=x[60:])
+    flags = ["--train", "known.safetensors", "--predict", "new.safetensors"]
+    answer = posterity.answer("wrap", "net.pt2", *flags)
+    errors = (y[60:, 0].numpy() - answer["mean"]) / answer["sd"]
+    assert (np.abs(errors) < 1.645).mean() > 0.8
+    assert np.square(errors).mean() > 1 / 4  # Less than twice as wide as needed.
+
+
 def test_classes_are_named_and_tensors_give_the_same_answer(posterity, problem, files):
     model, _, x, _ = problem
     labels = (x[:, 0] > 0).long()

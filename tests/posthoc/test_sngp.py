@@ -53,6 +53,7 @@ def test_the_features_approach_the_kernel_at_the_root_of_their_number():
 
 def test_regression_is_bayesian_linear_regression_on_the_features():
     model, x, y = problem(1)
+    y = y + 0.5 * torch.randn_like(y)  # Errors so large that the network cannot have overfitted.
     sngp = SNGP(model, "regression", n_random_features=16, gp_output_bias=0.5)
     sngp.fit([(x[:20], y[:20]), (x[20:], y[20:])], 5, lr=0.01)
     new = torch.randn(4, 1, 4, dtype=torch.float64)

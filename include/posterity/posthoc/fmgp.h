@@ -95,6 +95,8 @@ class Fmgp final : public SparseGp {
   /// The rows among which the points are placed, as the kernel reads them, with any labels.
   [[nodiscard]] Batch candidates(const Batches& data) const;
   void start_kernel(const at::Tensor& points, const Inputs& example, const Residuals& residuals);
+  /// Where the model is a network that overfits, with targets as far off as on new rows.
+  [[nodiscard]] Batches rows_to_train_on(const Batches& data) const;
   void initialise(const Batches& data);
 
   Network source_, network_;  ///< The caller's, and as it was when the fit began.

@@ -13,7 +13,7 @@ namespace posterity::posthoc {
 class Curvature;
 struct Fitted;
 struct GridModel;
-class Residuals;
+struct Unseen;
 
 enum class WeightSubset {
   last_layer,
@@ -204,10 +204,8 @@ class Laplace : public Posterior {
   /// Sets the values without taking them as the user's.
   void adopt(const at::Tensor& precision, double sigma);
   /// `earlier` is the fit to add to, or null.
-  void find_curvature(const Batches& data, const Fit* earlier, Residuals& residuals,
-                      const OnProgress& progress);
-  void choose_unset(const Batches& data, const Residuals& residuals,
-                    const LaplaceFitOptions& options);
+  Unseen find_curvature(const Batches& data, const Fit* earlier, const OnProgress& progress);
+  void choose_unset(const Unseen& unseen, const LaplaceFitOptions& options);
   /// MacKay's fixed-point iteration from the present values, to a percent or so. Returns the
   /// effective number of parameters.
   double approach_best_evidence(bool move_precision, bool move_noise);

@@ -11,6 +11,7 @@
 namespace posterity::posthoc {
 
 class Residuals;
+struct Unseen;
 
 /// The weight w of a training row in the precision I + sum of w phi phi', for classification.
 enum class SngpWeights {
@@ -92,7 +93,7 @@ class Sngp final : public Posterior {
   [[nodiscard]] Batch aims(const Hidden& found, const at::Tensor& targets) const;
   void choose_units(const Residuals& residuals);
   void draw_features(const std::vector<Batch>& sample);
-  std::int64_t regress(const Batches& data, const OnProgress& progress);
+  std::int64_t regress(const Batches& data, const Unseen& unseen, const OnProgress& progress);
   void weigh_classes(const Batches& data, const OnProgress& progress);
   /// The mean loss on these rows of the copy's mean, or of the network, at the present noise.
   [[nodiscard]] double loss_on(const std::vector<Batch>& sample, bool of_network) const;

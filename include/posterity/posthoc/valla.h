@@ -9,6 +9,7 @@
 namespace posterity::posthoc {
 
 class Linearisation;
+struct Unset;
 
 struct VallaOptions {
   SparseOptions sparse = {};
@@ -36,7 +37,9 @@ class Valla : public SparseGp {
   [[nodiscard]] std::int64_t rows_at_once(const Inputs& inputs, Covariance form) const override;
   void store(Archive& archive) const override;
 
-  void start_from(const Batches& data);
+  [[nodiscard]] Unset unset() const;
+  /// Returns the rows to train on.
+  Batches start_from(const Batches& data);
 
   Network network_;
   std::optional<double> initial_precision_;

@@ -9,6 +9,7 @@
 #include "posthoc/adam.h"
 #include "posthoc/laplace/fitting.h"
 #include "posthoc/laplace/grid.h"
+#include "posthoc/optimism.h"
 
 namespace posterity::posthoc {
 namespace {
@@ -75,8 +76,8 @@ double Laplace::approach_best_evidence(bool move_precision, bool move_noise) {
   return effective;
 }
 
-void Laplace::choose_unset(const Batches& data, const Residuals& residuals,
-                           const LaplaceFitOptions& options) {
+void Laplace::choose_unset(const Unseen& unseen, const LaplaceFitOptions& options) {
+  const auto& [data, residuals, optimism] = unseen;
   const bool regression = task().likelihood == Likelihood::regression;
   const bool chooses_noise = regression && !noise_is_set_;
   const bool chooses_precision = !precision_is_set_;
@@ -86,7 +87,7 @@ void Laplace::choose_unset(const Batches& data, const Residuals& residuals,
   if (chooses_noise) {
     // The loss has the rows of earlier fits too, and for `gp` only the chosen rows.
     const bool all_rows = num_rows() > residuals.rows() && active().loss > 0;
-    error = all_rows ? std::sqrt(2 * active().loss / values)
+    error = all_rows ? std::sqrt(2 * active().loss / values + optimism)
                      : noise_level(residuals.mean_square().sqrt());
   }
   // In regression the last layer carries the units of y, so each tensor needs a prior of its own.
@@ -98,9 +99,13 @@ void Laplace::choose_unset(const Batches& data, const Residuals& residuals,
         error);
 
   // The evidence is trusted alone where it leaves most of the values to measure the noise by.
-  const bool exact = regression && is_exact(options_);
-  const bool trusted =
-      exact && approach_best_evidence(chooses_precision, chooses_noise) < values / 2;
+  bool trusted = regression && is_exact(options_);
+  if (trusted) {
+    const double share = approach_best_evidence(chooses_precision, chooses_noise) / values;
+    // It knows nothing of what the other weights have overfitted.
+    const double expected = sigma_noise_ * sigma_noise_ * (1 + share);
+    trusted = share < 0.5 && (optimism == 0 || error * error <= slight_growth * expected);
+  }
   if (!trusted) {
     adopt(prior_precision_, error);
     // The Hessian has no evidence until the prior has made it positive definite.

@@ -14,6 +14,7 @@
 #include "posthoc/checks.h"
 #include "posthoc/laplace/fitting.h"
 #include "posthoc/laplace/grid.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/residuals.h"
 #include "posthoc/running.h"
@@ -171,8 +172,9 @@ EllaHistory Ella::fit(const Batches& data, const EllaFitOptions& options) {
   const std::int64_t expected = example.rows() * std::max<std::int64_t>(1, data.count - 1);
   refuse_if_too_large(*model, options_,
                       std::min(options_.subsample_size, expected * model->num_outputs()));
-  const Residuals residuals = residuals_of(model->network(), data, task());
-  residuals.refuse_slips(!options_.sigma_noise);
+  const Unset unset{.noise = !options_.sigma_noise, .prior = !options_.prior_precision};
+  const Unseen unseen = checked_as_if_unseen(model->network(), data, task(), unset, options_.seed);
+  const Residuals& residuals = unseen.residuals;
   const auto [groups, total] =
       draw_rows(data, options_.subsample_size, options_.seed, options.balanced);
   const std::int64_t count = std::min(options_.subsample_size, total * model->num_outputs());
@@ -196,7 +198,7 @@ EllaHistory Ella::fit(const Batches& data, const EllaFitOptions& options) {
     }
     EllaHistory history = accumulate(data, options);
     if (!options_.prior_precision) {
-      check_precision_on(relative_grid_model(), data, residuals.rows(), options_.seed);
+      check_precision_on(relative_grid_model(), unseen.data, residuals.rows(), options_.seed);
     }
     return history;
   } catch (...) {

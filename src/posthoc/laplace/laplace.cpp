@@ -11,6 +11,7 @@
 #include "posthoc/checks.h"
 #include "posthoc/laplace/fitting.h"
 #include "posthoc/laplace/grid.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
 #include "posthoc/targets.h"
@@ -100,8 +101,8 @@ Laplace Laplace::without_data() const {
   return fresh;
 }
 
-void Laplace::find_curvature(const Batches& data, const Fit* earlier, Residuals& residuals,
-                             const OnProgress& progress) {
+Unseen Laplace::find_curvature(const Batches& data, const Fit* earlier,
+                               const OnProgress& progress) {
   const Inputs example = first_batch(data).inputs;
   const Network copy = snapshot(network_);
   Linearisation model(copy, selection_for(copy, options_, example), example);
@@ -116,18 +117,23 @@ void Laplace::find_curvature(const Batches& data, const Fit* earlier, Residuals&
   const Likelihood likelihood = task().likelihood;
   Archive before = earlier != nullptr ? earlier->plain.archive() : Archive();
   const Archive* start = earlier != nullptr ? &before : nullptr;
+  Residuals residuals(task());
   Fitted plain = fit_curvature(model, options_, {data, {likelihood}, start, &residuals, progress});
   residuals.refuse_slips(!noise_is_set_);
   set_per_token(residuals.per_token());
   fit_ = std::make_unique<Fit>(std::move(model), std::move(plain));
+  // Added rows are only a part of those that a classifier was trained on.
+  const Unset unset{.noise = !noise_is_set_, .prior = !precision_is_set_ && earlier == nullptr};
+  Unseen unseen = as_if_unseen(copy, {data, residuals}, task(), unset, options_.seed);
   if (likelihood == Likelihood::regression && !noise_is_set_ && earlier == nullptr) {
-    noise_ratios_ = noise_ratios(residuals.mean_square().cpu());
+    noise_ratios_ = noise_ratios(unseen.residuals.mean_square().cpu());
   }
-  if (!noise_ratios_.defined()) return;
+  if (!noise_ratios_.defined()) return unseen;
   if (earlier != nullptr) before = earlier->by_output.value().archive();
   fit_->ratios = noise_ratios_;
   fit_->by_output = fit_curvature(fit_->model, options_,
                                   {data, {likelihood, noise_ratios_}, start, nullptr, progress});
+  return unseen;
 }
 
 void Laplace::fit(const Batches& data, const LaplaceFitOptions& options) {
@@ -140,9 +146,7 @@ void Laplace::fit(const Batches& data, const LaplaceFitOptions& options) {
   const c10::NoGradGuard guard;
   Laplace fresh = unfitted();
   if (earlier != nullptr) fresh.noise_ratios_ = noise_ratios_;
-  Residuals residuals(task());
-  fresh.find_curvature(data, earlier, residuals, options.progress);
-  fresh.choose_unset(data, residuals, options);
+  fresh.choose_unset(fresh.find_curvature(data, earlier, options.progress), options);
   *this = std::move(fresh);
 }
 

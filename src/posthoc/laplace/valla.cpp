@@ -9,6 +9,7 @@
 
 #include "posthoc/checks.h"
 #include "posthoc/laplace/linearisation.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/residuals.h"
 #include "posthoc/running.h"
@@ -62,7 +63,11 @@ void Valla::store(Archive& archive) const {
   archive.tensors["log_prior_precision"] = log_precision_;
 }
 
-void Valla::start_from(const Batches& data) {
+Unset Valla::unset() const {
+  return {.noise = !sparse_options().noise_variance, .prior = !initial_precision_};
+}
+
+Batches Valla::start_from(const Batches& data) {
   const c10::NoGradGuard guard;
   const Likelihood likelihood = task().likelihood;
   const Inputs example = first_batch(data).inputs;
@@ -71,8 +76,9 @@ void Valla::start_from(const Batches& data) {
   const std::optional<Inducing>& given = sparse_options().inducing;
   refuse_if_too_large(*model, example.rows(),
                       given ? given->locations.rows() : sparse_options().num_inducing);
-  const Residuals residuals = residuals_of(model->network(), data, task());
-  residuals.refuse_slips(!sparse_options().noise_variance);
+  const Unseen unseen =
+      checked_as_if_unseen(model->network(), data, task(), unset(), sparse_options().seed);
+  const Residuals& residuals = unseen.residuals;
   // The points are one tensor, so they come from the rows of the commonest shape.
   Batch candidates = std::ranges::max(
       inducing_candidates(data, example.x[0].numel(), likelihood, sparse_options()), {},
@@ -86,11 +92,12 @@ void Valla::start_from(const Batches& data) {
   log_precision_ = at::scalar_tensor(std::log(initial_precision_.value_or(1)),
                                      model->options().dtype(at::kDouble));
   linearisation_ = std::move(model);
-  if (initial_precision_) return;
+  if (initial_precision_) return unseen.data;
   constexpr double logit_variance = 25;  // Wide enough to undo any confident logit.
   set_prior_variance(candidates.inputs, likelihood == Likelihood::regression
                                             ? signal_variance(residuals)
                                             : at::scalar_tensor(logit_variance));
+  return unseen.data;
 }
 
 void Valla::scale_kernel(double factor) { log_precision_.detach().sub_(std::log(factor)); }
@@ -98,17 +105,22 @@ void Valla::scale_kernel(double factor) { log_precision_.detach().sub_(std::log(
 SparseHistory Valla::fit(const Batches& data, const SparseFitOptions& options) {
   Valla before = *this;
   try {
+    Batches own = data;
     if (!options.resume || !fitted()) {
       Valla fresh = *this;  // Half a start would be no fit at all, whatever ended it.
-      fresh.start_from(data);
-      // Training rows understate the errors of a network that overfits, so others go first.
+      own = fresh.start_from(data);
+      // Validation rows measure the errors that training rows only suggest.
       if (fresh.chooses_scale()) {
         fresh.shrink_until_harmless(
-            options.validation ? in_network_units(*options.validation, task()) : data);
+            options.validation ? in_network_units(*options.validation, task()) : own);
       }
       *this = std::move(fresh);
+    } else if (unset().matters(task())) {
+      own = checked_as_if_unseen(linearisation_->network(), data, task(), unset(),
+                                 sparse_options().seed)
+                .data;
     }
-    return train(data, options, Validation::stopping);
+    return train(own, options, Validation::stopping);
   } catch (const InputError&) {
     *this = std::move(before);
     throw;

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "posthoc/checks.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/residuals.h"
 #include "posthoc/running.h"
@@ -231,6 +232,18 @@ void Fmgp::start_kernel(const at::Tensor& points, const Inputs& example,
   set_prior_variance(example, wanted);
 }
 
+Batches Fmgp::rows_to_train_on(const Batches& data) const {
+  const Unset unset{.noise = !sparse_options().noise_variance,
+                    .prior = !options_.amplitude && !options_.parts.kernel};
+  if (!unset.matters(task()) || source_.weights.parameters.empty() ||
+      first_batch(data).inputs.extra.contains("outputs")) {
+    return data;
+  }
+  const std::optional<Network>& embedding = options_.parts.embedding;
+  const Network whole = snapshot(embedding ? in_sequence(*embedding, source_) : source_);
+  return checked_as_if_unseen(whole, data, task(), unset, sparse_options().seed).data;
+}
+
 void Fmgp::initialise(const Batches& data) {
   network_ = snapshot(source_);
   parts_ = options_.parts;
@@ -261,7 +274,7 @@ void Fmgp::initialise(const Batches& data) {
 SparseHistory Fmgp::fit(const Batches& data, const SparseFitOptions& options) {
   const bool rescales = input_scale_.defined() && task().likelihood == Likelihood::regression;
   const auto in_fit_units = [&](const at::Tensor& y) { return standardised(y, task()); };
-  const Batches own = rescales ? with_targets(data, in_fit_units) : data;
+  const Batches own = rescales ? with_targets(data, in_fit_units) : rows_to_train_on(data);
   Fmgp before = *this;
   try {
     if (!options.resume || !fitted()) {

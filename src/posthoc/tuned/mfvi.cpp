@@ -13,6 +13,7 @@
 #include "posterity/random.h"
 #include "posthoc/adam.h"
 #include "posthoc/checks.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/residuals.h"
 #include "posthoc/running.h"
@@ -258,12 +259,17 @@ std::vector<double> Mfvi::fit(const Batches& data, const MfviFitOptions& options
   Mfvi fresh(source_, task(), options_);  // A failure leaves an earlier fit whole.
   fresh.source_ = source_;
   fresh.network_ = snapshot(source_);
-  const Residuals residuals = residuals_of(fresh.network_, data, task());
-  residuals.refuse_slips(!options_.noise_std);
+  const Unset unset{.noise = !options_.noise_std, .prior = !options_.prior_precision};
+  const Unseen unseen = checked_as_if_unseen(fresh.network_, data, task(), unset, options_.seed);
+  const Residuals& residuals = unseen.residuals;
   const Deviations prior = fresh.initialise(first_batch(data).inputs, residuals);
   std::vector<double> losses = fresh.train(data, residuals.rows(), prior, options);
   if (!options_.prior_precision && options.iterations > 0)
-    fresh.shrink_until_harmless(data, residuals);
+    fresh.shrink_until_harmless(unseen.data, residuals);
+  if (unseen.optimism > 0) {  // The means and the noise were trained on the rows as they are.
+    const at::Tensor least = residuals.mean_square().log().div(2).to(fresh.log_noise_.options());
+    fresh.log_noise_ = fresh.log_noise_.detach().maximum(least);
+  }
   *this = std::move(fresh);
   return losses;
 }

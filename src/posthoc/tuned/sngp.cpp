@@ -13,6 +13,7 @@
 
 #include "posthoc/adam.h"
 #include "posthoc/checks.h"
+#include "posthoc/optimism.h"
 #include "posthoc/passes.h"
 #include "posthoc/residuals.h"
 #include "posthoc/running.h"
@@ -112,7 +113,7 @@ void Sngp::draw_features(const std::vector<Batch>& sample) {
 }
 
 // For regression this is the exact posterior given the hidden layers.
-std::int64_t Sngp::regress(const Batches& data, const OnProgress& progress) {
+std::int64_t Sngp::regress(const Batches& data, const Unseen& unseen, const OnProgress& progress) {
   const c10::NoGradGuard guard;
   const Likelihood likelihood = task().likelihood;
   Regression sums;
@@ -122,10 +123,15 @@ std::int64_t Sngp::regress(const Batches& data, const OnProgress& progress) {
   };
   for_each_batch(data, add, "features", progress);
   const bool regression = likelihood == Likelihood::regression;
-  const at::Tensor noises =
+  at::Tensor noises =
       regression && !options_.noise_std
           ? sums.likeliest_noises()
           : sums.gram.new_full({1}, regression ? std::pow(*options_.noise_std, 2) : 1);
+  // The features come from the overfit network, and fit its rows too well.
+  if (unseen.optimism > 0) {
+    const at::Tensor errors = unseen.residuals.mean_square().div(scales_.square());
+    noises = noises.where(errors <= noises * slight_growth, errors);
+  }
   noise_variances_ = noises.mul(scales_.square());
   const auto noise = noises.mean().item<double>();
   const at::Tensor root =
@@ -187,8 +193,9 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
                  raw.parameters[head_].device(), "SNGP's precision",
                  by_class ? "Share one among the classes." : "Lower n_random_features.");
 
-  const Residuals residuals = residuals_of(network_, data, task());
-  residuals.refuse_slips(!options_.noise_std);
+  const Unset unset{.noise = !options_.noise_std, .prior = !options_.amplitude};
+  const Unseen unseen = checked_as_if_unseen(network_, data, task(), unset, options_.seed);
+  const Residuals& residuals = unseen.residuals;
   set_per_token(residuals.per_token());
   choose_units(residuals);
 
@@ -206,7 +213,7 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
   SpectralBounds bounds(raw, bounded, options_.spectral_bound);
   weights_ = bounds.exact(raw);
   draw_features(draw_rows(data, 316, options_.seed).groups);
-  const auto rows = static_cast<double>(regress(data, options.progress));
+  const auto rows = static_cast<double>(regress(data, unseen, options.progress));
 
   std::vector<at::Tensor> body;
   for (std::size_t i = 0; i < raw.parameters.size(); ++i) {
@@ -246,11 +253,11 @@ std::vector<double> Sngp::fit_afresh(const Batches& data, const SngpFitOptions& 
   if (likelihood == Likelihood::classification) {
     weigh_classes(data, options.progress);
     if (!options_.amplitude) {
-      const Marginals answers = marginals_on(*this, sample);
+      const Marginals answers = marginals_on(*this, rows_to_check(unseen.data, options_.seed));
       roots_.mul_(std::sqrt(answers.least_shrinkage(noise_variances_)));
     }
   } else if (steps > 0) {
-    regress(data, options.progress);
+    regress(data, unseen, options.progress);
   }
   return losses;
 }
