@@ -27,6 +27,16 @@ def test_a_column_of_times_carries_its_trend_on_through_a_pickle():
     assert fit.cross_validate(2, X[100:])["by_time"]
 
 
+def test_numbered_days_carry_on_their_cycle_and_each_shop_s_trend():
+    day, shop = np.divmod(np.arange(3 * 140), 3)
+    X = pd.DataFrame({"day": day, "shop": np.array(list("abc"))[shop]})
+    signal = 0.5 * day * shop + 5 * np.sin(2 * np.pi * day / 7)
+    y = signal + np.random.default_rng(0).normal(size=day.size)
+    known = day < 120
+    fit = pickle.loads(pickle.dumps(PFNRegressor().fit(X[known], y[known])))
+    assert_allclose(fit.predict(X[~known]), signal[~known], atol=2)
+
+
 def test_rows_of_no_weight_are_left_out(line):
     X, y = line
     weighted = PFNRegressor().fit(X, y, sample_weight=np.arange(120) < 60)

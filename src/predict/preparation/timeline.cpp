@@ -51,22 +51,46 @@ std::vector<TrendScale> trend_scales(std::vector<double> targets) {
   return scales;
 }
 
+Index distinct_pairs(const DataSet& given, Index a, Index b) {
+  std::unordered_set<std::uint64_t> seen;
+  for (Index i = 0; i < given.inputs.rows(); ++i)
+    seen.insert(hash_of_cells(std::array{given.inputs(i, a), given.inputs(i, b)}));
+  return std::ssize(seen);
+}
+
 /// The category that best tells apart the rows of one time, if any does much to.
 std::optional<Index> series_column(const DataSet& given, Index clock) {
   const Index rows = given.inputs.rows();
-  const auto distinct = [&](Index a, Index b) {
-    std::unordered_set<std::uint64_t> seen;
-    for (Index i = 0; i < rows; ++i)
-      seen.insert(hash_of_cells(std::array{given.inputs(i, a), given.inputs(i, b)}));
-    return std::ssize(seen);
-  };
   std::optional<Index> best;
-  Index most = distinct(clock, clock) * 3 / 2;
+  Index most = distinct_pairs(given, clock, clock) * 3 / 2;
   for (Index j = 0; j < given.inputs.cols(); ++j) {
-    if (!given.has_category(j) || distinct(j, j) * least_series_rows > rows) continue;
-    if (const Index pairs = distinct(clock, j); pairs > most) most = pairs, best = j;
+    if (!given.has_category(j) || distinct_pairs(given, j, j) * least_series_rows > rows) continue;
+    if (const Index pairs = distinct_pairs(given, clock, j); pairs > most) most = pairs, best = j;
   }
   return best;
+}
+
+/// Whether a column numbers the rows in turn, as weeks or years do: it has most whole numbers of
+/// its range, each once in the table or in every series.
+bool is_counter(const DataSet& given, Index column) {
+  constexpr double least_steps = 20;
+  constexpr double least_share = 0.6;  // A fold of a series with a few gaps has more.
+  if (given.has_category(column)) return false;
+  double first = HUGE_VAL;
+  double last = -HUGE_VAL;
+  for (Index i = 0; i < given.inputs.rows(); ++i) {
+    const double value = given.inputs(i, column);
+    if (value != std::floor(value)) return false;
+    first = std::min(first, value);
+    last = std::max(last, value);
+  }
+  const Index rows = given.inputs.rows();
+  if (last - first < least_steps || least_share * (last - first) > rows) return false;
+  const Index steps = distinct_pairs(given, column, column);
+  if (steps < least_share * (last - first)) return false;
+  if (steps == rows) return true;
+  const std::optional<Index> series = series_column(given, column);
+  return series && distinct_pairs(given, column, *series) == rows;
 }
 
 }  // namespace
@@ -83,13 +107,16 @@ double TrendScale::undo(double z) const {
 void TrendScale::store(Archive& archive) { archive(units, is_logarithm, top); }
 
 Timeline::Timeline(DataSet& known) {
+  const bool counts = known.num_classes == 0 && std::ranges::count(known.is_time, true) == 0;
   for (Index j = 0; j < known.inputs.cols(); ++j) {
-    if (!known.has_time(j)) continue;
+    if (counts ? !is_counter(known, j) : !known.has_time(j)) continue;
     const std::vector<Keyed> sorted = sorted_column(known.inputs, j);
     if (sorted.empty()) continue;
     ranges_.push_back({j, from_order_key(sorted.front().key), from_order_key(sorted.back().key)});
-    std::ranges::copy(calendar_features(known.inputs, j), std::back_inserter(features_));
+    if (!counts)
+      std::ranges::copy(calendar_features(known.inputs, j), std::back_inserter(features_));
   }
+  if (counts && ranges_.size() > 1) ranges_.clear();  // They are ranks, or a design's settings.
   if (ranges_.empty()) return;
   std::vector<double> detrended;
   if (known.num_classes == 0) {
@@ -97,6 +124,10 @@ Timeline::Timeline(DataSet& known) {
     choose_clock(known, targets);
     find_cycles(known, targets);
     detrended = find_trend(known);
+  }
+  if (counts && !scale_ && features_.empty()) {  // It is a number like any other.
+    ranges_.clear();
+    return;
   }
   known = expanded(known);
   if (scale_) known.targets = std::move(detrended);
@@ -181,7 +212,8 @@ std::vector<double> Timeline::find_trend(const DataSet& given) {
   const auto is_slow = [&](const TimeFeature& feature) {
     return feature.column == clock_ && few_turns * feature.period > range.last - range.first;
   };
-  if (given.inputs.cols() == 1 || std::ranges::any_of(features_, is_slow)) range.first = range.last;
+  const bool is_lone_time = given.inputs.cols() == 1 && given.has_time(clock_);
+  if (is_lone_time || std::ranges::any_of(features_, is_slow)) range.first = range.last;
   return targets;
 }
 

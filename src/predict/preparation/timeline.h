@@ -27,7 +27,8 @@ struct TrendScale {
 /// Every time gives calendar columns, and is itself held within its known range. A numeric target
 /// may also follow one of the times with cycles of any length, and with a trend: one for the whole
 /// table, and one more for each series in it, such as each shop's. The fits then learn the target
-/// less the trend, which alone is carried past the known times.
+/// less the trend, which alone is carried past the known times. Without a time, a column that
+/// numbers the rows in turn may have the cycles and the trend.
 class Timeline {
  public:
   /// What the trend adds to a row's answer, on its scale.
