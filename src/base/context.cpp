@@ -4,18 +4,19 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <system_error>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "base/cores.h"
 #include "base/option_checks.h"
+#include "base/crew.h"
 
 namespace posterity {
 namespace {
 
 thread_local const Context* current = nullptr;
+/// Kept between loops for as long as this thread has a context, so no thread outlives a public call.
+thread_local std::unique_ptr<Crew> idle_crew;
 
 /// Often enough for Ctrl-C to feel immediate, and seldom enough to cost nothing.
 constexpr std::chrono::milliseconds poll_interval{20};
@@ -47,7 +48,10 @@ Context::Context(std::optional<int> threads, std::function<void()> poll)
 Context::Context(std::shared_ptr<Canceller> canceller)
     : outer_(std::exchange(current, this)), threads_(1), canceller_(std::move(canceller)) {}
 
-Context::~Context() { current = outer_; }
+Context::~Context() {
+  current = outer_;
+  if (current == nullptr) idle_crew.reset();
+}
 
 int Context::threads() {
   return current != nullptr && current->threads_ ? *current->threads_ : default_threads();
@@ -86,14 +90,13 @@ void parallel_for(Index count, int threads, const std::function<void(Index)>& ta
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  std::vector<std::thread> helpers;  // libc++ has no jthread before its release 20.
-  try {
-    for (Index i = 1; i < std::min<Index>(threads, count); ++i) helpers.emplace_back(work);
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // Under a cap on memory or processes, the threads that did start do the work.
+  if (const Index workers = std::min<Index>(threads, count); workers > 1) {
+    std::unique_ptr<Crew> crew = idle_crew ? std::move(idle_crew) : std::make_unique<Crew>();
+    crew->run(workers - 1, std::ref(work));
+    if (current != nullptr) idle_crew = std::move(crew);
+  } else {
+    work();
   }
-  work();
-  for (std::thread& helper : helpers) helper.join();
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <stdexcept>
 #include <thread>
+#include <latch>
 
 #include "posterity/errors.h"
 
@@ -30,6 +31,25 @@ TEST(Context, GivesEachTaskOneThread) {
   std::atomic<int> sum = 0;
   parallel_for(50, [&](Index) { sum += Context::threads(); });
   EXPECT_EQ(sum, 50);
+}
+
+TEST(Context, KeepsItsThreadsFromLoopToLoop) {
+  const auto helpers_earlier_loops = [] {
+    thread_local int loops = 0;
+    const std::thread::id caller = std::this_thread::get_id();
+    std::latch both(2);
+    int seen = -1;
+    parallel_for(2, 2, [&](Index) {
+      both.arrive_and_wait();
+      if (std::this_thread::get_id() != caller) seen = loops++;
+    });
+    return seen;
+  };
+  for (int call = 0; call < 2; ++call) {
+    const Context context(2);
+    for (int loop = 0; loop < 3; ++loop) EXPECT_EQ(helpers_earlier_loops(), loop);
+  }
+  EXPECT_EQ(helpers_earlier_loops(), 0);
 }
 
 TEST(Context, EndsLongTasksOnEveryThreadButPollsOnlyOnTheCallers) {
