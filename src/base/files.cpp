@@ -15,11 +15,13 @@
 #include <optional>
 #include <system_error>
 #include <utility>
+#include <span>
 
 #include "base/memory.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "posterity/errors.h"
+#include "base/context.h"
 
 namespace posterity {
 namespace {
@@ -28,6 +30,8 @@ namespace fs = std::filesystem;
 
 // Small enough to be still in the cache when it is watched.
 constexpr std::size_t piece_bytes = 256U << 10U;
+// Enough pieces to be worth the start of threads.
+constexpr std::size_t shared_bytes = 16 * piece_bytes;
 
 [[noreturn]] void refuse(std::string_view action, std::string_view name) {
   throw InputError(
@@ -38,6 +42,18 @@ std::string size_text(std::size_t bytes) {
   if (bytes == 0 || bytes % mebibyte != 0) return counted(static_cast<Index>(bytes), "byte");
   return bytes % gibibyte == 0 ? fmt::format("{} GiB", bytes / gibibyte)
                                : fmt::format("{} MiB", bytes / mebibyte);
+}
+
+// Fills `bytes` from a regular file on several threads, since one copies more slowly than the rest
+// of reading a table goes. If it returns false, the file's position has not moved.
+bool read_together(std::FILE* file, std::span<char> bytes) {
+  const off_t start = ftello(file);
+  std::atomic<bool> is_whole = true;
+  parallel_for(static_cast<Index>(bytes.size() / piece_bytes), [&](Index piece) {
+    const auto at = static_cast<off_t>(piece * piece_bytes);
+    if (pread(fileno(file), &bytes[at], piece_bytes, start + at) != piece_bytes) is_whole = false;
+  });
+  return is_whole && fseeko(file, static_cast<off_t>(bytes.size()), SEEK_CUR) == 0;
 }
 
 // The stream that a link such as /dev/stdout leads to. To replace its file would lose whatever else
@@ -100,8 +116,12 @@ std::string read_file(const fs::path& path, std::size_t max_bytes,
   std::size_t total = 0;
   const auto append_piece = [&](std::string& bytes) {
     const std::size_t start = bytes.size();
-    bytes.resize(std::min(start + piece_bytes, bytes.capacity()));
-    bytes.resize(start + std::fread(&bytes[start], 1, bytes.size() - start, file));
+    // The first piece stays short, so that a file of the wrong kind is refused at once.
+    const bool is_long = start > 0 && start + shared_bytes <= stated && Context::threads() > 1;
+    bytes.resize(std::min(start + (is_long ? shared_bytes : piece_bytes), bytes.capacity()));
+    if (!is_long || !read_together(file, std::span(bytes).subspan(start))) {
+      bytes.resize(start + std::fread(&bytes[start], 1, bytes.size() - start, file));
+    }
     if (std::ferror(file) != 0) refuse("read", name);
     total += bytes.size() - start;
     check_file_size(name, total, max_bytes);

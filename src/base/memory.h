@@ -33,7 +33,7 @@ inline void ask_for_large_pages([[maybe_unused]] void* block, [[maybe_unused]] s
 /// can seldom reuse.
 inline void make_room_for([[maybe_unused]] std::size_t bytes) {
 #ifdef __GLIBC__
-  constexpr std::size_t worth_the_time = std::size_t{64} << 20U;
+  constexpr std::size_t worth_the_time = std::size_t{32} << 20U;
   if (bytes >= worth_the_time) malloc_trim(0);
 #endif
 }

@@ -11,6 +11,7 @@
 #include "base/signals.h"
 #include "posterity/errors.h"
 #include "support.h"
+#include "base/context.h"
 
 namespace {
 std::atomic<bool> next_flush_fails = false;
@@ -50,6 +51,16 @@ TEST_F(Files, AreReadUpToTheLimitAndNoFurther) {
     if (size == 0) continue;
     EXPECT_THROW(static_cast<void>(read_file(path, size - 1)), InputError);
   }
+}
+
+TEST_F(Files, ALongOneIsReadInOrderOnSeveralThreads) {
+  std::string bytes;
+  for (int line = 0; bytes.size() < 13 * mebibyte; ++line) bytes += std::to_string(line) + '\n';
+  write_file(path, bytes);
+  const Context context(3);
+  std::string watched;
+  EXPECT_TRUE(read_file(path, gibibyte, [&](std::string_view piece) { watched += piece; }) == bytes);
+  EXPECT_TRUE(watched == bytes);
 }
 
 TEST_F(Files, AnEndlessDeviceIsRefusedAtTheLimit) {
