@@ -3,9 +3,12 @@
 
 #include <bit>
 #include <cstdlib>
+#include <map>
 
+#include "base/text.h"
 #include "io/csv/plain_number.h"
 #include "kernels/every_target.h"
+#include "kernels/short_numbers.h"
 #include "table/reading.h"
 
 namespace posterity {
@@ -44,6 +47,46 @@ TEST(PlainNumbers, AreReadAsAnyCellIs) {
         << text;
   }
   EXPECT_GT(taken, 50'000);
+}
+
+TEST(ShortNumbers, AreReadAsAnyCellIsOnEveryTarget) {
+  on_every_target([](Random& random) {
+    std::map<std::uint64_t, std::string> patterns;
+    for (int trial = 0; trial < 500; ++trial) {
+      const char decimal = random.chance(0.5) ? '.' : ',';
+      std::vector<std::string> texts(1 + random.below(ShortNumbers::most_cells));
+      std::vector<const char*> cells;
+      for (std::string& text : texts) {
+        text = (random.chance(0.5) ? "-" : "") + some_digits(random, 9);
+        if (random.chance(0.8)) text += decimal + some_digits(random, 7);
+        text = text + ";;\n\r/:\xB1\xFF"[random.below(8)] + "1234567890";
+        cells.push_back(text.data());
+      }
+      ShortNumbers numbers;
+      read_short_numbers(cells, decimal, ';', numbers);
+      for (std::size_t r = 0; r < texts.size(); ++r) {
+        const char* end = read_plain_number(cells[r], decimal).end;
+        const bool is_short = end != nullptr &&
+                              std::string_view(";\n\r").find(*end) != std::string::npos &&
+                              std::count_if(cells[r], end, is_digit) <= 7;
+        ASSERT_EQ(numbers.shapes[r] != 0, is_short) << texts[r];
+        if (!is_short) continue;
+        std::string text(cells[r], end);
+        ASSERT_EQ(numbers.lengths[r], text.size()) << text;
+        ASSERT_EQ(std::bit_cast<std::uint64_t>(numbers.values[r]),
+                  std::bit_cast<std::uint64_t>(read_cell(text, decimal).value))
+            << text;
+        for (std::size_t at = 0; at < text.size(); ++at) {
+          const bool is_outer = at == (text[0] == '-' ? 1 : 0) || at + 1 == text.size();
+          if (text[at] == decimal) text[at] = '.';
+          if (is_digit(text[at]) && (!is_outer || text[at] != '0')) text[at] = '1';
+        }
+        ASSERT_LT(numbers.shapes[r], ShortNumbers::most_shapes);
+        ASSERT_EQ(patterns.try_emplace(numbers.shapes[r], text).first->second, text);
+      }
+    }
+    EXPECT_GT(patterns.size(), 150);
+  });
 }
 
 TEST(Rows, AreFoundAmongQuotesAndBlankLinesOnEveryTarget) {

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "io/csv/footer.h"
 #include "io/csv/plain_number.h"
+#include "kernels/short_numbers.h"
 
 namespace posterity {
 namespace {
@@ -33,7 +34,7 @@ std::vector<Tally> tally_sample(const TextTable& table, Positions positions) {
 class Tile {
  public:
   /// Their text stays in the first cache, and a count of their cells fits in a byte.
-  static constexpr Index most_rows = 128;
+  static constexpr Index most_rows = ShortNumbers::most_cells;
 
   Tile(const TextTable& table, Index first, Index end)
       : table_(table), first_(first), rows_(end - first) {
@@ -55,23 +56,27 @@ class Tile {
   }
 
   void read(StoredColumn& column, Tally& tally) {
-    const char separator = table_.separator;
     const char decimal = column.decimal;
     // A number that is declared missing is blanked later, by its value.
-    const Index quick_rows = decimal != separator ? roomy_rows_ : 0;
+    const Index quick_rows = decimal != table_.separator ? roomy_rows_ : 0;
+    const Index short_rows = quick_rows > 0 && starts_short(decimal) ? quick_rows : 0;
+    ShortNumbers numbers;
+    read_short_numbers(std::span(next_).first(short_rows), decimal, table_.separator, numbers);
+    // The first cell of each shape is read as any other, and says all that is tallied of the rest.
+    std::array<CellKind, ShortNumbers::most_shapes> kinds_of_shapes{};
     double* values = column.values.data() + first_;
     std::array<CellKind, most_rows> kinds{};
     std::uint64_t counts = 0;
     Tally zeros;
     for (Index r = 0; r < rows_; ++r) {
-      const char* start = next_[r];
-      auto [cell, stop] = r < quick_rows ? read_plain_number(start, decimal) : PlainNumber{};
-      // A carriage return stands only before a line feed.
-      if (stop != nullptr && (*stop == separator || *stop == '\n' || *stop == '\r')) [[likely]] {
-        next_[r] = stop + 1;
-        zeros.note_zeros(cell.kind, {start, stop});
+      const std::uint64_t shape = r < short_rows ? numbers.shapes[r] : 0;
+      Cell cell{kinds_of_shapes[shape]};
+      if (cell.is_number()) {
+        cell.value = numbers.values[r];
+        next_[r] += numbers.lengths[r] + 1;
       } else {
-        cell = read_slowly(r, decimal, tally);
+        cell = read_one(r, r < quick_rows, decimal, zeros);
+        if (shape != 0) kinds_of_shapes[shape] = cell.kind;
       }
       values[r] = cell.value;
       kinds[r] = cell.kind;
@@ -89,6 +94,25 @@ class Tile {
  private:
   [[nodiscard]] FieldReader reader(Index r) const {
     return {{next_[r], table_.text.data() + table_.text.size()}, table_.separator};
+  }
+
+  // A guess at the whole column.
+  [[nodiscard]] bool starts_short(char decimal) const {
+    const char* end = read_plain_number(next_[0], decimal).end;
+    return end == nullptr || end - next_[0] <= ShortNumbers::longest;
+  }
+
+  Cell read_one(Index r, bool has_room, char decimal, Tally& tally) {
+    const char* start = next_[r];
+    const auto [cell, stop] = has_room ? read_plain_number(start, decimal) : PlainNumber{};
+    // A carriage return stands only before a line feed.
+    if (stop == nullptr || (*stop != table_.separator && *stop != '\n' && *stop != '\r'))
+        [[unlikely]] {
+      return read_slowly(r, decimal, tally);
+    }
+    next_[r] = stop + 1;
+    tally.note_zeros(cell.kind, {start, stop});
+    return cell;
   }
 
   [[gnu::noinline]] Cell read_slowly(Index r, char decimal, Tally& tally) {
