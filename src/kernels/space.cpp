@@ -146,6 +146,24 @@ void measure_misses_simd(MatrixView rows, const double* mean, MatrixView basis,
   }
 }
 
+Index next_near_block_simd(MatrixView points, Index centre, Index first, Index end, double reach,
+                           double* squares) {
+  for (; first < end; first += most_lanes) {
+    Vec least = all(HUGE_VAL);
+    for (Index lane = 0; lane < most_lanes; lane += lanes()) {
+      Vec square = all(0);
+      for (Index j = 0; j < points.rows(); ++j) {
+        const Vec gap = hn::Sub(load(&points.row(j)[first + lane]), all(points(j, centre)));
+        square = hn::MulAdd(gap, gap, square);
+      }
+      store(square, squares + lane);
+      least = hn::Min(least, square);
+    }
+    if (!hn::AllFalse(Tag(), hn::Le(least, all(reach)))) break;
+  }
+  return first;
+}
+
 }  // namespace posterity::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -157,6 +175,7 @@ HWY_EXPORT(standardise_cells_simd);
 HWY_EXPORT(warp_cells_simd);
 HWY_EXPORT(project_rows_simd);
 HWY_EXPORT(measure_misses_simd);
+HWY_EXPORT(next_near_block_simd);
 
 bool all_within(std::span<const double> cells, double limit) {
   return HWY_DYNAMIC_DISPATCH(all_within_simd)(cells, limit);
@@ -178,6 +197,11 @@ void project_rows(MatrixView rows, const double* mean, MatrixView basis, double*
 void measure_misses(MatrixView rows, const double* mean, MatrixView basis, const double* positions,
                     Index stride, double* misses) {
   HWY_DYNAMIC_DISPATCH(measure_misses_simd)(rows, mean, basis, positions, stride, misses);
+}
+
+Index next_near_block(MatrixView points, Index centre, Index first, Index end, double reach,
+                      double* squares) {
+  return HWY_DYNAMIC_DISPATCH(next_near_block_simd)(points, centre, first, end, reach, squares);
 }
 
 }  // namespace posterity

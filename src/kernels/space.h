@@ -39,4 +39,10 @@ void project_rows(MatrixView rows, const double* mean, MatrixView basis, double*
 void measure_misses(MatrixView rows, const double* mean, MatrixView basis, const double* positions,
                     Index stride, double* misses);
 
+/// Points are the columns of `points`, padded to blocks of eight. Of the blocks from `first` to
+/// `end`, returns the start of the first with a point within the squared distance `reach` of point
+/// `centre`, and writes that block's squared distances. Without one it returns `end` or more.
+[[nodiscard]] Index next_near_block(MatrixView points, Index centre, Index first, Index end,
+                                    double reach, double* squares);
+
 }  // namespace posterity

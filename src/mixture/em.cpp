@@ -21,7 +21,7 @@ constexpr int least_em_steps = 4;
 constexpr double most_shared_loss = 0.05;
 
 /// From so many rows times slots on, a step takes far longer than threads take to start.
-constexpr Index least_shared_work = 250'000;
+constexpr Index least_shared_work = 80'000;
 
 /// Calls `task(0)` to `task(count - 1)`, on several threads if the state is large.
 void spread_work(const Observations& data, const SlotState& state, Index count, const auto& task) {

@@ -107,5 +107,27 @@ TEST(SpaceKernels, PositionsAndMissesEqualThePlainLoops) {
   });
 }
 
+TEST(SpaceKernels, FindEachBlockWithANearPoint) {
+  on_every_target([](Random& random) {
+    Matrix points(3, 80);
+    for (double& cell : all_cells(points)) cell = random.normal();
+    const auto square = [&](Index i) {
+      return std::pow(std::hypot(points(0, i) - points(0, 9), points(1, i) - points(1, 9),
+                                 points(2, i) - points(2, 9)),
+                      2);
+    };
+    for (const double reach : {0.0, 0.5, 2.0, HUGE_VAL}) {
+      for (Index first = 0; first < 80; first += 8) {
+        Index near = first;
+        while (near < 80 && square(near) > reach) ++near;
+        std::array<double, 8> squares{};
+        const Index block = next_near_block(points, 9, first, 80, reach, squares.data());
+        ASSERT_EQ(block, near / 8 * 8);
+        for (Index k = 0; block < 80 && k < 8; ++k) ASSERT_NEAR(squares[k], square(block + k), 1e-12);
+      }
+    }
+  });
+}
+
 }  // namespace
 }  // namespace posterity

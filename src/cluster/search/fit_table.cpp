@@ -209,8 +209,6 @@ void choose_space(Space& space, Matrix& values, Index count, bool is_long) {
 }  // namespace
 
 ShapedRows FitTable::rows(std::span<const Index> wanted) const {
-  std::vector<std::int32_t> places(points.rows(), -1);
-  for (std::int32_t p = 0; p < std::ssize(fair_rows); ++p) places[fair_rows[p]] = p;
   std::vector<Index> others;
   std::ranges::copy_if(wanted, std::back_inserter(others), [&](Index i) { return places[i] < 0; });
   ShapedRows more = spread_rows(points, space, others, random);
@@ -234,6 +232,8 @@ FitTable prepare_table(MatrixView points, const CanonicalOrder& order, const Slo
                  .space = {.columns = order.columns, .discrete = order.discrete},
                  .fair_rows = {order.rows.begin(), order.rows.begin() + count},
                  .random = random};
+  table.places.assign(points.rows(), -1);
+  for (std::int32_t p = 0; p < count; ++p) table.places[table.fair_rows[p]] = p;
   table.shaped = spread_rows(points, table.space, table.fair_rows, random);
   if (settings.family == Family::general) {
     choose_space(table.space, table.shaped.values, std::min<Index>(count, 4 * settings.max_rows),

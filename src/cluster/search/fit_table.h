@@ -24,6 +24,7 @@ struct FitTable {
   std::vector<Index> fair_rows;  ///< The first rows of the canonical order; often all.
   ShapedRows shaped;             ///< Of those.
   Random random;
+  std::vector<std::int32_t> places = {};  ///< Of each row of the table among them, or -1.
 
   /// For any rows of the table. Those that are not among the fair ones are shaped now.
   [[nodiscard]] ShapedRows rows(std::span<const Index> wanted) const;

@@ -1,9 +1,11 @@
 #include "cluster/search/pieces.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/context.h"
+#include "kernels/space.h"
 
 namespace posterity {
 namespace {
@@ -74,20 +76,36 @@ struct TreeNode {
   std::array<int, 2> children = {-1, -1};
 };
 
-[[gnu::flatten]] std::vector<TreeNode> small_cells(std::vector<const double*> rows, int dims) {
-  const Index limit = std::max(least_cell_limit, std::ssize(rows) / cells_a_table);
-  std::vector<TreeNode> cells;
-  cells.reserve(4 * rows.size() / limit);
-  for (std::vector<std::span<const double*>> open{rows}; !open.empty();) {
-    const std::span<const double*> part = open.back();
+using Part = std::span<const double*>;
+
+/// Halves the rows, and the halves, until no part has more than `limit`.
+[[gnu::flatten]] std::vector<Part> halve_down_to(Part rows, int dims, Index limit) {
+  std::vector<Part> parts;
+  for (std::vector<Part> open{rows}; !open.empty();) {
+    const Part part = open.back();
     open.pop_back();
     if (std::ssize(part) <= limit) {
-      cells.push_back({moments_of_rows(part, dims)});
+      parts.push_back(part);
       continue;
     }
     const Index front = unrolled(dims, [&](int d) { return bisect(part, d); });
     open.push_back(part.first(front));
     open.push_back(part.subspan(front));
+  }
+  return parts;
+}
+
+std::vector<TreeNode> small_cells(std::vector<const double*> rows, int dims) {
+  const Index limit = std::max(least_cell_limit, std::ssize(rows) / cells_a_table);
+  constexpr Index rows_worth_a_thread = 10'000;
+  const std::vector<Part> large = halve_down_to(rows, dims, rows_worth_a_thread);
+  std::vector<std::vector<Part>> small(large.size());
+  parallel_for(std::ssize(large),
+               [&](Index k) { small[k] = halve_down_to(large[k], dims, limit); });
+  std::vector<TreeNode> cells;
+  cells.reserve(4 * rows.size() / limit);
+  for (const std::vector<Part>& parts : small) {
+    for (const Part part : parts) cells.push_back({moments_of_rows(part, dims)});
   }
   return cells;
 }
@@ -124,23 +142,12 @@ class OpenNodes {
     int best = favourite;
     double least = HUGE_VAL;
     double reach = HUGE_VAL;  // Not even the smallest node wins from beyond this squared distance.
-    for (Index first = 0; first < std::ssize(nodes_); first += row_block) {
-      // Vectors are written out, since compilers would put the dimensions along their lanes.
-      using Pair [[gnu::vector_size(16)]] = double;
-      Pair squares[row_block / 2]{};  // NOLINT(*-avoid-c-arrays)
-      for (Index j = 0; j < means_.rows(); ++j) {
-        const double* means = means_.row(j).data();
-        for (Index k = 0; k < row_block / 2; ++k) {
-          const Pair gap = Pair{means[first + 2 * k], means[first + 2 * k + 1]} - means[at];
-          squares[k] += gap * gap;
-        }
-      }
-      auto near = squares[0] <= reach;
-      for (const Pair square : squares) near |= square <= reach;
-      if ((near[0] | near[1]) == 0) continue;
+    std::array<double, row_block> squares;
+    for (Index first = 0; (first = next_near_block(means_, at, first, std::ssize(nodes_), reach,
+                                                   squares.data())) < std::ssize(nodes_);
+         first += row_block) {
       for (Index n = first; n < std::min(first + row_block, std::ssize(nodes_)); ++n) {
-        const double cost =
-            squares[(n - first) / 2][n % 2] * (size * sizes_[n] / (size + sizes_[n]));
+        const double cost = squares[n - first] * (size * sizes_[n] / (size + sizes_[n]));
         if (n == at || cost > least) continue;
         if (cost < least || nodes_[n] == favourite) least = cost, best = nodes_[n];
       }

@@ -178,15 +178,17 @@ std::vector<Link> weigh_links(const Sample& part, const SlotState& state) {
   Matrix alone(count, count, HUGE_VAL);
   std::vector<Link> links;
   for (int a = 0; a < count; ++a) {
-    Context::poll();
     for (int i = 0; i < part.rows.count; ++i) {
       if (state.slots[a].weights[i] > 0) members[a].push_back(i);
     }
-    for (int b = 0; b < a; ++b) {
-      Link& link = links.emplace_back(Link{0, a, b});
-      alone(a, b) = alone(b, a) = link.evidence = weigh_link(part, state, members, link, {});
-    }
+    for (int b = 0; b < a; ++b) links.push_back({0, a, b});
   }
+  const int threads = part.rows.count > searched_rows ? Context::threads() : 1;
+  parallel_for(std::ssize(links), threads, [&](Index l) {
+    Link& link = links[l];
+    link.evidence = weigh_link(part, state, members, link, {});
+    alone(link.a, link.b) = alone(link.b, link.a) = link.evidence;
+  });
   // A third piece that adjoins both may hold the very rows that seem to be lacking between them.
   std::vector<int> bridges;
   for (Link& link : links) {
