@@ -57,6 +57,14 @@ Task stored_task(const Archive& archive, std::string_view method) {
           archive.flag("rewards")};
 }
 
+/// A saved fit may hold any numbers, and ones that are finite may still overflow in use.
+at::Tensor checked_noise(const at::Tensor& variances) {
+  require_finite(variances, "the variance of the noise");
+  if (variances.lt(0).any().item<bool>())
+    throw InputError("The variance of the noise is negative.");
+  return variances;
+}
+
 /// Joins along `dimension` what `compute` gives for runs of `size` rows, each with its own seed.
 at::Tensor in_runs(const Inputs& inputs, std::int64_t size, DrawOptions options,
                    std::int64_t dimension,
@@ -147,7 +155,11 @@ Gaussian observed(const Gaussian& latent, Covariance form, const Task& task,
 
 Gaussian Posterior::predict(const Inputs& inputs, Covariance form) const {
   const Gaussian found = latent(inputs, form);
-  return observed(found, form, task_, noise_variances());
+  if (task_.likelihood == Likelihood::classification) return found;
+  Gaussian prediction = observed(found, form, task_, checked_noise(noise_variances()));
+  require_finite(prediction.mean, "the predicted mean");
+  require_finite(prediction.covariance, "the predicted covariance");
+  return prediction;
 }
 
 at::Tensor Posterior::compute_probabilities(const Inputs& inputs, Link link,
@@ -175,7 +187,9 @@ at::Tensor Posterior::probabilities(const Inputs& inputs, std::optional<Link> li
       chosen == Link::centred_probit ? Covariance::diagonal : options.covariance;
   const auto compute = [&](const Inputs& part, DrawOptions own) {
     own.seed = Random(own.seed).bits();
-    return compute_probabilities(part, chosen, own);
+    at::Tensor found = compute_probabilities(part, chosen, own);
+    require_finite(found, "the predicted probabilities");
+    return found;
   };
   return by_token(in_runs(inputs, rows_at_once(inputs, held), options, 0, compute), inputs);
 }
@@ -205,8 +219,8 @@ at::Tensor Posterior::sample(const Inputs& inputs, const DrawOptions& options) c
     return task_.rewards ? draws : draws.softmax(-1);
   const at::Tensor noise =
       standard_normal(draws.sizes(), generator_from(~options.seed), draws.options());
-  return in_units_of_y(draws + noise * per_output(noise_variances().sqrt(), draws, "The noise"),
-                       task_);
+  const at::Tensor deviations = checked_noise(noise_variances()).sqrt();
+  return in_units_of_y(draws + noise * per_output(deviations, draws, "The noise"), task_);
 }
 
 Archive Posterior::archive() const {

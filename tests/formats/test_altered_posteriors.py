@@ -19,7 +19,7 @@ def alterations(value):
     retyped = value.long() if value.is_floating_point() else value + 0.5
     emptied = [value.narrow(d, 0, 0) for d in range(value.dim())]
     doubled = [torch.cat([value, value], d) for d in range(value.dim())]
-    return [-value - 1, value * 0, value * 0 + 10**9, retyped, *emptied, *doubled]
+    return [value * 0 + 3e38, -value - 1, value * 0, value * 0 + 10**9, retyped, *emptied, *doubled]
 
 
 def without(size, value):
@@ -40,6 +40,12 @@ def test_no_altered_entry_ends_in_another_error(name):
     for case in cases:
         with contextlib.suppress(InputError):
             posterior.load_state_dict(case)
-            posterior.sample(x, 2) if "-2" in name else posterior.predict_proba(x)
+            if "-2" in name:
+                posterior.sample(x, 2)
+                mean, variance = posterior.predict(x, diagonal_output=True)
+                assert mean.isfinite().all()
+                assert variance.ge(0).all()
+            else:
+                assert posterior.predict_proba(x).ge(0).all()
             answered += 1
     assert 0 < answered < len(cases)
