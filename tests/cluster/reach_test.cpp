@@ -81,6 +81,14 @@ TEST(Reach, ARemoteGroupSplitsNoOtherOne) {
   }
 }
 
+// Beside rows on a line, the network takes one that is off it for a cluster.
+TEST(Reach, AnOutlierOfARemoteGroupIsNoCluster) {
+  Matrix points(40, 2);
+  for (Index i = 0; i < 40; ++i) points(i, 0) = points(i, 1) = (i % 2 * 450 + i) / 50.0;
+  points(38, 1) = 9.5;
+  EXPECT_EQ(cluster(model("general"), points).num_clusters, 2);
+}
+
 // At 2.8 standard deviations the best rule errs on 8.1% of rows, for an index of 0.70.
 TEST(Reach, SeesAShallowValleyInALongTable) {
   expect_recovery(about({{0, 0}, {2, 2}}, 8000), 0.68);

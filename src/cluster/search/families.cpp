@@ -88,6 +88,22 @@ std::optional<SlotState> as_slots(const Observations& part, MatrixView cells,
   return state;
 }
 
+/// Each cluster's rows.
+std::vector<double> cluster_sizes(const SlotState& state) {
+  std::vector<double> sizes(cluster_count(state));
+  for (const Slot& slot : state.slots) sizes[slot.cluster] += slot.moments.size;
+  return sizes;
+}
+
+/// Whether `part` has more clusters of several rows than the family had. An outlier alone is none.
+bool shows_more(const SlotState& part, const SlotState& whole, std::span<const int> clusters) {
+  const auto has_rows = [](double size) { return size >= least_piece_size; };
+  const std::vector<double> sizes = cluster_sizes(whole);
+  return cluster_count(part) > std::ssize(clusters) &&
+         std::ranges::count_if(cluster_sizes(part), has_rows) >
+             std::ranges::count_if(clusters, has_rows, [&](int cluster) { return sizes[cluster]; });
+}
+
 }  // namespace
 
 std::vector<ClusterFamily> find_families(const Sample& sample, const SlotState& state) {
@@ -144,7 +160,7 @@ bool divide_families(const Sample& sample, MatrixView points,
     const Slot& guide = *std::ranges::find(state.slots, clusters[0], &Slot::cluster);
     std::optional<SlotState> part =
         as_slots(select_rows(sample, rows), cells, alone->mixture, state.prior, guide.student);
-    if (!part || cluster_count(*part) <= std::ssize(clusters)) continue;
+    if (!part || !shows_more(*part, state, clusters)) continue;
     const std::vector<double> further = further_counts(alone->count_posterior, std::ssize(clusters),
                                                        hidden_odds / std::ssize(families));
     posterior = add_counts(posterior, further, most);
