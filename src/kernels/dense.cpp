@@ -157,10 +157,10 @@ void attend_pairs_simd(const float* logits, const float* pairs, const float* val
 }
 
 void squash_simd(std::span<float> x) {
-  for (Index i = 0; i < std::ssize(x); i += rough::lanes()) {
-    const auto value = rough::load(&x[i]);
-    const auto size = hn::IfThenElseZero(hn::Eq(value, value), hn::Abs(value));
-    rough::store(hn::CopySign(rough::log1p(hn::Min(size, rough::all(22025.466))), value), &x[i]);
+  for (Index i = 0; i < std::ssize(x); i += lanes()) {
+    const Vec value = load(&x[i]);
+    const Vec size = hn::IfThenElseZero(hn::Eq(value, value), hn::Abs(value));
+    store(hn::CopySign(rough::log1p(hn::Min(size, all(22025.466F))), value), &x[i]);
   }
 }
 

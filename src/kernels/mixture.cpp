@@ -115,14 +115,14 @@ void measure_rows(const Rows& rows, const StudentView& student, Index first, Ind
 /// degrees of freedom. Returns the change in the rest of their scores.
 /// With k the count for the mean and Psi the posterior scatter, taking the row out moves the mean
 /// away by k / (k - r) and shrinks det Psi by 1 - r k / (k - r) (x - mean)' Psi^-1 (x - mean).
-HWY_INLINE rough::Vec leave_out(const StudentView& student, const double* own, rough::Vec seen,
-                                rough::Vec& distance, rough::Vec& dof) {
-  using rough::all;
+template <class V, class D = hn::DFromV<V>>
+HWY_INLINE V leave_out(const StudentView& student, const double* own, V seen, V& distance, V& dof) {
+  const auto all = [](double value) HWY_ATTR { return rough::all<D>(value); };
   const double count = student.mean_count;
   const double to_scale = (count + 1) / (count * student.posterior_dof);
-  const auto r = rough::load(own);
+  const auto r = rough::load<D>(own);
   // A row that is alone in its slot leaves next to nothing, so this is rounded last.
-  const auto left = hn::Max(all(1e-4), rough::narrowed([&](Index at) HWY_ATTR {
+  const auto left = hn::Max(all(1e-4), rough::narrowed<D>([&](Index at) HWY_ATTR {
                               return hn::Sub(doubles::all(count), load(own + at));
                             }));
   const auto dof_left = hn::Max(hn::Sub(all(student.posterior_dof), r), all(0.5));
@@ -149,25 +149,27 @@ void score_contender(const Rows& rows, const Contest& contest, const Contender& 
   alignas(64) std::array<double, contest_rows> distances;
   alignas(64) std::array<double, contest_rows> peaks;
   measure_rows(rows, student, contest.first, contest.end, distances.data(), peaks.data());
-  const auto exact_peak = all(log_constant(student, rows.dims) - student.log_det / 2);
-  const auto dims = all(rows.dims);
+  const double exact_peak = log_constant(student, rows.dims) - student.log_det / 2;
+  const double dims = rows.dims;
   const double* own = contest.leave_out ? contender.weights + contest.first : nullptr;
   float* const found = contender.distances + contest.first;
-  for (Index at = 0; at < size; at += rough::lanes()) {
-    const auto seen = at < exact ? dims : load(&rows.seen[at - exact]);
-    auto peak = at < exact ? exact_peak : load(&peaks[at]);
-    auto distance = hn::Min(load(&distances[at]), all(farthest));
-    auto dof = all(student.dof);
-    if (own != nullptr && !rough::all_below(load(own + at), least_own_share)) {
+  const auto step = [&]<class D>(D /*tag*/, Index at) HWY_ATTR {
+    const auto seen = at < exact ? all<D>(dims) : load<D>(&rows.seen[at - exact]);
+    auto peak = at < exact ? all<D>(exact_peak) : load<D>(&peaks[at]);
+    auto distance = hn::Min(load<D>(&distances[at]), all<D>(farthest));
+    auto dof = all<D>(student.dof);
+    if (own != nullptr && !rough::all_below(load<D>(own + at), least_own_share)) {
       peak = hn::Add(peak, leave_out(student, own + at, seen, distance, dof));
     }
-    if (offsets != nullptr) peak = hn::Add(peak, load(offsets + at));
-    const auto score = hn::MulAdd(hn::Mul(hn::Add(dof, seen), all(-0.5)),
+    if (offsets != nullptr) peak = hn::Add(peak, load<D>(offsets + at));
+    const auto score = hn::MulAdd(hn::Mul(hn::Add(dof, seen), all<D>(-0.5)),
                                   rough::log1p(hn::Div(distance, dof)), peak);
     store(distance, found + at);
     store(score, scores + at);
-    store(hn::Max(score, load(best + at)), best + at);
-  }
+    store(hn::Max(score, load<D>(best + at)), best + at);
+  };
+  for (Index at = 0; const Index end : {std::clamp<Index>(exact, 0, size), size})
+    rough::for_vectors(std::exchange(at, end), end, step);
 }
 
 }  // namespace
@@ -219,25 +221,26 @@ void compete_for_rows_simd(const Rows& rows, std::span<const Contender> contende
   float* const scores = table.data();
   alignas(64) std::array<float, contest_rows> best;
   alignas(64) std::array<float, contest_rows> sums;
-  for (Index at = 0; at < size; at += rough::lanes()) {
-    rough::store(rough::all(-HUGE_VAL), &best[at]);
-    rough::store(rough::all(0), &sums[at]);
-  }
+  rough::for_vectors(0, size, [&]<class D>(D /*tag*/, Index at) HWY_ATTR {
+    rough::store(rough::all<D>(-HUGE_VAL), &best[at]);
+    rough::store(rough::all<D>(0), &sums[at]);
+  });
   for (Index s = 0; s < count; ++s) {
     score_contender(rows, contest, contenders[s],
                     contest.offsets != nullptr ? contest.offsets + s * size : nullptr,
                     scores + s * size, best.data());
   }
 
-  const auto to_bits = rough::all(contest.inverse_temperature * log2e);
-  const auto least_bits = rough::all(-contest.cutoff * log2e);
+  const double to_bits = contest.inverse_temperature * log2e;
+  const double least_bits = -contest.cutoff * log2e;
   for (float* shares = scores; shares < scores + count * size; shares += size) {
-    for (Index at = 0; at < size; at += rough::lanes()) {
-      const auto bits = hn::Mul(hn::Sub(rough::load(shares + at), rough::load(&best[at])), to_bits);
-      const auto share = hn::IfThenElseZero(hn::Ge(bits, least_bits), power_of_two(bits));
+    rough::for_vectors(0, size, [&]<class D>(D /*tag*/, Index at) HWY_ATTR {
+      using rough::all, rough::load;
+      const auto bits = hn::Mul(hn::Sub(load<D>(shares + at), load<D>(&best[at])), all<D>(to_bits));
+      const auto share = hn::IfThenElseZero(hn::Ge(bits, all<D>(least_bits)), power_of_two(bits));
       rough::store(share, shares + at);
-      rough::store(hn::Add(share, rough::load(&sums[at])), &sums[at]);
-    }
+      rough::store(hn::Add(share, load<D>(&sums[at])), &sums[at]);
+    });
   }
 
   alignas(64) std::array<double, contest_rows> factors;
@@ -255,16 +258,16 @@ void compete_for_rows_simd(const Rows& rows, std::span<const Contender> contende
 
 double split_entropy_simd(const double* a, const double* b, Index stride) {
   using rough::all, rough::load;
-  auto sum = all(0);
-  for (Index at = 0; at < stride; at += rough::lanes()) {
-    const auto x = hn::Max(load(a + at), all(1e-20));
-    const auto y = hn::Max(load(b + at), all(1e-20));
-    if (rough::all_below(hn::Min(x, y), 1e-4)) continue;
-    const auto reciprocal = hn::Div(all(1), hn::Add(x, y));
-    sum = hn::NegMulAdd(x, rough::log(hn::Mul(x, reciprocal)), sum);
-    sum = hn::NegMulAdd(y, rough::log(hn::Mul(y, reciprocal)), sum);
-  }
-  return rough::total(sum);
+  double sum = 0;
+  rough::for_vectors(0, stride, [&]<class D>(D /*tag*/, Index at) HWY_ATTR {
+    const auto x = hn::Max(load<D>(a + at), all<D>(1e-20));
+    const auto y = hn::Max(load<D>(b + at), all<D>(1e-20));
+    if (rough::all_below(hn::Min(x, y), 1e-4)) return;
+    const auto reciprocal = hn::Div(all<D>(1), hn::Add(x, y));
+    sum -= rough::total(hn::MulAdd(x, rough::log(hn::Mul(x, reciprocal)),
+                                   hn::Mul(y, rough::log(hn::Mul(y, reciprocal)))));
+  });
+  return sum;
 }
 
 }  // namespace posterity::HWY_NAMESPACE
