@@ -232,6 +232,26 @@ double merge_gain(const Observations& data, const SlotPrior& prior, const Slot& 
          level_merge_gain(data.levels, a, b);
 }
 
+SlotColumns side_by_side(std::span<const Slot> slots, int dims) {
+  const Index count = std::ssize(slots);
+  const auto columns_of = [&](int rows, const auto& values) {
+    Matrix columns(rows, count + row_block);
+    for (Index s = 0; s < columns.cols(); ++s) {
+      const double* own = values(slots[std::min(s, count - 1)]);
+      for (int e = 0; e < rows; ++e) columns(e, s) = own[e];
+    }
+    return columns;
+  };
+  const int entries = packed_size(dims);
+  return {count,
+          columns_of(1, [](const Slot& slot) { return &slot.moments.size; }),
+          columns_of(dims, [](const Slot& slot) { return slot.moments.mean.data(); }),
+          columns_of(entries, [](const Slot& slot) { return slot.moments.scatter.data(); }),
+          columns_of(dims, [](const Slot& slot) { return slot.student.mean.data(); }),
+          columns_of(entries, [](const Slot& slot) { return slot.student.scale.data(); }),
+          columns_of(entries, [](const Slot& slot) { return slot.student.root.data(); })};
+}
+
 void absorb(const Observations& data, Slot& slot, const Slot& other) {
   slot.moments = combine(slot.moments, other.moments, data.rows.dims);
   for (Index i = 0; i < data.rows.count; ++i) slot.weights[i] += other.weights[i];

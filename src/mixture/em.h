@@ -67,6 +67,8 @@ void score_slot(const Observations& data, const Slot& slot, double* distances, d
 /// The discrete columns' part of that.
 [[nodiscard]] double level_merge_gain(const LevelRows& levels, const Slot& a, const Slot& b);
 
+[[nodiscard]] SlotColumns side_by_side(std::span<const Slot> slots, int dims);
+
 /// Adds the rows of `other` to `slot`. Its Student-t is left as it was.
 void absorb(const Observations& data, Slot& slot, const Slot& other);
 

@@ -117,6 +117,12 @@ void refit_independent(SlotPrior& prior, std::span<const Moments* const> slots) 
 
 }  // namespace
 
+PriorView SlotPrior::view() const {
+  const double rows = family == Family::general ? volume_rows : 0;
+  return {mean.data(), scatter.data(), inverse.data(), mean_count, dof,
+          log_det,     log_gamma,      rows,           any_scale};
+}
+
 SlotPrior initial_prior(Family family, int dims, double variance) {
   const bool gaussian = family == Family::gaussian;
   SlotPrior prior{.dims = dims,

@@ -6,12 +6,9 @@
 #include <span>
 
 #include "base/packed.h"
-#include "kernels/mixture.h"
+#include "kernels/pairs.h"
 
 namespace posterity {
-
-/// The most dimensions in which slots live. Wider tables are projected.
-inline constexpr int max_slot_dims = 12;
 
 /// The prior that a model learned from, which also decides how its slots are regularised.
 enum class Family : std::uint8_t {
@@ -56,6 +53,8 @@ struct SlotPrior {
   Symmetric inverse{};
   double log_det = 0;
   double log_gamma = 0;
+
+  [[nodiscard]] PriorView view() const;
 };
 
 /// A slot's Student-t predictive.

@@ -84,12 +84,13 @@ std::pair<double, double> best_threshold(std::span<const float> along, const flo
   std::array<double, threshold_bins> sizes{};  // Of the left sides; 0 where a side is too small.
   std::array<double, padded(2 * threshold_bins)> ratios;
   ratios.fill(1);
+  const double a_row = 1 / all.size;
   for (int b = 0; b + 1 < threshold_bins; ++b) {
     const LineSums left = sum_below(along, weights, edge(b));
     const LineSums right{all.size - left.size, all.first - left.first, all.second - left.second};
     if (left.size < 1.5 || right.size < 1.5) continue;
     sizes[b] = left.size;
-    const double shared = (scatter_of(left) + scatter_of(right)) / all.size + 1e-6 * variance;
+    const double shared = (scatter_of(left) + scatter_of(right)) * a_row + 1e-6 * variance;
     double* ratio = &ratios[2 * b];
     for (const LineSums& side : {left, right}) {
       *ratio++ = side.size * side.size * variance * (side.size + shared_variance_rows) /
@@ -100,7 +101,7 @@ std::pair<double, double> best_threshold(std::span<const float> along, const flo
   for (int b = 0; b + 1 < threshold_bins; ++b) {
     const double right = all.size - sizes[b];
     const double gain = (sizes[b] * ratios[2 * b] + right * ratios[2 * b + 1]) / 2 +
-                        middle_allowance * sizes[b] * right / all.size;
+                        middle_allowance * sizes[b] * right * a_row;
     if (sizes[b] > 0 && gain > best.first) best = {gain, edge(b)};
   }
   return best;

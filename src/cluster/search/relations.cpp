@@ -68,16 +68,17 @@ double log_overdispersion(const SlotTally& a, const SlotTally& b, const LevelOdd
 }
 
 /// The line is that of the log odds, of numbers and discrete columns together.
-void set_profile(const SlotTally& a, const SlotTally& b, const Discriminant& line,
+void set_profile(const SlotTally& a, const SlotTally& b, const PairLines& lines, Index lane,
                  const LevelOdds& odds, Relation& relation) {
-  const double step = 4 / (line.length + std::max(odds.means[1] - odds.means[0], 0.0));
+  const double length = lines.length[lane];
+  const double step = 4 / (length + std::max(odds.means[1] - odds.means[0], 0.0));
   Point direction;
-  for (int j = 0; j < line.dims; ++j) direction[j] = step * line.direction[j];
+  for (int j = 0; j < a.offsets.dims(); ++j) direction[j] = step * lines.direction[j][lane];
   thread_local std::vector<float> along;
   along.resize(a.offsets.stride() + b.offsets.stride() + row_block);
   float* next = along.data();
   for (const SlotTally* side : {&a, &b}) {
-    project_cloud(side->offsets, direction.data(), side == &a ? 2 : 2 + step * line.length, next);
+    project_cloud(side->offsets, direction.data(), side == &a ? 2 : 2 + step * length, next);
     for (std::size_t k = 0; !a.level_scores.empty() && k < side->rows.size(); ++k) {
       const int i = side->rows[k];
       next[k] += static_cast<float>(step * (b.level_scores[i] - a.level_scores[i] - odds.means[0]));
@@ -87,68 +88,30 @@ void set_profile(const SlotTally& a, const SlotTally& b, const Discriminant& lin
   std::fill_n(next, row_block, NAN);
   const std::array counts = count_near_points(std::span(along).first(padded(next - along.data())));
   std::array<double, 7>& shares = relation.profile;
-  for (int k = 0; k < 7; ++k) shares[k] = 16 * (counts[k + 1] + 0.2) / (counts[0] + 2);
+  const double even = 16 / (counts[0] + 2);
+  for (int k = 0; k < 7; ++k) shares[k] = (counts[k + 1] + 0.2) * even;
   relation.valley = std::min({shares[2], shares[3], shares[4]});
   relation.lower_peak = std::min(std::max({shares[0], shares[1], shares[2]}),
                                  std::max({shares[4], shares[5], shares[6]}));
 }
 
-void relate_numbers(const Student& a, const Student& b, const Discriminant& line, int dims,
-                    Relation& relation) {
-  Point gap;
-  for (int j = 0; j < dims; ++j) {
-    gap[j] = b.mean[j] - a.mean[j];
-    relation.distance += gap[j] * gap[j];
-    relation.column_separation =
-        std::max(relation.column_separation, gap[j] * gap[j] / line.average[packed(j, j)]);
-  }
-  relation.shape_gap = (line.log_det - (a.log_det + b.log_det) / 2) / std::max(dims, 1);
-  relation.separation = line.separation();
-  relation.spread_ratio =
-      (line.spreads[0] - line.spreads[1]) / (line.spreads[0] + line.spreads[1] + 1e-15);
-  relation.plain_separation =
-      relation.distance /
-      std::sqrt(std::abs(quadratic(line.average.data(), dims, gap.data())) + 1e-30);
-  relation.column_separation = std::sqrt(relation.column_separation);
-  relation.distance = std::sqrt(relation.distance);
-  Point copy = gap;
-  relation.remoteness = {whiten(b.root.data(), dims, gap.data()),
-                         whiten(a.root.data(), dims, copy.data())};
-}
-
-}  // namespace
-
-[[gnu::flatten]] Discriminant::Discriminant(const Student& a, const Student& b, int dims)
-    : dims(dims), origin(a.mean) {
-  unrolled(dims, [&](int d) {
-    Symmetric root;
-    for (int j = 0; j < d; ++j) direction[j] = b.mean[j] - a.mean[j];
-    for (int e = 0; e < packed_size(d); ++e) average[e] = (a.scale[e] + b.scale[e]) / 2;
-    log_det = cholesky(average.data(), d, root.data());
-    length = solve(root.data(), d, direction.data()) + 1e-30;
-    spreads = {std::sqrt(std::abs(quadratic(a.scale.data(), d, direction.data()))),
-               std::sqrt(std::abs(quadratic(b.scale.data(), d, direction.data())))};
-  });
-}
-
-double shared_separation(const Observations& data, const Slot& a, const Slot& b) {
-  LevelRelation levels;
-  if (data.levels.columns > 0) relate_levels(data.levels, a, b, levels);
-  return std::hypot(Discriminant(a.student, b.student, data.rows.dims).separation(),
-                    levels.separations[1]);
-}
-
-[[gnu::flatten]] Relation relate(const Sample& sample, const SlotState& state,
-                                 const Tallies& tallies, Index a, Index b) {
+/// All but the gains from merging. The pair is in the given lane of `lines`.
+Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies, Index a,
+                Index b, const PairLines& lines, Index lane) {
   const Slot& first = state.slots[a];
   const Slot& second = state.slots[b];
   const SlotTally& tally_a = tallies.slots[a];
   const SlotTally& tally_b = tallies.slots[b];
-  const Discriminant line(first.student, second.student, sample.rows.dims);
-  Relation relation;
-  unrolled(line.dims,
-           [&](int d) { relate_numbers(first.student, second.student, line, d, relation); });
-
+  const double spreads = lines.spreads[0][lane] + lines.spreads[1][lane] + 1e-15;
+  const double own_log_det = (first.student.log_det + second.student.log_det) / 2;
+  Relation relation{
+      .separation = 2 * lines.length[lane] / spreads,
+      .plain_separation = lines.plain_separation[lane],
+      .column_separation = lines.column_separation[lane],
+      .spread_ratio = (lines.spreads[0][lane] - lines.spreads[1][lane]) / spreads,
+      .shape_gap = (lines.log_det[lane] - own_log_det) / std::max(sample.rows.dims, 1),
+      .distance = lines.distance[lane],
+      .remoteness = {lines.remoteness[0][lane], lines.remoteness[1][lane]}};
   LevelOdds odds;
   if (sample.levels.columns > 0) {
     LevelRelation& levels = relation.levels;
@@ -164,7 +127,7 @@ double shared_separation(const Observations& data, const Slot& a, const Slot& b)
     for (double& remoteness : relation.remoteness) remoteness += gap * gap;
   }
   if (relation.separation < profiled_separation) {
-    set_profile(tally_a, tally_b, line, odds, relation);
+    set_profile(tally_a, tally_b, lines, lane, odds, relation);
   }
 
   const auto count = std::ssize(state.slots);
@@ -172,13 +135,52 @@ double shared_separation(const Observations& data, const Slot& a, const Slot& b)
     relation.entropy =
         split_entropy(first.weights.data(), second.weights.data(), sample.rows.stride());
   }
-  const Moments both = combine(first.moments, second.moments, sample.rows.dims);
-  const double rest = relation.levels.merge_gain - relation.entropy;
-  relation.merge_gain =
-      log_evidence(state.prior, both) - tally_a.evidence - tally_b.evidence + rest;
-  relation.loose_merge_gain = log_evidence(tallies.loose_prior, both) - tally_a.loose_evidence -
-                              tally_b.loose_evidence + rest;
   return relation;
+}
+
+}  // namespace
+
+Discriminant::Discriminant(const Student& a, const Student& b, int dims)
+    : dims(dims), origin(a.mean) {
+  Symmetric average;
+  Symmetric root;
+  for (int j = 0; j < dims; ++j) direction[j] = b.mean[j] - a.mean[j];
+  for (int e = 0; e < packed_size(dims); ++e) average[e] = (a.scale[e] + b.scale[e]) / 2;
+  cholesky(average.data(), dims, root.data());
+  length = solve(root.data(), dims, direction.data()) + 1e-30;
+  spreads = {std::sqrt(std::abs(quadratic(a.scale.data(), dims, direction.data()))),
+             std::sqrt(std::abs(quadratic(b.scale.data(), dims, direction.data())))};
+}
+
+double shared_separation(const Observations& data, const Slot& a, const Slot& b) {
+  LevelRelation levels;
+  if (data.levels.columns > 0) relate_levels(data.levels, a, b, levels);
+  return std::hypot(Discriminant(a.student, b.student, data.rows.dims).separation(),
+                    levels.separations[1]);
+}
+
+void relate_slots(const Sample& sample, const SlotState& state, const Tallies& tallies,
+                  const std::function<void(Index, Index, const Relation&)>& take) {
+  const SlotColumns slots = side_by_side(state.slots, sample.rows.dims);
+  PairLines lines;
+  for (Index a = 0; a < slots.count; ++a) {
+    for (Index first = a + 1; first < slots.count; first += row_block) {
+      draw_lines(slots, a, first, lines);
+      const PairValues evidence = union_evidence(slots, state.prior.view(), a, first);
+      const PairValues loose = union_evidence(slots, tallies.loose_prior.view(), a, first);
+      for (Index b = first; b < std::min(first + row_block, slots.count); ++b) {
+        Relation relation = relate(sample, state, tallies, a, b, lines, b - first);
+        const SlotTally& tally_a = tallies.slots[a];
+        const SlotTally& tally_b = tallies.slots[b];
+        const double rest = relation.levels.merge_gain - relation.entropy +
+                            state.slots[a].moments.entropy + state.slots[b].moments.entropy;
+        relation.merge_gain = evidence[b - first] - tally_a.evidence - tally_b.evidence + rest;
+        relation.loose_merge_gain =
+            loose[b - first] - tally_a.loose_evidence - tally_b.loose_evidence + rest;
+        take(a, b, relation);
+      }
+    }
+  }
 }
 
 }  // namespace posterity

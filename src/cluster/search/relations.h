@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "cluster/search/tallies.h"
 
@@ -41,8 +42,9 @@ struct Relation {
   LevelRelation levels;
 };
 
-[[nodiscard]] Relation relate(const Sample& sample, const SlotState& state, const Tallies& tallies,
-                              Index a, Index b);
+/// Calls `take(a, b, relation)` for each pair with a < b.
+void relate_slots(const Sample& sample, const SlotState& state, const Tallies& tallies,
+                  const std::function<void(Index, Index, const Relation&)>& take);
 
 /// The gap between two slots in standard deviations, over the numbers and all discrete columns but
 /// the one that differs most.
@@ -65,8 +67,6 @@ struct Discriminant {
   Point direction;
   double length;
   std::array<double, 2> spreads;  ///< Of the positions in each slot.
-  Symmetric average;              ///< Of the two scales.
-  double log_det;                 ///< Of that.
 };
 
 }  // namespace posterity

@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "cluster/search/contrasts.h"
+#include "kernels/levels.h"
 
 namespace posterity {
 namespace {
@@ -160,19 +161,21 @@ void find_neighbours(Sample& sample, Random random) {
   sample.neighbours = nearest_neighbours(sample.sketch, unknown_gap);
   const Index near = std::clamp<Index>(count - 1, 1, neighbour_count);
   sample.radius.assign(count, 1e-7);
-  std::vector<double> own(count);
+  const double share = 1.0 / static_cast<double>(near);
+  std::vector<double> log_radius(padded(count), 1);
   for (Index i = 0; i < count; ++i) {
-    for (Index k = 0; k < near; ++k) {
-      sample.radius[i] +=
-          std::sqrt(sample.neighbours[i * neighbour_count + k].squared_distance) / near;
-    }
-    own[i] = -std::log(sample.radius[i]);
+    float sum = 0;
+    for (Index k = 0; k < near; ++k)
+      sum += std::sqrt(sample.neighbours[i * neighbour_count + k].squared_distance);
+    log_radius[i] = sample.radius[i] += sum * share;
   }
+  log_in_place(log_radius);
   sample.log_density.resize(count);
   for (Index i = 0; i < count; ++i) {
     double sum = 0;
-    for (Index k = 0; k < near; ++k) sum += own[sample.neighbours[i * neighbour_count + k].row];
-    sample.log_density[i] = (own[i] + sum / near) / 2;
+    for (Index k = 0; k < near; ++k)
+      sum += log_radius[sample.neighbours[i * neighbour_count + k].row];
+    sample.log_density[i] = -(log_radius[i] + sum * share) / 2;
   }
 }
 

@@ -131,9 +131,13 @@ void Search::group(int count) {
   while (std::ssize(open) > count) {
     int a = open[1];
     int b = open[0];
-    for (const int first : open) {
-      for (const int second : open) {
-        if (first < second && together(first, second) > together(a, b)) a = first, b = second;
+    double most = together(a, b);
+    for (auto first = open.begin(); first != open.end(); ++first) {
+      for (auto second = first + 1; second != open.end(); ++second) {
+        if (together(*first, *second) <= most) continue;
+        most = together(*first, *second);
+        a = std::min(*first, *second);
+        b = std::max(*first, *second);
       }
     }
     for (const int c : open) {

@@ -1,10 +1,10 @@
 // Tries cuts of each slot, lets the two pieces compete for its rows, and makes the best splits.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <optional>
 
 #include "base/context.h"
+#include "base/radix_sort.h"
 #include "cluster/search/cuts.h"
 
 namespace posterity {
@@ -182,11 +182,15 @@ void split_slots(const Sample& sample, SlotState& state, int max_slots, Random& 
     proposals.push_back(
         {s, members.chosen, splitter.refine(fringe, proposal_sweeps(state.prior.family) - 1)});
   }
-  std::ranges::stable_sort(proposals, std::greater(),
-                           [](const Proposal& p) { return p.split.gain; });
+  std::vector<Keyed> by_gain;  // A proposal is too large to move about.
+  by_gain.reserve(proposals.size());
+  for (const Proposal& p : proposals)
+    by_gain.push_back({order_key(-p.split.gain), std::ssize(by_gain)});
+  sort_by_key(by_gain);
   state.slots.reserve(count + proposals.size());
   const bool general = state.prior.family == Family::general;
-  for (const auto& [s, rows, split] : proposals) {
+  for (const Keyed& next : by_gain) {
+    const auto& [s, rows, split] = proposals[next.item];
     if (split.cut.empty()) continue;
     Slot& slot = state.slots[s];
     slot.split_gain = std::max(slot.split_gain, split.gain);

@@ -96,49 +96,52 @@ constexpr auto slot_features = std::to_array<Feature<SlotFacts>>({
 
 /// One slot of an ordered pair, as it sees the other.
 struct Side {
-  const Slot& slot;
-  const SlotTally& tally;
-  const PairTally& pair;
+  const Slot* slot;
+  const SlotTally* tally;
+  const PairTally* pair;
   double size;
+  double a_row;       ///< About 1 / size.
   double remoteness;  ///< Of its mean from the other slot.
 };
 
+/// Divisions would take most of the features' time, so each is made once for both orders.
 struct PairFacts {
   const Relation& r;
   Side a;
   Side b;
-  bool swapped;  ///< The relation was measured from b to a.
-  bool outranked;
-  double dims;  ///< At least 1, to divide by.
+  double a_dimension;
+  double a_row = 1 / rows();
+  double a_smaller_row = 1 / smaller();
+  double border = (a.pair->link_log_density + b.pair->link_log_density) / (links() + 1e-9);
+  double dip = (r.lower_peak - r.valley) / (r.lower_peak + r.valley + 1e-9);
+  double dip_significance = dip * std::sqrt((r.lower_peak + r.valley) * rows() / 16);
+  bool swapped = false;  ///< The relation was measured from b to a.
+  bool outranked = false;
 
   [[nodiscard]] double rows() const { return a.size + b.size; }
   [[nodiscard]] double smaller() const { return std::min(a.size, b.size) + 1; }
-  [[nodiscard]] double links() const { return a.pair.links + b.pair.links; }
+  [[nodiscard]] double links() const { return a.pair->links + b.pair->links; }
   [[nodiscard]] bool siblings() const {
-    return a.slot.parent >= 0 && a.slot.parent == b.slot.parent;
+    return a.slot->parent >= 0 && a.slot->parent == b.slot->parent;
   }
   [[nodiscard]] double above_saddle(double log_density) const {
-    return a.pair.chain_saddle > -HUGE_VAL ? 5 * (log_density - a.pair.chain_saddle) : 0;
+    return a.pair->chain_saddle > -HUGE_VAL ? 5 * (log_density - a.pair->chain_saddle) : 0;
   }
   [[nodiscard]] double above_border(double log_density) const {
-    const double border = (a.pair.link_log_density + b.pair.link_log_density) / (links() + 1e-9);
     return links() > 0 ? 5 * (log_density - border) : 0;
   }
   [[nodiscard]] double profile(int point) const { return r.profile[swapped ? 6 - point : point]; }
-  [[nodiscard]] double dip() const {
-    return (r.lower_peak - r.valley) / (r.lower_peak + r.valley + 1e-9);
-  }
 };
 
 using P = const PairFacts&;
 constexpr auto pair_features = std::to_array<Feature<PairFacts>>({
     {"merge_gain", [](P f) { return f.r.merge_gain / 4; }},
-    {"clipped_merge_gain", [](P f) { return std::clamp(f.r.merge_gain / 3, -3.0, 3.0); }},
-    {"merge_gain_a_row", [](P f) { return 8 * f.r.merge_gain / f.rows(); }},
-    {"merge_gain_a_smaller_row", [](P f) { return f.r.merge_gain / f.smaller(); }},
+    {"clipped_merge_gain", [](P f) { return std::clamp(f.r.merge_gain * (1.0 / 3), -3.0, 3.0); }},
+    {"merge_gain_a_row", [](P f) { return 8 * f.r.merge_gain * f.a_row; }},
+    {"merge_gain_a_smaller_row", [](P f) { return f.r.merge_gain * f.a_smaller_row; }},
     {"hard_merge_gain", [](P f) { return (f.r.merge_gain + f.r.entropy) / 8; }},
     {"loose_merge_gain", [](P f) { return f.r.loose_merge_gain / 4; }},
-    {"entropy", [](P f) { return 4 * f.r.entropy / f.smaller(); }},
+    {"entropy", [](P f) { return 4 * f.r.entropy * f.a_smaller_row; }},
     {"separation", [](P f) { return f.r.separation / 2; }},
     {"clipped_separation", [](P f) { return std::clamp(f.r.separation - 3, -3.0, 3.0); }},
     {"plain_separation", [](P f) { return f.r.plain_separation / 2; }},
@@ -146,32 +149,34 @@ constexpr auto pair_features = std::to_array<Feature<PairFacts>>({
     {"shape_gap", [](P f) { return 4 * f.r.shape_gap; }},
     {"distance", [](P f) { return 2 * f.r.distance; }},
     {"spread_ratio", [](P f) { return (f.swapped ? -4 : 4) * f.r.spread_ratio; }},
-    {"size_ratio", [](P f) { return (f.a.size - f.b.size) / f.smaller(); }},
+    {"size_ratio", [](P f) { return (f.a.size - f.b.size) * f.a_smaller_row; }},
     {"log_volume_ratio",
-     [](P f) { return (f.a.slot.student.log_det - f.b.slot.student.log_det) / f.dims; }},
+     [](P f) { return (f.a.slot->student.log_det - f.b.slot->student.log_det) * f.a_dimension; }},
     {"outranked", [](P f) { return flag(f.outranked); }},
-    {"same_cluster", [](P f) { return flag(f.a.slot.cluster == f.b.slot.cluster); }},
+    {"same_cluster", [](P f) { return flag(f.a.slot->cluster == f.b.slot->cluster); }},
     {"siblings", [](P f) { return flag(f.siblings()); }},
     {"siblings_split_gain",
-     [](P f) { return f.siblings() ? std::min(f.a.slot.split_gain, f.b.slot.split_gain) / 4 : 0; }},
+     [](P f) {
+       return f.siblings() ? std::min(f.a.slot->split_gain, f.b.slot->split_gain) / 4 : 0;
+     }},
     {"smaller_size", [](P f) { return f.smaller() / 8; }},
-    {"chain_links_or_self", [](P f) { return -2 * f.a.pair.chain_links; }},
-    {"a_remoteness", [](P f) { return f.a.remoteness / (4 * f.dims); }},
-    {"a_handed_share", [](P f) { return 20 * f.a.pair.handed / (f.a.size + 0.1); }},
-    {"a_handed", [](P f) { return f.a.pair.handed; }},
-    {"a_linked_share", [](P f) { return 20 * f.a.pair.links / (f.a.size + 0.1); }},
-    {"a_links", [](P f) { return f.a.pair.links; }},
-    {"a_above_saddle", [](P f) { return f.above_saddle(f.a.tally.log_density); }},
-    {"a_peak_above_saddle", [](P f) { return f.above_saddle(f.a.tally.peak); }},
-    {"a_above_border", [](P f) { return f.above_border(f.a.tally.log_density); }},
-    {"b_remoteness", [](P f) { return f.b.remoteness / (4 * f.dims); }},
-    {"b_handed_share", [](P f) { return 20 * f.b.pair.handed / (f.b.size + 0.1); }},
-    {"b_handed", [](P f) { return f.b.pair.handed; }},
-    {"b_linked_share", [](P f) { return 20 * f.b.pair.links / (f.b.size + 0.1); }},
-    {"b_links", [](P f) { return f.b.pair.links; }},
-    {"b_above_saddle", [](P f) { return f.above_saddle(f.b.tally.log_density); }},
-    {"b_peak_above_saddle", [](P f) { return f.above_saddle(f.b.tally.peak); }},
-    {"b_above_border", [](P f) { return f.above_border(f.b.tally.log_density); }},
+    {"chain_links_or_self", [](P f) { return -2 * f.a.pair->chain_links; }},
+    {"a_remoteness", [](P f) { return f.a.remoteness * f.a_dimension / 4; }},
+    {"a_handed_share", [](P f) { return 20 * f.a.pair->handed * f.a.a_row; }},
+    {"a_handed", [](P f) { return f.a.pair->handed; }},
+    {"a_linked_share", [](P f) { return 20 * f.a.pair->links * f.a.a_row; }},
+    {"a_links", [](P f) { return f.a.pair->links; }},
+    {"a_above_saddle", [](P f) { return f.above_saddle(f.a.tally->log_density); }},
+    {"a_peak_above_saddle", [](P f) { return f.above_saddle(f.a.tally->peak); }},
+    {"a_above_border", [](P f) { return f.above_border(f.a.tally->log_density); }},
+    {"b_remoteness", [](P f) { return f.b.remoteness * f.a_dimension / 4; }},
+    {"b_handed_share", [](P f) { return 20 * f.b.pair->handed * f.b.a_row; }},
+    {"b_handed", [](P f) { return f.b.pair->handed; }},
+    {"b_linked_share", [](P f) { return 20 * f.b.pair->links * f.b.a_row; }},
+    {"b_links", [](P f) { return f.b.pair->links; }},
+    {"b_above_saddle", [](P f) { return f.above_saddle(f.b.tally->log_density); }},
+    {"b_peak_above_saddle", [](P f) { return f.above_saddle(f.b.tally->peak); }},
+    {"b_above_border", [](P f) { return f.above_border(f.b.tally->log_density); }},
     {"profile_0", [](P f) { return f.profile(0); }},
     {"profile_1", [](P f) { return f.profile(1); }},
     {"profile_2", [](P f) { return f.profile(2); }},
@@ -180,11 +185,10 @@ constexpr auto pair_features = std::to_array<Feature<PairFacts>>({
     {"profile_5", [](P f) { return f.profile(5); }},
     {"profile_6", [](P f) { return f.profile(6); }},
     {"linked", [](P f) { return flag(f.links() > 0); }},
-    {"dip", [](P f) { return 4 * f.dip(); }},
-    {"dip_significance",
-     [](P f) { return f.dip() * std::sqrt((f.r.lower_peak + f.r.valley) * f.rows() / 16); }},
+    {"dip", [](P f) { return 4 * f.dip; }},
+    {"dip_significance", [](P f) { return f.dip_significance; }},
     {"level_merge_gain", [](P f) { return f.r.levels.merge_gain / 4; }},
-    {"level_merge_gain_a_row", [](P f) { return 4 * f.r.levels.merge_gain / f.rows(); }},
+    {"level_merge_gain_a_row", [](P f) { return 4 * f.r.levels.merge_gain * f.a_row; }},
     {"level_separation", [](P f) { return f.r.levels.separations[0] / 2; }},
     {"level_separation_less_one_column", [](P f) { return f.r.levels.separations[1]; }},
     {"level_separation_less_three_columns", [](P f) { return f.r.levels.separations[2]; }},
@@ -198,10 +202,11 @@ constexpr int self_feature = 21;
 static_assert(pair_features[self_feature].name == "chain_links_or_self");
 
 /// Writes the `chosen` features. The list is unrolled, so that the compiler can share their terms.
+/// A value may overflow, since `squash` limits it.
 template <const auto& Features, class Facts>
 [[gnu::flatten]] void put_features(const Facts& facts, std::span<const int> chosen, float* out) {
   const auto all = [&]<std::size_t... At>(std::index_sequence<At...>) {
-    return std::array{static_cast<float>(std::clamp(Features[At].value(facts), -1e9, 1e9))...};
+    return std::array{static_cast<float>(Features[At].value(facts))...};
   }(std::make_index_sequence<Features.size()>());
   for (const int feature : chosen) *out++ = all[feature];
 }
@@ -270,24 +275,29 @@ SlotView describe(const Sample& sample, const SlotState& state, const SlotSettin
     measure_shape(facts);
     put_features<slot_features>(facts, settings.slot_features, &view.slots[a * slot_width]);
     if (self_at < pair_width) view.pairs[(a * count + a) * pair_width + self_at] = 3;
-
-    for (Index b = a + 1; b < count; ++b) {
-      const Relation relation = relate(sample, state, tallies, a, b);
-      const auto side = [&](Index own, Index other) {
-        return Side{state.slots[own], tallies.slots[own], tallies.pairs[own * count + other],
-                    state.slots[own].moments.size, relation.remoteness[own == a ? 0 : 1]};
-      };
-      const bool rivals =
-          slot.cluster != state.slots[b].cluster && relation.separation < rival_separation;
-      for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
-        const PairFacts pair{
-            relation, side(from, to), side(to, from), from == b, outranks(state, to, from), dims};
-        put_features<pair_features>(pair, settings.pair_features,
-                                    &view.pairs[(from * count + to) * pair_width]);
-        view.rivals[from * count + to] = rivals ? 1 : 0;
-      }
-    }
   }
+  relate_slots(sample, state, tallies, [&](Index a, Index b, const Relation& relation) {
+    const auto side = [&](Index own, Index other) {
+      const double size = state.slots[own].moments.size;
+      return Side{&state.slots[own],
+                  &tallies.slots[own],
+                  &tallies.pairs[own * count + other],
+                  size,
+                  1 / (size + 0.1),
+                  relation.remoteness[own == a ? 0 : 1]};
+    };
+    const bool rivals =
+        state.slots[a].cluster != state.slots[b].cluster && relation.separation < rival_separation;
+    PairFacts pair{relation, side(a, b), side(b, a), 1 / dims};
+    for (const auto& [from, to] : {std::pair(a, b), std::pair(b, a)}) {
+      pair.swapped = from == b;
+      pair.outranked = outranks(state, to, from);
+      put_features<pair_features>(pair, settings.pair_features,
+                                  &view.pairs[(from * count + to) * pair_width]);
+      view.rivals[from * count + to] = rivals ? 1 : 0;
+      std::swap(pair.a, pair.b);
+    }
+  });
   squash_all(view.slots);
   squash_all(view.pairs);
   return view;
