@@ -126,14 +126,17 @@ at::Tensor optimism_of(const Network& network, double weights, const Unseen& see
   constexpr std::int64_t fewest_rows = 3;  // One is left out, and one goes to the intercept.
   const Residuals& residuals = seen.residuals;
   // P weights that fit N values make the errors grow by 1 / (1 - P / N)^2 at most.
-  const double unused = std::max(0.0, 1 - weights / residuals.rows());
-  if (unused * unused * slight_growth >= 1) return {};
+  const auto unused_share = [&](double values) { return std::max(0.0, 1 - weights / values); };
+  if (std::pow(unused_share(residuals.rows()), 2) * slight_growth >= 1) return {};
 
   const at::Tensor variances = residuals.target_variance().cpu();
   const std::int64_t outputs = variances.numel();
   const Effort effort(weights, outputs);
-  RowDraw draw = draw_rows(seen.data, effort.rows, seed);
+  // A row is not left out while its copy stays in.
+  RowDraw draw = draw_rows(without_copies(seen.data), effort.rows, seed);
   if (draw.total < fewest_rows) return {};
+  const double distinct_share = static_cast<double>(draw.total) / count_rows(seen.data);
+  const double unused = unused_share(distinct_share * residuals.rows());
   std::vector<std::int64_t> measured(effort.outputs);
   std::vector<double> found(effort.outputs);
   Optimism optimism(network, std::move(draw), effort.rows, seed);
@@ -189,22 +192,21 @@ std::optional<Unseen> with_larger_errors(const Network& network, double weights,
 Batches relabelled(const Batches& data, const std::vector<Batch>& groups, const at::Tensor& labels,
                    std::int64_t classes) {
   const std::vector<std::int64_t> given = integers_in(labels);
-  std::unordered_map<std::uint64_t, std::int64_t> by_lot;
-  Lots drawn(0);
+  std::unordered_map<std::uint64_t, std::int64_t> by_hash;
   std::size_t next_row = 0;
   for (const Batch& group : groups) {
-    for (const std::uint64_t lot : drawn.draw(group)) by_lot[lot] = given[next_row++];
+    for (const std::uint64_t hash : row_hashes(group)) by_hash[hash] = given[next_row++];
   }
   const auto start = [=]() -> Batches::Cursor {
-    return [by_lot, classes, lots = Lots(0), next = data.start()]() mutable {
+    return [by_hash, classes, next = data.start()]() mutable {
       std::optional<Batch> batch = next();
       if (!batch) return batch;
       const at::Tensor shape = at::zeros({batch->inputs.rows(), classes});
       std::vector<std::int64_t> own =
           integers_in(checked_targets(batch->targets, shape, Likelihood::classification));
-      const std::vector<std::uint64_t> found = lots.draw(*batch);
+      const std::vector<std::uint64_t> found = row_hashes(*batch);
       for (std::size_t row = 0; row < own.size(); ++row) {
-        if (by_lot.contains(found[row])) own[row] = by_lot[found[row]];
+        if (by_hash.contains(found[row])) own[row] = by_hash[found[row]];
       }
       batch->targets = at::tensor(own, at::kLong).to(batch->targets.device());
       return batch;
@@ -218,8 +220,8 @@ std::optional<Unseen> with_more_mistakes(const Network& network, double weights,
                                          const Task& task, std::uint64_t seed) {
   const std::int64_t rows = seen.residuals.rows();
   if (seen.residuals.per_token() || rows > Effort(weights, 1).rows) return std::nullopt;
-  const auto [groups, total] = draw_rows(seen.data, rows, seed);
-  if (total != rows) return std::nullopt;  // Some have no label.
+  if (count_rows(seen.data) != rows) return std::nullopt;  // Some have no label.
+  const std::vector<Batch> groups = draw_rows(without_copies(seen.data), rows, seed).groups;
   const Linearisation model(snapshot(network), trainable_parameters(network), groups[0].inputs);
   const auto [labels, evidence] = leave_labels_out(model, groups);
   if (evidence < clear_evidence) return std::nullopt;

@@ -2,10 +2,12 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/randperm.h>
+#include <ATen/ops/tensor.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_set>
 
 #include "base/context.h"
 #include "posterity/random.h"
@@ -206,10 +208,38 @@ Batch join(const std::vector<Batch>& batches) {
   return all;
 }
 
+std::vector<std::uint64_t> row_hashes(const Batch& batch, std::uint64_t seed) {
+  std::vector<std::uint64_t> hashes(batch.inputs.rows(), scramble(seed));
+  hash_rows(batch.inputs.x, hashes);
+  hash_rows(batch.targets, hashes);
+  return hashes;
+}
+
+Batches without_copies(const Batches& data) {
+  const auto start = [=]() -> Batches::Cursor {
+    return [seen = std::unordered_set<std::uint64_t>(),
+            next = data.start()]() mutable -> std::optional<Batch> {
+      while (const std::optional<Batch> batch = next()) {
+        check_batch(*batch);
+        const std::vector<std::uint64_t> hashes = row_hashes(*batch);
+        std::vector<std::int64_t> fresh;
+        for (std::int64_t row = 0; row < std::ssize(hashes); ++row) {
+          if (seen.insert(hashes[row]).second) fresh.push_back(row);
+        }
+        if (fresh.size() == hashes.size()) return batch;
+        if (fresh.empty()) continue;
+        return map(*batch, [rows = at::tensor(fresh, at::kLong)](const at::Tensor& tensor) {
+          return tensor.index_select(0, rows.to(tensor.device()));
+        });
+      }
+      return std::nullopt;
+    };
+  };
+  return {start, data.count};
+}
+
 std::vector<std::uint64_t> Lots::draw(const Batch& batch) {
-  std::vector<std::uint64_t> lots(batch.inputs.rows(), scramble(seed_));
-  hash_rows(batch.inputs.x, lots);
-  hash_rows(batch.targets, lots);
+  std::vector<std::uint64_t> lots = row_hashes(batch, seed_);
   for (std::uint64_t& lot : lots) lot = scramble(lot + repeats_[lot]++);
   return lots;
 }

@@ -66,6 +66,12 @@ def test_intervals_cover_new_targets(memorised, name):
     assert_covers(fitted(name, model, "regression", (x[:100], y[:100])), model, x, y)
 
 
+def test_copies_of_the_rows_hide_nothing(memorised):
+    model, x, y = memorised
+    batches = [(x[rows], y[rows]) for rows in (torch.randperm(300) % 100).split(7)]
+    assert_covers(fitted("Laplace", model, "regression", batches), model, x, y)
+
+
 def test_fmgp_looks_through_an_embedding(memorised):
     model, x, y = memorised
     fmgp = posthoc.FMGP(embedding=model[:-1], classifier=model[-1], likelihood="regression")
@@ -147,14 +153,14 @@ def confidence_over_accuracy(probabilities, y):
     return (probabilities.amax(1).mean() - right.double().mean()).item()
 
 
-@pytest.mark.parametrize("name", ["Laplace", "ELLA"])
-def test_a_classifier_that_has_learnt_noisy_labels_is_doubted(name):
+@pytest.mark.parametrize(("name", "copies"), [("Laplace", 1), ("ELLA", 1), ("Laplace", 2)])
+def test_a_classifier_that_has_learnt_noisy_labels_is_doubted(name, copies):
     torch.manual_seed(0)
     x = torch.randn(2100, 6)
     y = torch.distributions.Categorical(logits=2 * x[:, :3]).sample()
     model = trained(mlp(6, 3), x[:100], y[:100], nn.functional.cross_entropy, 200)
     assert confidence_over_accuracy(model(x[100:]).softmax(1), y[100:]) > 0.25
-    method = fitted(name, model, "classification", (x[:100], y[:100]))
+    method = fitted(name, model, "classification", [(x[:100], y[:100])] * copies)
     assert abs(confidence_over_accuracy(method.predict_proba(x[100:]), y[100:])) < 0.15
 
 
