@@ -46,6 +46,7 @@ DataSet take_columns(const DataSet& data, std::span<const Index> columns) {
           .targets = data.targets,
           .num_classes = data.num_classes,
           .is_category = take_items(data.is_category, columns),
+          .names = take_items(data.names, columns),
           .is_time = take_items(data.is_time, columns),
           .weights = data.weights,
           .groups = data.groups};

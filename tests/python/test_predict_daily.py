@@ -37,6 +37,14 @@ def test_numbered_days_carry_on_their_cycle_and_each_shop_s_trend():
     assert_allclose(fit.predict(X[~known]), signal[~known], atol=2)
 
 
+def test_evenly_spaced_doses_are_no_time():
+    dose = np.arange(1, 61)
+    y = 20 * dose / (dose + 8) + np.random.default_rng(0).normal(size=60)
+    named = PFNRegressor().fit(pd.DataFrame({"dose": dose}), y)
+    later = named.predict(pd.DataFrame({"dose": [70, 80]}))
+    assert_allclose(later, PFNRegressor().fit(dose[:, None] + 0.5, y).predict([[70.5], [80.5]]))
+
+
 def test_rows_of_no_weight_are_left_out(line):
     X, y = line
     weighted = PFNRegressor().fit(X, y, sample_weight=np.arange(120) < 60)

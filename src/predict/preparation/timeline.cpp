@@ -7,11 +7,13 @@
 
 #include "base/context.h"
 #include "base/radix_sort.h"
+#include "base/text.h"
 #include "predict/archive.h"
 #include "predict/learners/coded_targets.h"
 #include "predict/preparation/pilot.h"
 #include "predict/preparation/series.h"
 #include "predict/rows.h"
+#include "table/names.h"
 
 namespace posterity {
 namespace {
@@ -70,12 +72,21 @@ std::optional<Index> series_column(const DataSet& given, Index clock) {
   return best;
 }
 
-/// Whether a column numbers the rows in turn, as weeks or years do: it has most whole numbers of
-/// its range, each once in the table or in every series.
+/// The values alone cannot tell weeks from doses, whose effect levels off where a trend goes on.
+bool names_steps_of_time(std::string_view name) {
+  std::vector<std::string> words = words_of(name);
+  if (words.size() > 1 && is_one_of(words.back(), "no nr num number index idx")) words.pop_back();
+  return !words.empty() &&
+         is_one_of(words.back(), "t time timestep step period hour day week month quarter year");
+}
+
+/// Whether a column numbers the rows in turn, as weeks or years do: it is named so, and has most
+/// whole numbers of its range, each once in the table or in every series.
 bool is_counter(const DataSet& given, Index column) {
   constexpr double least_steps = 20;
   constexpr double least_share = 0.6;  // A fold of a series with a few gaps has more.
-  if (given.has_category(column)) return false;
+  if (given.has_category(column) || given.names.empty()) return false;
+  if (!names_steps_of_time(given.names[column])) return false;
   double first = HUGE_VAL;
   double last = -HUGE_VAL;
   for (Index i = 0; i < given.inputs.rows(); ++i) {
@@ -116,7 +127,7 @@ Timeline::Timeline(DataSet& known) {
     if (!counts)
       std::ranges::copy(calendar_features(known.inputs, j), std::back_inserter(features_));
   }
-  if (counts && ranges_.size() > 1) ranges_.clear();  // They are ranks, or a design's settings.
+  if (counts && ranges_.size() > 1) ranges_.clear();  // Neither need be the clock.
   if (ranges_.empty()) return;
   std::vector<double> detrended;
   if (known.num_classes == 0) {
