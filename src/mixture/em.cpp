@@ -225,11 +225,13 @@ double level_merge_gain(const LevelRows& levels, const Slot& a, const Slot& b) {
   return log_evidence(*levels.prior, both) - a.levels.log_evidence - b.levels.log_evidence;
 }
 
-double merge_gain(const Observations& data, const SlotPrior& prior, const Slot& a, const Slot& b) {
-  return log_evidence(prior, combine(a.moments, b.moments, prior.dims)) -
-         log_evidence(prior, a.moments) - log_evidence(prior, b.moments) -
-         split_entropy(a.weights.data(), b.weights.data(), data.rows.stride()) +
-         level_merge_gain(data.levels, a, b);
+double merge_gain(const Observations& data, const SlotPrior& prior, const Slot& a, const Slot& b,
+                  double least) {
+  const double bound = log_evidence(prior, combine(a.moments, b.moments, prior.dims)) -
+                       log_evidence(prior, a.moments) - log_evidence(prior, b.moments) +
+                       level_merge_gain(data.levels, a, b);
+  if (bound < least) return bound;
+  return bound - split_entropy(a.weights.data(), b.weights.data(), data.rows.stride());
 }
 
 SlotColumns side_by_side(std::span<const Slot> slots, int dims) {

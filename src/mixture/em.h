@@ -2,6 +2,7 @@
 // times a categorical distribution for each discrete column, with its share of each row.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <span>
 #include <vector>
@@ -61,8 +62,10 @@ void score_slot(const Observations& data, const Slot& slot, double* distances, d
 }
 
 /// The log Bayes factor of one slot against two, over every way to divide the rows between them.
+/// Where it is below `least`, some bound on it that is below `least` too may be returned, which
+/// takes no pass over the rows.
 [[nodiscard]] double merge_gain(const Observations& data, const SlotPrior& prior, const Slot& a,
-                                const Slot& b);
+                                const Slot& b, double least = -HUGE_VAL);
 
 /// The discrete columns' part of that.
 [[nodiscard]] double level_merge_gain(const LevelRows& levels, const Slot& a, const Slot& b);

@@ -101,6 +101,9 @@ TEST_F(TwoSlots, PairFeaturesAreGapsInStandardDeviations) {
               50 * tolerance);
   EXPECT_NEAR(feature("merge_gain", 0, 1), merge_gain(sample, state.prior, a, b) / 4,
               10 * tolerance);
+  const double gain = merge_gain(sample, state.prior, a, b);
+  EXPECT_EQ(merge_gain(sample, state.prior, a, b, gain - 1), gain);
+  EXPECT_GE(merge_gain(sample, state.prior, a, b, HUGE_VAL), gain);
 }
 
 TEST(SlotFeatures, AFileThatNamesNoneReadsTheFirstReleasesAndAnUnknownNameIsRefused) {

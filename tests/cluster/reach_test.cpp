@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cluster/labels.h"
-#include "cluster/search/valleys.h"
+#include "cluster/search/links.h"
 #include "cluster/tables.h"
 #include "posterity/metrics.h"
 #include "support.h"
@@ -102,6 +102,21 @@ TEST(Reach, SeesNoValleyInALongBoxOrASkewedCloud) {
   std::generate_n(skewed.data(), 12'000, [&] { return std::exp(random.normal()); });
   EXPECT_EQ(cluster(model("general"), box).num_clusters, 1);
   EXPECT_EQ(cluster(model("general"), skewed).num_clusters, 1);
+}
+
+TEST(Reach, CauchyTailsHoldNoGroups) {
+  for (int seed = 0; seed < 4; ++seed) {
+    Random random(seed);
+    Matrix points(6000, 2);
+    std::generate_n(points.data(), 12'000, [&] { return random.normal() / random.normal(); });
+    EXPECT_EQ(cluster(model("general"), points).num_clusters, 1) << seed;
+  }
+}
+
+TEST(Reach, ASmallGroupWithoutAValleyIsNoTail) {
+  MixtureDraw draw = blobs({7500, 500}, 3, 0, Random(1));
+  for (Index i = 0; i < 8000; ++i) draw.points(i, 0) += 3.7 * draw.labels[i];
+  EXPECT_EQ(cluster(model("general"), draw.points).num_clusters, 2);
 }
 
 // Two unit Gaussians 6 apart, against the same with the valley levelled: by numerical integration,

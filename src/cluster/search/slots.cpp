@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/context.h"
+
 namespace posterity {
 namespace {
 
@@ -20,9 +22,11 @@ void fuse_by(const Observations& sample, SlotState& state, Index max_slots, cons
   const auto count = std::ssize(slots);
   Matrix gains(count, count, -HUGE_VAL);
   for (Index a = 0; a < count; ++a) {
+    Context::poll();
     for (Index b = a + 1; b < count; ++b) gains(a, b) = gain_of(slots[a], slots[b]);
   }
   for (Index left = count; left > 1; --left) {
+    Context::poll();
     const double* best = std::max_element(gains.data(), gains.data() + count * count);
     if (*best == -HUGE_VAL || (*best < 0 && left <= max_slots)) break;
     const Index a = (best - gains.data()) / count;
@@ -116,8 +120,8 @@ void fuse_needless_slots(const Observations& sample, SlotState& state, double pr
   const SlotPrior firm = rescale_prior(state.prior, 10);
   fuse_by(sample, state, std::ssize(state.slots), [&](const Slot& a, const Slot& b) {
     const double allowance = price + least_gain_a_row * (a.moments.size + b.moments.size);
-    const double gain = merge_gain(sample, state.prior, a, b) + allowance;
-    return gain < 0 ? gain : std::min(gain, merge_gain(sample, firm, a, b) + allowance);
+    const double gain = merge_gain(sample, state.prior, a, b, -allowance) + allowance;
+    return gain < 0 ? gain : std::min(gain, merge_gain(sample, firm, a, b, -allowance) + allowance);
   });
 }
 

@@ -7,26 +7,13 @@
 #include "base/context.h"
 #include "cluster/labels.h"
 #include "cluster/search/classes.h"
+#include "cluster/search/links.h"
 #include "cluster/search/pieces.h"
 #include "cluster/search/relations.h"
 
 namespace posterity {
 namespace {
 
-constexpr int valley_bins = 48;
-/// Pieces this many standard deviations apart have a valley between them without a test.
-constexpr double plain_valley = 12;
-/// A piece joins only one of the pieces that are this many times its size, so that a thin bridge or
-/// a halo does not join two groups.
-constexpr double bridge_ratio = 5;
-/// Before the links are seen, a valley has the odds of 3 to 100, and that is worth ten links.
-constexpr double prior_valleys = 0.3;
-constexpr double prior_links = 10;
-/// Two pieces of one group often show a dip that is worth nothing, which must not pass for a
-/// valley.
-constexpr double most_valley_chance = 0.25;
-/// Without a valley, under one link in fifty reaches this evidence.
-constexpr double clear_valley = 4;
 /// The network takes the lumps of a class for one cluster, and valleys do not. So they overrule it
 /// only with this many times the clusters that it can count, or where this share of the pieces are
 /// groups by themselves, or with this many times the rows that it saw.
@@ -35,6 +22,12 @@ constexpr double plain_share = 0.8;
 constexpr Index unseen_ratio = 4;
 /// Classes in discrete columns are joined with a margin already, and need less of an excess.
 constexpr double class_excess = 1.2;
+/// Tails over many orders of magnitude take hundreds of pieces, and ever more as those are split.
+/// From so many on, pieces that form groups of at least this many on average are left as they are.
+constexpr Index least_cloud_pieces = 60;
+constexpr Index pieces_a_cloud = 10;
+/// Clusters with long tails take at least so many pieces each.
+constexpr Index pieces_with_tails = 3;
 /// Each round may split every piece once.
 constexpr int split_rounds = 4;
 constexpr int fuse_rounds = 3;
@@ -42,16 +35,6 @@ constexpr int fuse_rounds = 3;
 /// each row. All rows then fit them, and are the evidence for valleys.
 constexpr Index searched_rows = 16'000;
 constexpr Index searched_rows_a_piece = 1000;
-
-/// Replaces the values by the nearest falling sequence, pooling adjacent violators.
-void make_falling(std::span<double> values) {
-  for (std::size_t end = 1; end < values.size(); ++end) {
-    std::size_t begin = end;
-    double sum = values[end];
-    while (begin > 0 && values[begin - 1] * (end + 1 - begin) < sum) sum += values[--begin];
-    std::ranges::fill(values.subspan(begin, end + 1 - begin), sum / (end + 1 - begin));
-  }
-}
 
 /// The given rows of a sample, with their numbers alone.
 Sample numbers_of(const Sample& sample, std::span<const int> rows) {
@@ -79,7 +62,14 @@ void settle_pieces(const Sample& part, SlotState& state) {
   }
 }
 
-/// The fit is left rough once it has fewer than `needed` pieces.
+bool are_few_clouds(const Sample& part, const SlotState& state) {
+  const Index pieces = std::ssize(state.slots);
+  return pieces >= least_cloud_pieces &&
+         pieces_a_cloud * most_probable(group_counts(spanning_links(part, state), pieces)) <=
+             pieces;
+}
+
+/// The fit is left rough once it has fewer than `needed` pieces, or they form a few clouds.
 SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Index needed,
                      Random& random) {
   const int dims = part.rows.dims;
@@ -94,6 +84,7 @@ SlotState fit_pieces(const Sample& part, std::span<const Moments> pieces, Index 
   update_prior(state);
   settle_pieces(part, state);
   for (int round = 0; round < split_rounds; ++round) {
+    if (are_few_clouds(part, state)) return state;
     update_prior(state);
     if (split_evident_slots(part, state, 2 * least_piece_size, random) == 0) break;
     settle_pieces(part, state);
@@ -143,131 +134,39 @@ SlotState fit_pieces_quickly(const Sample& part, std::span<const Moments> pieces
   return state;
 }
 
-struct Link {
-  double evidence = 0;  ///< For a valley.
-  int a = 0;
-  int b = 0;
-};
-
-/// The evidence for a valley between two pieces, in their rows and those of the `bridges`.
-double weigh_link(const Sample& part, const SlotState& state,
-                  std::span<const std::vector<int>> members, const Link& link,
-                  std::span<const int> bridges) {
-  const Slot& first = state.slots[link.a];
-  const Slot& second = state.slots[link.b];
-  const Discriminant line(first.student, second.student, part.rows.dims);
-  if (line.separation() > plain_valley) return plain_valley * line.separation();
-  std::vector<RowOnLine> rows;
-  const auto add = [&](int slot, int role) {
-    for (const int i : members[slot]) {
-      const double along = line.along(part.sketch.row(i));
-      if (!std::isnan(along)) rows.push_back({along, state.slots[slot].weights[i], role});
-    }
-  };
-  add(link.a, 0);
-  add(link.b, 1);
-  for (const int bridge : bridges) add(bridge, -1);
-  // Among links without any valley, the shortest comes first.
-  return std::max(valley_evidence(rows), line.separation() - 1000);
-}
-
-/// Every pair of pieces, by rising evidence of a valley.
-std::vector<Link> weigh_links(const Sample& part, const SlotState& state) {
-  const auto count = static_cast<int>(state.slots.size());
-  std::vector<std::vector<int>> members(count);
-  Matrix alone(count, count, HUGE_VAL);
-  std::vector<Link> links;
-  for (int a = 0; a < count; ++a) {
-    for (int i = 0; i < part.rows.count; ++i) {
-      if (state.slots[a].weights[i] > 0) members[a].push_back(i);
-    }
-    for (int b = 0; b < a; ++b) links.push_back({0, a, b});
-  }
-  const int threads = part.rows.count > searched_rows ? Context::threads() : 1;
-  parallel_for(std::ssize(links), threads, [&](Index l) {
-    Link& link = links[l];
-    link.evidence = weigh_link(part, state, members, link, {});
-    alone(link.a, link.b) = alone(link.b, link.a) = link.evidence;
-  });
-  // A third piece that adjoins both may hold the very rows that seem to be lacking between them.
-  std::vector<int> bridges;
-  for (Link& link : links) {
-    bridges.clear();
-    for (int c = 0; link.evidence > 0 && c < count; ++c) {
-      if (std::max(alone(link.a, c), alone(link.b, c)) < clear_valley) bridges.push_back(c);
-    }
-    if (!bridges.empty()) link.evidence = weigh_link(part, state, members, link, bridges);
-  }
-  std::ranges::stable_sort(links, {}, &Link::evidence);
-  return links;
-}
-
-void join_groups(std::vector<int>& groups, const Link& link) {
-  const int from = groups[link.a];
-  const int to = groups[link.b];
-  std::ranges::replace(groups, from, to);
-}
-
-/// Kruskal's spanning tree, whose links have the least evidence of a valley, in that order.
-std::vector<Link> spanning_links(std::span<const Link> links, const SlotState& state) {
-  std::vector<int> groups(state.slots.size());
-  std::iota(groups.begin(), groups.end(), 0);
-  std::vector<bool> attached(groups.size());
-  std::vector<Link> tree;
-  for (const Link& link : links) {
-    if (groups[link.a] == groups[link.b]) continue;
-    const auto size = [&](int s) { return state.slots[s].moments.size; };
-    const auto [small, large] = std::ranges::minmax({link.a, link.b}, {}, size);
-    if (size(large) > bridge_ratio * size(small)) {
-      if (attached[small]) continue;
-      attached[small] = true;
-    }
-    join_groups(groups, link);
-    tree.push_back(link);
-  }
-  return tree;
-}
-
-/// The distribution of the number of groups. A valley's prior chance is the share of links that are
-/// clearly valleys, so a doubtful one counts for more among fifty clear ones than alone.
-std::vector<double> group_counts(std::span<const Link> tree, Index pieces) {
-  const auto clear =
-      std::ranges::count_if(tree, [](const Link& l) { return l.evidence > clear_valley; });
-  const double share =
-      std::min((prior_valleys + clear) / (prior_links + static_cast<double>(tree.size())),
-               most_valley_chance);
-  const auto chance = [&](const Link& link) {
-    return 1 / (1 + (1 - share) / share * std::exp(-std::max(link.evidence, -50.0)));
-  };
-  std::vector<double> posterior(pieces);
-  posterior[pieces - 1 - tree.size()] = 1;
-  for (const Link& link : tree) {
-    const double p = chance(link);
-    for (Index k = pieces - 1; k > 0; --k) posterior[k] += p * (posterior[k - 1] - posterior[k]);
-    posterior[0] *= 1 - p;
-  }
-  return posterior;
-}
-
 /// The groups of some of the sample's rows, as slots with weights on those rows alone.
 Division find_groups(const Sample& sample, std::span<const int> rows,
                      std::span<const Moments> pieces, Index needed, int most, Random random) {
   const Sample part = numbers_of(sample, rows);
   Division division{fit_pieces_quickly(part, pieces, needed, random)};
   std::vector<Slot>& slots = division.state.slots;
-  const std::vector<Link> tree = spanning_links(weigh_links(part, division.state), division.state);
+  const std::vector<Link> tree = spanning_links(part, division.state);
   std::vector<double>& posterior = division.count_posterior = group_counts(tree, std::ssize(slots));
   for (; std::ssize(posterior) > most; posterior.pop_back()) {
     posterior[most - 1] += posterior.back();
   }
   if (std::ssize(posterior) < most) posterior.push_back(0);  // The last entry means "or more".
-  std::vector<int> groups(slots.size());
-  std::iota(groups.begin(), groups.end(), 0);
   const Index joins = std::min(std::ssize(slots) - most_probable(posterior), std::ssize(tree));
-  for (const Link& link : std::span(tree).first(joins)) join_groups(groups, link);
+  const std::vector<int> groups = joined_groups(std::span(tree).first(joins), std::ssize(slots));
   for (std::size_t s = 0; s < slots.size(); ++s) slots[s].cluster = groups[s];
   renumber_clusters(division.state);
   return division;
+}
+
+/// How many clusters look like the tail of another: they have few rows, which reach up to it.
+int count_tails(const Sample& sample, const SlotState& state) {
+  constexpr double most_share = 0.1;
+  constexpr double most_separation = 4;
+  const int dims = sample.rows.dims;
+  std::vector<Slot> clusters;
+  for (int c = 0; c < cluster_count(state); ++c)
+    clusters.push_back(cluster_as_slot(sample, state, c));
+  return static_cast<int>(std::ranges::count_if(clusters, [&](const Slot& tail) {
+    return std::ranges::any_of(clusters, [&](const Slot& core) {
+      return tail.moments.size < most_share * core.moments.size &&
+             Discriminant(tail.student, core.student, dims).separation() < most_separation;
+    });
+  }));
 }
 
 /// Whether some piece is so small that the search's least variance blurs it.
@@ -308,53 +207,6 @@ std::optional<Division> divide_clusters(const Sample& sample, const Division& fo
 
 }  // namespace
 
-double valley_evidence(std::span<const RowOnLine> rows) {
-  struct Side {
-    double size = 1e-12, mean = 0, sd = 0;
-  };
-  std::array<Side, 2> sides;
-  for (const RowOnLine& row : rows) {
-    if (row.side < 0) continue;
-    sides[row.side].size += row.weight;
-    sides[row.side].mean += row.weight * row.position;
-    sides[row.side].sd += row.weight * row.position * row.position;
-  }
-  for (Side& side : sides) {
-    if (side.size < 2) return -HUGE_VAL;
-    side.mean /= side.size;
-    side.sd =
-        std::sqrt(std::max(side.sd - side.size * side.mean * side.mean, 0.0) / (side.size - 1));
-  }
-  // From the higher peak to a little past the other, beyond which the density only falls.
-  if (sides[0].size * sides[1].sd < sides[1].size * sides[0].sd) std::swap(sides[0], sides[1]);
-  const double gap = sides[1].mean - sides[0].mean;
-  const double width = (gap + std::copysign(2 * sides[1].sd, gap)) / valley_bins;
-  if (!(std::abs(width) > 0)) return -HUGE_VAL;
-  std::array<double, valley_bins> density{};
-  for (const Side& side : sides) {
-    const double sd = std::max(side.sd, std::abs(width) / 2);
-    for (int bin = 0; bin < valley_bins; ++bin) {
-      const double z = (sides[0].mean + (bin + 0.5) * width - side.mean) / sd;
-      // The floor is a row or so in the valley, which then is no proof against it.
-      density[bin] += side.size / sd * std::exp(-z * z / 2) + 1 / std::abs(gap + 1e-300);
-    }
-  }
-  std::array<double, valley_bins> falling = density;
-  const Index peak = std::ranges::is_sorted_until(density) - density.begin() - 1;
-  make_falling(std::span(falling).subspan(peak));
-  if (falling == density) return -HUGE_VAL;
-  std::array<double, valley_bins> counts{};
-  for (const RowOnLine& row : rows) {
-    const double at = (row.position - sides[0].mean) / width;
-    if (at >= 0 && at < valley_bins) counts[static_cast<int>(at)] += row.weight;
-  }
-  double evidence = 0;
-  for (int bin = 0; bin < valley_bins; ++bin) {
-    evidence += counts[bin] * std::log(density[bin] / falling[bin]);
-  }
-  return evidence;
-}
-
 std::optional<Division> divide_further(const Sample& sample, const Division& found,
                                        const SlotSettings& settings, Random random) {
   const int dims = sample.rows.dims;
@@ -383,7 +235,12 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
         count > (count >= plain_share * slots ? 1 : lumpy_excess) * settings.max_clusters;
     // Where each group is one Gaussian, all rows draw better borders than the network's sample did.
     const bool gaussian = unseen_rows && only_numbers && count == slots && count >= before;
-    if (many || (gaussian && count > 1)) {
+    // In that sample a long tail may end in a clump, which all rows show to be no group. Where few
+    // pieces fit them, the clump is a small Gaussian group, too near for a valley.
+    const bool only_tails_lost = unseen_rows && only_numbers && count < before &&
+                                 slots >= pieces_with_tails * before &&
+                                 count == before - count_tails(sample, found.state);
+    if (many || (gaussian && count > 1) || only_tails_lost) {
       read_rows(sample, division.state);
       if (!many) move_mode(division.count_posterior = found.count_posterior, count);
       return division;

@@ -4,24 +4,11 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "cluster/search/slots.h"
 
 namespace posterity {
-
-struct RowOnLine {
-  double position = 0;
-  double weight = 0;
-  int side = 0;  ///< The Gaussian that is fitted to it, 0 or 1; -1 for neither.
-};
-
-/// The log likelihood ratio of two Gaussians on a line against the nearest density with one mode.
-/// Where the rows have one mode, the ratio's expectation is at most 1, however skewed or flat they
-/// are, but for what the Gaussians gain from being fitted. It is minus infinity if they have one
-/// mode themselves.
-[[nodiscard]] double valley_evidence(std::span<const RowOnLine> rows);
 
 struct Division {
   SlotState state;  ///< On all of the sample's rows, with clusters numbered from 0 without gaps.
