@@ -108,7 +108,8 @@ TEST_F(TwoSlots, PairFeaturesAreGapsInStandardDeviations) {
 
 TEST(SlotFeatures, AFileThatNamesNoneReadsTheFirstReleasesAndAnUnknownNameIsRefused) {
   Metadata metadata = ClusterNetwork::of(model("gaussian")).file.metadata;
-  ASSERT_FALSE(metadata.contains("slot_features"));
+  metadata.erase("slot_features");
+  metadata.erase("pair_features");
   const SlotSettings settings = read_settings(metadata);
   EXPECT_THAT(feature_entry(settings.slot_features, slot_feature_names()),
               testing::EndsWith("round prior_mean_count count_doubt"));
