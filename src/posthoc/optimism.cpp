@@ -9,6 +9,7 @@
 
 #include "posterity/random.h"
 #include "posthoc/checks.h"
+#include "posthoc/copies.h"
 #include "posthoc/laplace/left_out.h"
 #include "posthoc/passes.h"
 #include "posthoc/running.h"
@@ -126,17 +127,19 @@ at::Tensor optimism_of(const Network& network, double weights, const Unseen& see
   constexpr std::int64_t fewest_rows = 3;  // One is left out, and one goes to the intercept.
   const Residuals& residuals = seen.residuals;
   // P weights that fit N values make the errors grow by 1 / (1 - P / N)^2 at most.
-  const auto unused_share = [&](double values) { return std::max(0.0, 1 - weights / values); };
-  if (std::pow(unused_share(residuals.rows()), 2) * slight_growth >= 1) return {};
+  const double enough_values = weights / (1 - 1 / std::sqrt(slight_growth));
+  // A row is not left out while its copy stays in.
+  const auto distinct = distinct_rows(seen.data, static_cast<std::int64_t>(enough_values));
+  if (!distinct || distinct->rows < fewest_rows) return {};
+  const double values =
+      static_cast<double>(residuals.rows()) * distinct->rows / distinct->rows_with_copies;
+  if (values >= enough_values) return {};
+  const double unused = std::max(0.0, 1 - weights / values);
 
   const at::Tensor variances = residuals.target_variance().cpu();
   const std::int64_t outputs = variances.numel();
   const Effort effort(weights, outputs);
-  // A row is not left out while its copy stays in.
-  RowDraw draw = draw_rows(without_copies(seen.data), effort.rows, seed);
-  if (draw.total < fewest_rows) return {};
-  const double distinct_share = static_cast<double>(draw.total) / count_rows(seen.data);
-  const double unused = unused_share(distinct_share * residuals.rows());
+  RowDraw draw = draw_rows(distinct->data, effort.rows, seed);
   std::vector<std::int64_t> measured(effort.outputs);
   std::vector<double> found(effort.outputs);
   Optimism optimism(network, std::move(draw), effort.rows, seed);
@@ -218,10 +221,11 @@ Batches relabelled(const Batches& data, const std::vector<Batch>& groups, const 
 /// A part of the training rows would make a good classifier look bad, so it takes all or none.
 std::optional<Unseen> with_more_mistakes(const Network& network, double weights, const Unseen& seen,
                                          const Task& task, std::uint64_t seed) {
-  const std::int64_t rows = seen.residuals.rows();
-  if (seen.residuals.per_token() || rows > Effort(weights, 1).rows) return std::nullopt;
-  if (count_rows(seen.data) != rows) return std::nullopt;  // Some have no label.
-  const std::vector<Batch> groups = draw_rows(without_copies(seen.data), rows, seed).groups;
+  if (seen.residuals.per_token()) return std::nullopt;
+  const auto distinct = distinct_rows(seen.data, Effort(weights, 1).rows);
+  const bool all_labelled = distinct && distinct->rows_with_copies == seen.residuals.rows();
+  if (!all_labelled) return std::nullopt;
+  const std::vector<Batch> groups = draw_rows(distinct->data, distinct->rows, seed).groups;
   const Linearisation model(snapshot(network), trainable_parameters(network), groups[0].inputs);
   const auto [labels, evidence] = leave_labels_out(model, groups);
   if (evidence < clear_evidence) return std::nullopt;

@@ -2,12 +2,10 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/randperm.h>
-#include <ATen/ops/tensor.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
-#include <unordered_set>
 
 #include "base/context.h"
 #include "posterity/random.h"
@@ -211,31 +209,9 @@ Batch join(const std::vector<Batch>& batches) {
 std::vector<std::uint64_t> row_hashes(const Batch& batch, std::uint64_t seed) {
   std::vector<std::uint64_t> hashes(batch.inputs.rows(), scramble(seed));
   hash_rows(batch.inputs.x, hashes);
+  for (const auto& [name, tensor] : batch.inputs.extra) hash_rows(tensor, hashes);
   hash_rows(batch.targets, hashes);
   return hashes;
-}
-
-Batches without_copies(const Batches& data) {
-  const auto start = [=]() -> Batches::Cursor {
-    return [seen = std::unordered_set<std::uint64_t>(),
-            next = data.start()]() mutable -> std::optional<Batch> {
-      while (const std::optional<Batch> batch = next()) {
-        check_batch(*batch);
-        const std::vector<std::uint64_t> hashes = row_hashes(*batch);
-        std::vector<std::int64_t> fresh;
-        for (std::int64_t row = 0; row < std::ssize(hashes); ++row) {
-          if (seen.insert(hashes[row]).second) fresh.push_back(row);
-        }
-        if (fresh.size() == hashes.size()) return batch;
-        if (fresh.empty()) continue;
-        return map(*batch, [rows = at::tensor(fresh, at::kLong)](const at::Tensor& tensor) {
-          return tensor.index_select(0, rows.to(tensor.device()));
-        });
-      }
-      return std::nullopt;
-    };
-  };
-  return {start, data.count};
 }
 
 std::vector<std::uint64_t> Lots::draw(const Batch& batch) {

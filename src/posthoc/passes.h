@@ -37,8 +37,6 @@ void for_each_run(const Batches& data, const RunLength& length,
 
 /// Copies of a row, target included, have one hash.
 [[nodiscard]] std::vector<std::uint64_t> row_hashes(const Batch& batch, std::uint64_t seed = 0);
-/// The first of each row's copies.
-[[nodiscard]] Batches without_copies(const Batches& data);
 
 /// A random number for each row of a pass: a hash of the seed, the row's values and how often they
 /// came before. The order of the rows therefore does not matter, and a loader may shuffle.

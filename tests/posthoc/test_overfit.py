@@ -72,6 +72,24 @@ def test_copies_of_the_rows_hide_nothing(memorised):
     assert_covers(fitted("Laplace", model, "regression", batches), model, x, y)
 
 
+def test_rows_that_chance_repeats_are_no_copies():
+    torch.manual_seed(0)
+    x = torch.randint(2, (900, 4)).float()
+    y = (x[:, :3].sum(1, keepdim=True) + 0.35 * torch.randn(900, 1)).round()
+    model = trained(mlp(4, 1), x, y, steps=100)
+    noise = fitted("Laplace", model, "regression", (x, y)).sigma_noise
+    assert float(noise) == pytest.approx((y - model(x)).std().item(), rel=0.15)
+
+
+class Grouped(nn.Module):
+    def __init__(self, body):
+        super().__init__()
+        self.body = body
+
+    def forward(self, group, x):
+        return self.body(x) + 0 * group
+
+
 def test_fmgp_looks_through_an_embedding(memorised):
     model, x, y = memorised
     fmgp = posthoc.FMGP(embedding=model[:-1], classifier=model[-1], likelihood="regression")
@@ -153,7 +171,7 @@ def confidence_over_accuracy(probabilities, y):
     return (probabilities.amax(1).mean() - right.double().mean()).item()
 
 
-@pytest.mark.parametrize(("name", "copies"), [("Laplace", 1), ("ELLA", 1), ("Laplace", 2)])
+@pytest.mark.parametrize(("name", "copies"), [("Laplace", 1), ("ELLA", 1), ("Laplace", 11)])
 def test_a_classifier_that_has_learnt_noisy_labels_is_doubted(name, copies):
     torch.manual_seed(0)
     x = torch.randn(2100, 6)
@@ -162,6 +180,12 @@ def test_a_classifier_that_has_learnt_noisy_labels_is_doubted(name, copies):
     assert confidence_over_accuracy(model(x[100:]).softmax(1), y[100:]) > 0.25
     method = fitted(name, model, "classification", [(x[:100], y[:100])] * copies)
     assert abs(confidence_over_accuracy(method.predict_proba(x[100:]), y[100:])) < 0.15
+
+    # Rows that differ only in a further input are no copies.
+    group = torch.zeros(2100, 1)
+    method = fitted(name, Grouped(model), "classification", [(group[:100], x[:100], y[:100])])
+    probabilities = method.predict_proba((group[100:], x[100:]))
+    assert abs(confidence_over_accuracy(probabilities, y[100:])) < 0.15
 
 
 def test_a_good_classifier_is_not_doubted_on_a_few_rows_that_it_has_not_seen():
