@@ -37,11 +37,20 @@ def test_numbered_days_carry_on_their_cycle_and_each_shop_s_trend():
     assert_allclose(fit.predict(X[~known]), signal[~known], atol=2)
 
 
-def test_evenly_spaced_doses_are_no_time():
+@pytest.mark.parametrize("name", ["t", "Days", "weekno", "day_id", "Time (s)", "days_since_start"])
+def test_a_numbering_that_is_named_as_a_time_carries_its_trend_on(name):
+    step = np.arange(60)
+    y = 0.5 * step + np.random.default_rng(0).normal(size=60)
+    fit = PFNRegressor().fit(pd.DataFrame({name: step}), y)
+    assert_allclose(fit.predict(pd.DataFrame({name: [100]})), 50, atol=3)
+
+
+@pytest.mark.parametrize("name", ["dose", "dose_per_day", "mg/day", "weight (t)", "sick_days"])
+def test_evenly_spaced_amounts_are_no_time(name):
     dose = np.arange(1, 61)
     y = 20 * dose / (dose + 8) + np.random.default_rng(0).normal(size=60)
-    named = PFNRegressor().fit(pd.DataFrame({"dose": dose}), y)
-    later = named.predict(pd.DataFrame({"dose": [70, 80]}))
+    named = PFNRegressor().fit(pd.DataFrame({name: dose}), y)
+    later = named.predict(pd.DataFrame({name: [70, 80]}))
     assert_allclose(later, PFNRegressor().fit(dose[:, None] + 0.5, y).predict([[70.5], [80.5]]))
 
 

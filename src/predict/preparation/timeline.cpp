@@ -74,10 +74,20 @@ std::optional<Index> series_column(const DataSet& given, Index clock) {
 
 /// The values alone cannot tell weeks from doses, whose effect levels off where a trend goes on.
 bool names_steps_of_time(std::string_view name) {
-  std::vector<std::string> words = words_of(name);
-  if (words.size() > 1 && is_one_of(words.back(), "no nr num number index idx")) words.pop_back();
-  return !words.empty() &&
-         is_one_of(words.back(), "t time timestep step period hour day week month quarter year");
+  constexpr std::string_view times =
+      "time timestep timestamp date step period second minute hour day week month quarter year";
+  std::vector<std::string> words = words_of(name.substr(0, name.find_first_of("([")));
+  if (words.empty() || name.find('/') != name.npos || has_one_of(words, "per")) return false;
+  if (words.size() > 1 && is_one_of(words.back(), "no nr num number index idx id s"))
+    words.pop_back();
+  const auto is_time_with = [&](std::string_view word, std::string_view ending) {
+    return word.ends_with(ending) && is_one_of(word.substr(0, word.size() - ending.size()), times);
+  };
+  // "days_since_start" counts time, and "sick_days" is an amount.
+  const bool may_be_plural = words.size() == 1 || has_one_of(words, "since after from elapsed");
+  return is_time_with(words.back(), "") || is_time_with(words.back(), "no") ||
+         is_time_with(words.back(), "num") ||
+         (may_be_plural && (words[0] == "t" || is_time_with(words[0], "s")));
 }
 
 /// Whether a column numbers the rows in turn, as weeks or years do: it is named so, and has most
