@@ -113,6 +113,16 @@ TEST(Reach, CauchyTailsHoldNoGroups) {
   }
 }
 
+TEST(Reach, ADenseGroupInCauchyTailsIsKept) {
+  for (int seed = 0; seed < 3; ++seed) {
+    Random random(seed);
+    Matrix points(8600, 2);
+    std::generate_n(points.data(), 16'000, [&] { return random.normal() / random.normal(); });
+    std::generate_n(&points(8000, 0), 1200, [&] { return 8 + random.normal(); });
+    EXPECT_EQ(cluster(model("general"), points).num_clusters, 2) << seed;
+  }
+}
+
 TEST(Reach, ASmallGroupWithoutAValleyIsNoTail) {
   MixtureDraw draw = blobs({7500, 500}, 3, 0, Random(1));
   for (Index i = 0; i < 8000; ++i) draw.points(i, 0) += 3.7 * draw.labels[i];

@@ -153,18 +153,44 @@ Division find_groups(const Sample& sample, std::span<const int> rows,
   return division;
 }
 
-/// How many clusters look like the tail of another: they have few rows, which reach up to it.
+/// Whether a slot's own ellipsoid holds clearly fewer rows somewhere on its way to `goal`.
+bool thins_out_towards(const Sample& sample, const Student& slot, const Point& goal) {
+  constexpr int steps = 8;
+  constexpr double standard_errors = 3;
+  const int dims = sample.rows.dims;
+  std::vector<double> distances(sample.rows.stride());
+  Student moved = slot;
+  double at_home = 0;
+  for (int step = 0; step < steps; ++step) {
+    for (int j = 0; j < dims; ++j)
+      moved.mean[j] = std::lerp(slot.mean[j], goal[j], 1.0 * step / steps);
+    score_rows(sample.rows, moved.view(), distances.data(), nullptr);
+    const auto held =
+        static_cast<double>(std::ranges::count_if(std::span(distances).first(sample.rows.count),
+                                                  [&](double square) { return square < dims; }));
+    if (step == 0) at_home = held;
+    if (at_home - held > standard_errors * std::sqrt(at_home + held)) return true;
+  }
+  return false;
+}
+
+/// How many clusters are the tail of another: they have few rows, which grow only denser up to it.
 int count_tails(const Sample& sample, const SlotState& state) {
   constexpr double most_share = 0.1;
   constexpr double most_separation = 4;
-  const int dims = sample.rows.dims;
-  std::vector<Slot> clusters;
-  for (int c = 0; c < cluster_count(state); ++c)
-    clusters.push_back(cluster_as_slot(sample, state, c));
+  std::vector<Slot> clusters(cluster_count(state));
+  for (int c = 0; c < std::ssize(clusters); ++c) clusters[c] = cluster_as_slot(sample, state, c);
   return static_cast<int>(std::ranges::count_if(clusters, [&](const Slot& tail) {
     return std::ranges::any_of(clusters, [&](const Slot& core) {
       return tail.moments.size < most_share * core.moments.size &&
-             Discriminant(tail.student, core.student, dims).separation() < most_separation;
+             Discriminant(tail.student, core.student, sample.rows.dims).separation() <
+                 most_separation &&
+             std::ranges::none_of(
+                 state.slots,
+                 [&](const Slot& part) {
+                   return part.cluster == tail.cluster &&
+                          thins_out_towards(sample, part.student, core.student.mean);
+                 });
     });
   }));
 }
@@ -242,7 +268,12 @@ std::optional<Division> divide_further(const Sample& sample, const Division& fou
                                  count == before - count_tails(sample, found.state);
     if (many || (gaussian && count > 1) || only_tails_lost) {
       read_rows(sample, division.state);
-      if (!many) move_mode(division.count_posterior = found.count_posterior, count);
+      if (many) return division;
+      division.count_posterior = found.count_posterior;
+      if (only_tails_lost) {  // The counts change places, since a tail may yet be a group.
+        std::swap(division.count_posterior[count - 1], division.count_posterior[before - 1]);
+      }
+      move_mode(division.count_posterior, count);
       return division;
     }
     if (count == 1 && before == 1 && slots >= needed) return {};
