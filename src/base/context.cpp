@@ -8,14 +8,15 @@
 #include <utility>
 
 #include "base/cores.h"
-#include "base/option_checks.h"
 #include "base/crew.h"
+#include "base/option_checks.h"
 
 namespace posterity {
 namespace {
 
 thread_local const Context* current = nullptr;
-/// Kept between loops for as long as this thread has a context, so no thread outlives a public call.
+/// Kept between loops for as long as this thread has a context, so no thread outlives a public
+/// call.
 thread_local std::unique_ptr<Crew> idle_crew;
 
 /// Often enough for Ctrl-C to feel immediate, and seldom enough to cost nothing.

@@ -1,5 +1,5 @@
-// Threads that wait between jobs. One that is woken starts within 30 microseconds, whereas a new one
-// is often put on its maker's core, and waits there for milliseconds.
+// Threads that wait between jobs. One that is woken starts within 30 microseconds, whereas a new
+// one is often put on its maker's core, and waits there for milliseconds.
 #pragma once
 
 #include <condition_variable>

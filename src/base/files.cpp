@@ -13,15 +13,15 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <span>
 #include <system_error>
 #include <utility>
-#include <span>
 
+#include "base/context.h"
 #include "base/memory.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "posterity/errors.h"
-#include "base/context.h"
 
 namespace posterity {
 namespace {

@@ -154,7 +154,7 @@ Gaussian observed(const Gaussian& latent, Covariance form, const Task& task,
 }
 
 Gaussian Posterior::predict(const Inputs& inputs, Covariance form) const {
-  const Gaussian found = latent(inputs, form);
+  Gaussian found = latent(inputs, form);
   if (task_.likelihood == Likelihood::classification) return found;
   Gaussian prediction = observed(found, form, task_, checked_noise(noise_variances()));
   require_finite(prediction.mean, "the predicted mean");

@@ -8,10 +8,10 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/context.h"
 #include "base/signals.h"
 #include "posterity/errors.h"
 #include "support.h"
-#include "base/context.h"
 
 namespace {
 std::atomic<bool> next_flush_fails = false;
@@ -59,7 +59,8 @@ TEST_F(Files, ALongOneIsReadInOrderOnSeveralThreads) {
   write_file(path, bytes);
   const Context context(3);
   std::string watched;
-  EXPECT_TRUE(read_file(path, gibibyte, [&](std::string_view piece) { watched += piece; }) == bytes);
+  EXPECT_TRUE(read_file(path, gibibyte, [&](std::string_view piece) { watched += piece; }) ==
+              bytes);
   EXPECT_TRUE(watched == bytes);
 }
 

@@ -28,12 +28,9 @@ class TwoSlots : public testing::Test {
     }
     std::vector<Index> rows(40);
     std::iota(rows.begin(), rows.end(), 0);
-    FitTable table{points,
-                   {.columns = {{}}, .discrete = {ordered_levels(1, {{0, 1}, {27, 13}})}},
-                   {},
-                   {Matrix(0, 1)},
-                   random,
-                   std::vector<std::int32_t>(40, -1)};
+    FitTable table{points, {.columns = {{}}, .discrete = {ordered_levels(1, {{0, 1}, {27, 13}})}},
+                   {},     {Matrix(0, 1)},
+                   random, std::vector<std::int32_t>(40, -1)};
     sample = take_sample(table, rows);
     find_neighbours(sample, random);
     state = {initial_prior(Family::general, 1, 1), unit_totals(sample.rows), std::vector<Slot>(2)};

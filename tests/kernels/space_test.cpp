@@ -123,7 +123,8 @@ TEST(SpaceKernels, FindEachBlockWithANearPoint) {
         std::array<double, 8> squares{};
         const Index block = next_near_block(points, 9, first, 80, reach, squares.data());
         ASSERT_EQ(block, near / 8 * 8);
-        for (Index k = 0; block < 80 && k < 8; ++k) ASSERT_NEAR(squares[k], square(block + k), 1e-12);
+        for (Index k = 0; block < 80 && k < 8; ++k)
+          ASSERT_NEAR(squares[k], square(block + k), 1e-12);
       }
     }
   });

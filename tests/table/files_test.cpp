@@ -6,9 +6,9 @@
 
 #include "base/files.h"
 #include "io/arrow/interface.h"
+#include "io/parquet/packed.h"
 #include "posterity/table.h"
 #include "support.h"
-#include "io/parquet/packed.h"
 
 namespace posterity {
 namespace {
@@ -44,10 +44,10 @@ TEST(TableFiles, AnUnknownFormatAndAnotherKindOfFileAreRefused) {
 }
 
 TEST(TableFiles, TheZoneOfTimesIsNoLevelOfACategory) {
-  const Measurements found = choose_columns(Table::from_columns(
-      {{"x", ColumnType::number, {1.5, 7, 2, 4}},
-       {"at", ColumnType::time, {1.7e9, NAN, 1.8e9, 1.9e9}, {"Europe/Berlin"}}},
-      "frame"));
+  const Measurements found = choose_columns(
+      Table::from_columns({{"x", ColumnType::number, {1.5, 7, 2, 4}},
+                           {"at", ColumnType::time, {1.7e9, NAN, 1.8e9, 1.9e9}, {"Europe/Berlin"}}},
+                          "frame"));
   EXPECT_THAT(found.names(), ElementsAre("x"));
   EXPECT_THAT(found.categories, testing::IsEmpty());
 }
@@ -61,8 +61,9 @@ TEST(TableFiles, PackedColumnsThatAreCutOrMalformedAreRefused) {
   for (const std::size_t size : {std::size_t{0}, packed.find('\n'), packed.size() - 1})
     EXPECT_THROW(unpack(packed.substr(0, size)), InputError) << size;
   const auto with = [](std::string_view rows, std::string_view type) {
-    return fmt::format(R"({{"rows":{},"columns":[{{"name":"x","levels":[],"type":{}}}]}}{}12345678)",
-                       rows, type, '\n');
+    return fmt::format(
+        R"({{"rows":{},"columns":[{{"name":"x","levels":[],"type":{}}}]}}{}12345678)", rows, type,
+        '\n');
   };
   EXPECT_NO_THROW(unpack(with("1", R"("date")")));
   for (const char* rows : {"-1", "0.5", "2", "2305843009213693953", "null"})

@@ -59,7 +59,7 @@ TEST(ShortNumbers, AreReadAsAnyCellIsOnEveryTarget) {
       for (std::string& text : texts) {
         text = (random.chance(0.5) ? "-" : "") + some_digits(random, 9);
         if (random.chance(0.8)) text += decimal + some_digits(random, 7);
-        text = text + ";;\n\r/:\xB1\xFF"[random.below(8)] + "1234567890";
+        text.append(1, ";;\n\r/:\xB1\xFF"[random.below(8)]).append("1234567890");
         cells.push_back(text.data());
       }
       ShortNumbers numbers;

@@ -63,7 +63,7 @@ TEST(Write, LinesOfNumbersAreCopiedWithoutWhatLiesBetweenThem) {
     std::string expected = text;
     for (std::size_t digits = 1; digits < 40; ++digits) {
       const std::string line = "-1." + std::string(digits, '5') + ",2";
-      text += line + end + "3,-1-" + std::to_string(digits) + end;
+      text.append(line).append(end).append("3,-1-").append(std::to_string(digits)).append(end);
       expected += line + "\n3,'-1-" + std::to_string(digits) + '\n';
     }
     EXPECT_EQ(written(text), expected);

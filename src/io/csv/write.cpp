@@ -18,7 +18,8 @@ namespace posterity {
 namespace {
 
 // Nearly every line of a large table is only numbers, and can be copied without being split. Gives
-// row i without its line end if it is such a line and the next row follows at once, or else nothing.
+// row i without its line end if it is such a line and the next row follows at once, or else
+// nothing.
 std::string_view simple_line(const TextTable& table, Index i) {
   using Bytes [[gnu::vector_size(16)]] = signed char;
   if (i + 1 == table.rows()) return {};

@@ -131,7 +131,8 @@ class TextCutter {
     TextTable probe = model_;
     probe.text = rest;
     drop_footer(probe, 0);
-    const std::size_t last = probe.text.find_last_not_of(std::string(" \t\r\n\"") + probe.separator);
+    const std::size_t last =
+        probe.text.find_last_not_of(std::string(" \t\r\n\"") + probe.separator);
     return last != rest.npos && last > probe.text.find('\n');
   }
 
