@@ -227,6 +227,16 @@ TEST(StatedColumns, KeepTheirTypes) {
                InputError);
 }
 
+TEST(StatedColumns, ATimeWithAZoneThatIsNamedAsAnInputIsANumber) {
+  const Table table =
+      Table::from_columns({{"at", ColumnType::time, {1.7e9, 1.8e9, 1.9e9}, {"Europe/Berlin"}},
+                           {"x", ColumnType::number, {5, 7.5, 2}, {"stray"}}},
+                          "X");
+  const Inputs inputs = choose_inputs(table, {.max_columns = 2}, {.columns = {"at", "x"}});
+  EXPECT_EQ(inputs.values(1, 0), 1.8e9);
+  EXPECT_EQ(inputs.values(1, 1), 7.5);
+}
+
 TEST(StoredColumns, AreNumbersOnlyWhereThatLosesNothing) {
   const auto columns =
       Table::parse("a,b,c,d\n1.5,0417,9007199254740993,2 mm\nNA,5,1,3 mm\n", "t.csv").columns();

@@ -283,8 +283,12 @@ void finish_numbers(const TableBody& table, std::span<TypedColumn> columns, Diag
 std::vector<TypedColumn> with_positions(std::vector<StoredColumn> stored, Positions positions) {
   std::vector<TypedColumn> columns;
   columns.reserve(stored.size());
-  for (std::size_t k = 0; k < stored.size(); ++k)
+  for (std::size_t k = 0; k < stored.size(); ++k) {
+    // From here on, levels mean that the values are codes, so the name of a zone must go.
+    if (stored[k].type == ColumnType::number || stored[k].type == ColumnType::time)
+      stored[k].levels.clear();
     columns.push_back({std::move(stored[k]), positions[k]});
+  }
   return columns;
 }
 
