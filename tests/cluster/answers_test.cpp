@@ -139,7 +139,8 @@ TEST(GaussianModel, SaysWhenItsLimitIsTooLow) {
     const Matrix points = blobs(std::vector<Index>(groups, 25), 5, 20, Random(1)).points;
     return texts_of(cluster(model("gaussian"), points).warnings);
   };
-  EXPECT_THAT(warnings(16), Contains(HasSubstr("limit of 10")));
+  for (const int groups : {11, 13, 16, 25})
+    EXPECT_THAT(warnings(groups), Contains(HasSubstr("limit of 10"))) << groups;
   EXPECT_THAT(warnings(6), testing::IsEmpty());
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "cluster/labels.h"
+#include "cluster/search/relations.h"
 #include "nn/softmax.h"
 
 namespace posterity {
@@ -41,6 +42,24 @@ int clusters_with_slots(const SlotState& state) {
     if (!slot.stray) clusters.insert(slot.cluster);
   }
   return static_cast<int>(clusters.size());
+}
+
+/// Whether more than `most` of the slots have some rows each, and stand clearly apart.
+bool has_more_groups_than(const SlotState& state, int dims, int most) {
+  constexpr double least_size = 5;
+  constexpr double clear_separation = 6;
+  std::vector<const Slot*> apart;
+  Index left = std::ranges::count_if(state.slots,
+                                     [](const Slot& s) { return s.moments.size >= least_size; });
+  for (const Slot& slot : state.slots) {
+    if (slot.moments.size < least_size) continue;
+    if (std::ssize(apart) + left-- <= most) return false;
+    const auto is_far = [&](const Slot* other) {
+      return Discriminant(slot.student, other->student, dims).separation() > clear_separation;
+    };
+    if (std::ranges::all_of(apart, is_far)) apart.push_back(&slot);
+  }
+  return std::ssize(apart) > most;
 }
 
 }  // namespace
@@ -82,6 +101,13 @@ Search::Search(const Sample& sample, const SlotSettings& settings, const SlotNet
     sweeps(fitting_sweeps);
     const std::vector<double> before = posterior_;
     run_network(round, false);
+    // A network that never saw more groups than it can count may answer anything to them.
+    if (!settings.table_clusters &&
+        has_more_groups_than(state_, sample.rows.dims, settings.max_clusters)) {
+      std::ranges::fill(posterior_, 0);
+      posterior_.back() = 1;
+      break;
+    }
     if (posterior_[most_probable(before) - 1] > sure_count) break;
     if (settings.family == Family::gaussian &&
         total_variation(before, posterior_) < steady_belief(round)) {
