@@ -215,7 +215,9 @@ std::vector<std::uint64_t> row_hashes(const Batch& batch, std::uint64_t seed) {
 }
 
 std::vector<std::uint64_t> Lots::draw(const Batch& batch) {
-  std::vector<std::uint64_t> lots = row_hashes(batch, seed_);
+  // Without further inputs, so that a table with a network's outputs is drawn as its rows alone
+  // are.
+  std::vector<std::uint64_t> lots = row_hashes({batch.inputs.x, batch.targets}, seed_);
   for (std::uint64_t& lot : lots) lot = scramble(lot + repeats_[lot]++);
   return lots;
 }
